@@ -1,0 +1,1 @@
+"""The scikit-learn contract: validate, then delegate to the mathematics. Knows nothing of files."""

@@ -1,0 +1,1 @@
+"""One class from its examples and unlabelled rows (Jeon and Landgrebe)."""

@@ -1,0 +1,30 @@
+"""Fitted models are records: frozen, plain data that the model file stores field by field."""
+
+from typing import Any, TypeAlias
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from limen.errors import InputError
+
+Doubles: TypeAlias = NDArray[np.float64]
+Floats: TypeAlias = NDArray[np.float32]
+Integers: TypeAlias = NDArray[np.int32]
+Bytes: TypeAlias = NDArray[np.uint8]
+Mask: TypeAlias = NDArray[np.bool_]
+Array: TypeAlias = NDArray[Any]
+Label: TypeAlias = str | int | float | bool
+
+
+class Record(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True):
+    """Base of everything that a model file holds.
+
+    Compiled kernels do not check bounds, so each record proves in `__post_init__` that its shapes and indices agree.
+    """
+
+
+def require(holds: bool | np.bool_, otherwise: str) -> None:
+    """Raise `InputError` with the message unless the condition holds."""
+    if not holds:
+        raise InputError(otherwise)

@@ -1,0 +1,1 @@
+"""A short formula fitted where the classes meet (Zenkov)."""
