@@ -1,0 +1,137 @@
+"""From typed Arrow columns to the matrix that every model reads. Frames and files both come through here."""
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from limen.errors import InputError
+from limen.maths.features import UNSEEN, Feature, Features
+from limen.maths.records import Array, Doubles
+
+Column: TypeAlias = pa.Array | pa.ChunkedArray
+
+TICKS_A_DAY = {"s": 86_400, "ms": 86_400_000, "us": 86_400_000_000, "ns": 86_400_000_000_000}
+
+
+def fold(text: str) -> str:
+    """The form in which names, labels and categories are compared: without case or stray spaces."""
+    return text.strip().lower()
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind)
+
+
+def is_date(kind: pa.DataType) -> bool:
+    return pa.types.is_timestamp(kind) or pa.types.is_date(kind)
+
+
+def is_number(kind: pa.DataType) -> bool:
+    """Booleans count as 0 and 1, and durations as days."""
+    tests = ("integer", "floating", "decimal", "boolean", "duration", "null")
+    return any(getattr(pa.types, f"is_{test}")(kind) for test in tests)
+
+
+def whole(column: Column) -> pa.Array:
+    """The column in one piece."""
+    if isinstance(column, pa.Array):
+        return column
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def view(column: pa.Array, dtype: type) -> Array:
+    """The values of a fixed-width column, with anything at all where it is null.
+
+    Arrow's own `to_numpy` imports pandas where that is installed, which takes longer than a small job.
+    """
+    if not len(column):
+        return np.empty(0, dtype)
+    return np.frombuffer(column.buffers()[1], dtype, column.offset + len(column))[column.offset :]
+
+
+def flags(column: Column) -> Array:
+    """A boolean column without nulls as a NumPy mask."""
+    return view(whole(column).cast(pa.uint8()), np.bool_)
+
+
+def as_doubles(column: Column) -> Doubles:
+    """Numbers as they are, dates as days since 1970-01-01 in UTC, and NaN where null."""
+    column = whole(column)
+    if pa.types.is_date(column.type):
+        column = column.cast(pa.timestamp("ms"))
+    if pa.types.is_timestamp(column.type) or pa.types.is_duration(column.type):
+        days, ticks = np.divmod(view(column, np.int64), TICKS_A_DAY[column.type.unit])
+        values = days + ticks / TICKS_A_DAY[column.type.unit]
+    else:
+        # Through its digits a decimal rounds as the same number in a text file does.
+        exact = column.cast(pa.string()) if pa.types.is_decimal(column.type) else column
+        values = view(exact.cast(pa.float64(), safe=False), np.float64)
+    return np.where(flags(column.is_null()), np.nan, values) if column.null_count else values
+
+
+def distinct_texts(column: Column) -> tuple[list[str], Array]:
+    """The distinct values as trimmed text, and each row's position among them. The last is "", for missing."""
+    column = whole(column)
+    if not pa.types.is_dictionary(column.type):
+        column = pc.dictionary_encode(column if is_text(column.type) else column.cast(pa.string()))
+    texts = [(text or "").strip() for text in column.dictionary.cast(pa.string()).to_pylist()]
+    if pa.types.is_floating(column.dictionary.type):
+        texts = ["" if text == "nan" else text for text in texts]
+    positions = view(column.indices.cast(pa.int32()), np.int32)
+    if column.null_count:
+        positions = np.where(flags(column.is_null()), len(texts), positions)
+    return [*texts, ""], positions
+
+
+def learn_feature(name: str, column: Column) -> Feature:
+    """Describe a column by its type."""
+    if is_number(column.type):
+        return Feature(name)
+    if is_date(column.type):
+        return Feature(name, "date")
+    if not (is_text(column.type) or pa.types.is_dictionary(column.type)):
+        raise InputError(f"column {name!r} holds {column.type}; give numbers, dates or categories, or leave it out")
+    texts, positions = distinct_texts(column)
+    present = {texts[position] for position in np.flatnonzero(np.bincount(positions))}
+    return Feature(name, "category", tuple(sorted(present - {""})))
+
+
+def level_positions(column: Column, levels: Sequence[str]) -> Doubles:
+    """Each row's level: the one spelt the same, or else the one that differs only in letter case, or else `UNSEEN`."""
+    texts, positions = distinct_texts(column)
+    exact: dict[str, float] = {level: position for position, level in enumerate(levels)} | {"": np.nan}
+    folded = {fold(level): position for position, level in enumerate(levels)}
+    if len(folded) < len(levels):  # case carries meaning here, as in the genotypes AA, Aa and aa
+        folded = {}
+    found = [exact[text] if text in exact else folded.get(fold(text), UNSEEN) for text in texts]
+    return np.array(found, dtype=np.float64)[positions]
+
+
+def encode_column(column: Column, feature: Feature) -> Doubles:
+    if feature.kind == "category":
+        return level_positions(column, feature.levels)
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    if column.null_count == len(column):
+        return np.full(len(column), np.nan)
+    if not (is_date if feature.kind == "date" else is_number)(column.type):
+        raise InputError(f"column {feature.name!r} holds {column.type}, but the model learned it as a {feature.kind}")
+    return as_doubles(column)
+
+
+def encode(columns: Sequence[Column], features: Features) -> Doubles:
+    """The matrix of rows, given one column for each feature."""
+    rows = np.empty((len(columns[0]), len(features)), order="F")
+    for position, (column, feature) in enumerate(zip(columns, features, strict=True)):
+        rows[:, position] = encode_column(column, feature)
+    return rows
+
+
+def count_unseen(rows: Array, features: Features) -> dict[str, int]:
+    """For each column that has any, the number of rows whose category the model never met."""
+    categories = ((position, feature) for position, feature in enumerate(features) if feature.kind == "category")
+    counts = {feature.name: int(np.count_nonzero(rows[:, position] == UNSEEN)) for position, feature in categories}
+    return {name: count for name, count in counts.items() if count}

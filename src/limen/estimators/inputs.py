@@ -1,0 +1,120 @@
+"""Whatever a user passes as `X`, as one matrix of rows and a description of its columns."""
+
+import datetime
+from typing import Any
+
+import numpy as np
+from sklearn.utils import assert_all_finite
+from sklearn.utils.validation import check_array, validate_data
+
+from limen.maths.features import MAX_FEATURES, Feature, Features, numbered_features
+from limen.maths.records import Array, require
+
+# Plain numbers never need Arrow, so it is imported only for other input.
+
+
+def learn_rows(estimator: Any, X: Any) -> tuple[Array, Features]:
+    """Return the matrix and its features, and set `n_features_in_` and `feature_names_in_` on the estimator."""
+    X = _checked(estimator, X)
+    validate_data(estimator, X, skip_check_array=True)
+    width = X.shape[1]
+    require(width <= MAX_FEATURES, f"X has {width:,} columns, over the limit of {MAX_FEATURES:,}; choose fewer")
+    named = hasattr(estimator, "feature_names_in_")
+    features = tuple(Feature(str(name)) for name in estimator.feature_names_in_) if named else numbered_features(width)
+    if _holds_plain_numbers(X):
+        rows = _as_matrix(X)
+    else:
+        from limen.estimators.encoding import encode, learn_feature
+
+        columns = _arrow_columns(X)
+        features = tuple(learn_feature(feature.name, column) for feature, column in zip(features, columns, strict=True))
+        rows = encode(columns, features)
+    assert_all_finite(rows, allow_nan=True, input_name="X")
+    return rows, features
+
+
+def read_rows(estimator: Any, X: Any, features: Features) -> Array:
+    """Return the matrix for a fitted model. A frame may have further columns, such as the label."""
+    all_numbers = {feature.kind for feature in features} == {"number"}
+    is_matrix = type(X) is np.ndarray and X.ndim == 2 and X.shape[1] == len(features) and len(X) > 0
+    if all_numbers and is_matrix and X.dtype.kind in "fiub":
+        return _as_matrix(X)
+    X = _checked(estimator, X)
+    names = [feature.name for feature in features]
+    if _is_frame(X) and set(names) < set(_column_names(X)):
+        X = X.select(names) if hasattr(X, "schema") else X[names]
+    validate_data(estimator, X, skip_check_array=True, reset=False)
+    if all_numbers and _holds_plain_numbers(X):
+        return _as_matrix(X)
+    from limen.estimators.encoding import encode
+
+    return encode(_arrow_columns(X), features)
+
+
+def adopt_features(estimator: Any, features: Features) -> None:
+    """Set what `learn_rows` would have set, for an estimator made from a saved model."""
+    estimator.n_features_in_ = len(features)
+    names = [feature.name for feature in features]
+    if names != [feature.name for feature in numbered_features(len(features))]:
+        estimator.feature_names_in_ = np.array(names, dtype=object)
+
+
+def _is_frame(X: Any) -> bool:
+    return hasattr(X, "columns") and hasattr(X, "shape")
+
+
+def _column_names(frame: Any) -> list[Any]:
+    return list(frame.schema.names if hasattr(frame, "num_columns") else frame.columns)
+
+
+def _checked(estimator: Any, X: Any) -> Any:
+    """A frame, or a dense two-dimensional array; neither empty."""
+    if _is_frame(X):
+        check_array(np.broadcast_to(0.0, X.shape), ensure_all_finite=False, estimator=estimator)
+        return X
+    array = check_array(X, dtype=None, ensure_all_finite=False, estimator=estimator, input_name="X")
+    if isinstance(X, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(X), np.nan, array)
+    # NumPy turns the numbers of a mixed list into text.
+    return np.array(X, dtype=object) if array.dtype.kind == "U" else array
+
+
+def _holds_plain_numbers(X: Any) -> bool:
+    dtypes = [X.dtype] if isinstance(X, np.ndarray) else set(X.dtypes) if hasattr(X, "iloc") else [None]
+    return all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in dtypes)
+
+
+def _as_matrix(X: Any) -> Array:
+    """In a type that the kernels read, without a copy where it has one already."""
+    rows = np.asarray(X)
+    return rows if rows.dtype.isnative and rows.dtype.char in "dfbBhHiIlLqQ" else rows.astype(np.float64)
+
+
+def _arrow_columns(X: Any) -> list[Any]:
+    import pyarrow as pa
+
+    if isinstance(X, np.ndarray):
+        return [_arrow_column(column) for column in X.T]
+    if hasattr(X, "iloc"):
+        return [_arrow_column(column) for _, column in X.items()]
+    return list(pa.table(X).columns)
+
+
+def _arrow_column(values: Any) -> Any:
+    """One NumPy or pandas column. Objects are text if any is text, or else dates, or else numbers."""
+    import pyarrow as pa
+
+    if values.dtype != object:
+        return pa.array(values, from_pandas=True)
+    missing = values.isna() if hasattr(values, "isna") else [_is_missing(value) for value in values]
+    items = [None if absent else value for value, absent in zip(values, missing, strict=True)]
+    if any(isinstance(item, str) for item in items):
+        return pa.array([None if item is None else str(item) for item in items], pa.string())
+    if any(isinstance(item, datetime.date) for item in items):
+        return pa.array(items)
+    return pa.array([None if item is None else float(item) for item in items], pa.float64())
+
+
+def _is_missing(value: Any) -> bool:
+    # pandas' NA cannot be compared, and is known by name so that pandas stays optional.
+    return value is None or type(value).__name__ == "NAType" or bool(value != value)
