@@ -1,0 +1,84 @@
+"""The paper's fixed bases, and its screening of features by correlation."""
+
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+from limen.maths.features import Features
+from limen.maths.records import Array, Doubles, require
+from limen.maths.rule.formula import MAX_TERMS
+from limen.maths.rule.problem import Problem
+from limen.maths.rule.settings import RuleSettings
+from limen.maths.rule.terms import Factor, Term, evaluate
+
+_MOST_LEVELS = 100  # of one feature that get a term of their own
+
+
+def typical_values(columns: Doubles) -> Doubles:
+    """What stands in for a missing value: the lower median, which is a value that really occurs."""
+    fills = np.zeros(len(columns))
+    for index, column in enumerate(columns):
+        known = column[np.isfinite(column)]
+        if len(known):
+            fills[index] = np.partition(known, (len(known) - 1) // 2)[(len(known) - 1) // 2]
+    return fills
+
+
+def plain_factors(index: int, column: Doubles, is_category: bool, fill: float) -> list[Factor]:
+    """A number about its median, or a category's commonest levels; and whether it is missing. None is constant."""
+    known = column[np.isfinite(column)]
+    factors = []
+    if is_category:
+        counts = np.bincount(known[known >= 0].astype(np.intp))
+        common = np.argsort(-counts, kind="stable")[:_MOST_LEVELS]
+        levels = sorted(int(level) for level in common if 0 < counts[level] < len(column))
+        one_is_enough = len(levels) == 2 and counts.sum() == len(column)
+        factors = [Factor(index, "among", levels=(level,)) for level in levels[one_is_enough:]]
+    elif len(known) and known.min() < known.max():
+        factors = [Factor(index, "value", float(fill), float(fill))]
+    return [*factors, Factor(index, "missing")] if 0 < len(known) < len(column) else factors
+
+
+def all_plain_factors(columns: Doubles, features: Features, fills: Doubles, searched: Array) -> list[Factor]:
+    return [
+        factor
+        for index in searched.tolist()
+        for factor in plain_factors(index, columns[index], features[index].kind == "category", fills[index])
+    ]
+
+
+def fixed_terms(factors: list[Factor], settings: RuleSettings) -> list[Term]:
+    """The terms of a named basis. Categories enter each of them linearly."""
+    numbers = [factor for factor in factors if factor.is_numeric]
+    count = len(factors) + (len(numbers) * (len(numbers) + 1) // 2 if settings.basis == "quadratic" else 0)
+    require(
+        count <= MAX_TERMS,
+        f"the basis {settings.basis!r} would have {count:,} terms, over the limit of {MAX_TERMS:,}; "
+        "keep fewer features with screen, or choose the basis 'auto'",
+    )
+    tests: list[Term] = [(factor,) for factor in factors if not factor.is_numeric]
+    if settings.basis == "squares" or settings.solver == "paper":  # both are defined about zero
+        numbers = [Factor(factor.feature, fill=factor.fill) for factor in numbers]
+    if settings.basis == "squares":
+        return [*((factor, factor) for factor in numbers), *tests]
+    products = combinations_with_replacement(numbers, 2) if settings.basis == "quadratic" else ()
+    return [*((factor,) for factor in numbers), *products, *tests]
+
+
+def screen_features(problem: Problem, features: Features, fills: Doubles, count: int | None) -> Array:
+    """The positions of the features best correlated with the cost of some decision, against that of the others."""
+    if count is None or count >= len(features):
+        return np.arange(len(features))
+    shares = problem.weights / problem.weights.sum()
+    differences = _standardised((problem.spending - problem.spending.mean(axis=0)) / problem.weights, shares) * shares
+    correlations = np.zeros(len(features))
+    for index in range(len(features)):
+        terms = [(factor,) for factor in all_plain_factors(problem.columns, features, fills, np.array([index]))]
+        values = _standardised(evaluate(terms, problem.columns), shares)
+        correlations[index] = np.abs(values @ differences.T).max(initial=0)
+    return np.sort(np.argsort(-correlations, kind="stable")[:count])
+
+
+def _standardised(values: Doubles, shares: Doubles) -> Doubles:
+    centred = values - (values @ shares)[:, None]
+    return centred / np.maximum(np.sqrt(centred**2 @ shares), np.finfo(float).tiny)[:, None]

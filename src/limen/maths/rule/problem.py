@@ -1,0 +1,120 @@
+"""Labelled rows and their costs, in the form that the solvers read; drawing samples and folds from them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from limen.maths.records import Array, Doubles
+
+FOLDS = 5
+_MOST_COPIES = 8  # a row seen more often is a common pattern, and belongs in every fold
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The last axis of each array but `costs` runs over the rows."""
+
+    columns: Doubles  # (features, rows)
+    labels: Array
+    weights: Doubles
+    costs: Doubles  # [true class, decision]
+    row_costs: Doubles | None = None  # (decisions, rows), in place of `costs`
+    groups: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def take(self, positions: Array) -> "Problem":
+        columns, labels, weights = self.columns.take(positions, axis=1), self.labels[positions], self.weights[positions]
+        row_costs = None if self.row_costs is None else self.row_costs[:, positions]
+        groups = None if self.groups is None else self.groups[positions]
+        return Problem(columns, labels, weights, self.costs, row_costs, groups)
+
+    @cached_property
+    def spending(self) -> Doubles:
+        """The weighted cost of each decision for each row."""
+        return (self.costs.T.take(self.labels, axis=1) if self.row_costs is None else self.row_costs) * self.weights
+
+    def spent(self, decisions: Array) -> Doubles:
+        return self.spending[decisions, np.arange(len(self))]
+
+    def mean_cost(self, decisions: Array) -> float:
+        return float(self.spent(decisions).sum() / self.weights.sum())
+
+    @cached_property
+    def memberships(self) -> Doubles:
+        """Each row's weight as a member of each class."""
+        return _as_evidence((self.labels == np.arange(len(self.costs))[:, None]) * self.weights)
+
+    @cached_property
+    def targets(self) -> Doubles:
+        """What the log-odds are fitted to. With `stakes`, their expectation gives the decision of least cost.
+
+        With a cost matrix these are the classes. With costs by row they are what each decision saves over the worst.
+        """
+        return self.memberships if self.row_costs is None else _as_evidence(self.spending.max(axis=0) - self.spending)
+
+    @property
+    def stakes(self) -> Doubles:
+        return self.costs if self.row_costs is None else 1 - np.eye(len(self.costs))
+
+    def sample(self, size: int, seed: int) -> "Problem":
+        if len(self) <= size:
+            return self
+        positions, factors = draw(self.labels, size, seed)
+        drawn = self.take(positions)
+        return replace(drawn, weights=drawn.weights * factors)
+
+    def merged(self) -> "Problem":
+        """Sorted, with the copies of a row as one heavier row, so that no copy is validated against another."""
+        keys = [self.columns, self.labels, *(key for key in (self.row_costs, self.groups) if key is not None)]
+        table = np.vstack(keys)
+        order = np.lexsort(table[::-1])
+        table = table[:, order]
+        differs = (table[:, 1:] != table[:, :-1]) & ~(np.isnan(table[:, 1:]) & np.isnan(table[:, :-1]))
+        is_first = np.r_[True, differs.any(axis=0)]
+        pattern = np.cumsum(is_first) - 1
+        starts = np.flatnonzero(is_first | (np.bincount(pattern)[pattern] > _MOST_COPIES))
+        return replace(self.take(order[starts]), weights=np.add.reduceat(self.weights[order], starts))
+
+
+def draw(labels: Array, size: int, seed: int) -> tuple[Array, Doubles]:
+    """Return sorted positions of about `size` rows, rare classes whole, and how many rows each stands for."""
+    counts = np.bincount(labels)
+    ordered = np.sort(counts)
+    quota = ((size - (np.cumsum(ordered) - ordered)) / np.arange(len(ordered), 0, -1)).max()
+    chances = np.minimum(quota / np.maximum(counts, 1), 1)
+    positions = np.flatnonzero(np.random.default_rng(seed).random(len(labels)) < chances[labels])
+    drawn = labels[positions]
+    return positions, counts[drawn] / np.bincount(drawn)[drawn]
+
+
+def split_rows(labels: Array, groups: Array | None, enough: int, seed: int) -> list[tuple[Array, Array]]:
+    """Training and held-out positions, for as many of the folds as it takes to hold out enough rows.
+
+    The groups, or else the rows, are dealt to the folds class by class. A group goes by the class of its first row.
+    """
+    if groups is None or (groups == groups[0]).all():
+        groups = np.arange(len(labels))
+    _, first, group = np.unique(groups, return_index=True, return_inverse=True)
+    shuffled = np.random.default_rng(seed).permutation(len(first))
+    dealt = np.empty(len(first), np.intp)
+    dealt[shuffled[np.argsort(labels[first][shuffled], kind="stable")]] = np.arange(len(first)) % FOLDS
+    folds = dealt[group]
+    count = int(np.searchsorted(np.cumsum(np.bincount(folds)), enough)) + 1
+    return [(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in np.unique(folds)[:count]]
+
+
+def _as_evidence(targets: Doubles) -> Doubles:
+    """Rescale weights so that a log-likelihood means what it does for unweighted rows.
+
+    The factor makes the variance of the constant model's gradient equal its curvature.
+    """
+    weights = targets.sum(axis=0)
+    if not weights.any():
+        return targets
+    targets, weights = targets / weights.max(), weights / weights.max()
+    shares = targets.sum(axis=1) / weights.sum()
+    variance = np.square(targets - np.outer(shares, weights)).sum()
+    return targets * (weights.sum() * shares @ (1 - shares) / variance if variance > 1e-12 else 1.0)

@@ -1,0 +1,210 @@
+"""Proposing terms: histograms of the gradient show, for every feature at once, where a knot or a category would help."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from limen.maths.compiled import kernel
+from limen.maths.features import Features
+from limen.maths.records import Array, Bytes, Doubles, Mask
+from limen.maths.rule.terms import AMONG, EXCESS, KINDS, OVER, SHORTFALL, UP_TO, VALUE, Factor
+
+_BINS = 255
+_OTHER = _BINS  # the bin of missing and rare categories, which no term names
+_SPLIT_KINDS = AMONG + 1
+
+
+@dataclass(frozen=True)
+class Binned:
+    """Features cut into bins of neighbouring values; categories have a bin each."""
+
+    codes: Bytes  # (features, rows)
+    sizes: Array  # bins in use
+    is_category: Mask
+    centres: Doubles  # (features, bins), less the median and over the deviation
+    values: list[Array]  # the mean value or the level of each bin
+    edges: list[Doubles]  # midway between the values of neighbouring bins
+    fills: Doubles
+
+    @classmethod
+    def of(cls, columns: Doubles, features: Features, fills: Doubles) -> "Binned":
+        is_category = np.array([feature.kind == "category" for feature in features])
+        codes, centres = np.empty(columns.shape, np.uint8), np.zeros((len(columns), _BINS + 1))
+        values, edges = [], []
+        for index, column in enumerate(columns):
+            if is_category[index]:
+                codes[index], value, edge = _bin_levels(column)
+            else:
+                filled = np.where(np.isfinite(column), column, fills[index])
+                codes[index], value, edge = _bin_numbers(filled)
+                centres[index, : len(value)] = (value - fills[index]) / (filled.std() or 1)
+            values.append(value)
+            edges.append(edge)
+        return cls(codes, np.array([len(value) for value in values]), is_category, centres, values, edges, fills)
+
+    def scan(self, searched: Array, parent: Doubles, gradient: Doubles, curvature: Doubles, ridge: float) -> "Scan":
+        """Find the best factor of each kind and searched feature to multiply the parent by.
+
+        The derivatives have a row for each row of the data.
+        """
+        gains, cuts = np.zeros((len(self.codes), _SPLIT_KINDS)), np.zeros((len(self.codes), _SPLIT_KINDS), np.int64)
+        chosen = np.zeros(self.centres.shape, np.bool_)
+        rows = np.flatnonzero(parent)
+        factor = parent[rows, None] / (np.sqrt(np.square(parent).mean()) or 1)
+        moments = np.hstack([gradient[rows] * factor, curvature[rows] * factor**2, factor**2 * (ridge / len(parent))])
+        _scan(self.codes, self.sizes, self.is_category, self.centres, searched, rows, moments, gains, cuts, chosen)
+        return Scan(self, gains, cuts, chosen)
+
+    def price(self, factor: Factor) -> float:
+        """The logarithm of the number of really different factors like it, of which the search takes the luckiest."""
+        size = int(self.sizes[factor.feature])
+        if factor.kind == "among":
+            return math.log(math.comb(size, len(factor.levels)) / 2) if size > len(factor.levels) else 0.0
+        return 0.0 if factor.kind in ("value", "missing") else math.log(min(2 * size - 3, 32))
+
+
+@dataclass(frozen=True)
+class Scan:
+    """For each feature and kind, the best factor and a rough gain in log-likelihood."""
+
+    binned: Binned
+    gains: Doubles
+    cuts: Array
+    chosen: Mask
+
+    def factor(self, feature: int, kind: int) -> Factor:
+        binned, cut = self.binned, self.cuts[feature, kind]
+        if kind == AMONG:
+            levels = binned.values[feature][self.chosen[feature, : binned.sizes[feature]]]
+            return Factor(feature, "among", levels=tuple(sorted(levels.tolist())))
+        fill = float(binned.fills[feature])
+        knot = fill if kind == VALUE else binned.edges[feature][cut] if kind >= OVER else binned.values[feature][cut]
+        return Factor(feature, KINDS[kind], float(knot), fill)
+
+
+def _bin_numbers(column: Doubles) -> tuple[Array, Doubles, Doubles]:
+    distinct, position, counts = np.unique(column, return_inverse=True, return_counts=True)
+    # Half of the cuts follow the rows and half the distinct values, so that thin tails keep some.
+    progress = (np.cumsum(counts) - counts) / len(column) + np.arange(len(distinct)) / len(distinct)
+    rough = np.arange(len(distinct)) if len(distinct) <= _BINS else (progress * (_BINS / 2)).astype(np.intp)
+    is_last = np.diff(rough) > 0
+    bins = np.r_[0, np.cumsum(is_last)]
+    means = np.bincount(bins, distinct * counts) / np.bincount(bins, counts)
+    return bins[position], means, (distinct[:-1] / 2 + distinct[1:] / 2)[is_last]
+
+
+def _bin_levels(column: Doubles) -> tuple[Array, Array, Doubles]:
+    shifted = np.where(column >= 0, column + 1, 0).astype(np.intp)
+    counts = np.bincount(shifted)
+    levels = np.argsort(-counts[1:], kind="stable")[: min(np.count_nonzero(counts[1:]), _BINS)]
+    bins = np.full(len(counts), _OTHER)
+    bins[levels + 1] = np.arange(len(levels))
+    return bins[shifted], levels, np.empty(0)
+
+
+@kernel
+def _scan(
+    codes: Bytes,
+    sizes: Array,
+    is_category: Mask,
+    centres: Doubles,
+    searched: Array,
+    rows: Array,
+    moments: Doubles,
+    gains: Doubles,
+    cuts: Array,
+    chosen: Mask,
+) -> None:
+    """`moments` holds each row's gradients, then its curvatures, then its part of the ridge."""
+    width = moments.shape[1]
+    sums = np.empty((_BINS + 1, width))
+    for feature in searched:
+        code = codes[feature]
+        for index in range(_BINS + 1):
+            for part in range(width):
+                sums[index, part] = 0.0
+        if width == 3:  # unrolled for two classes
+            for row in range(len(rows)):
+                index = code[np.uintp(rows[row])]
+                sums[index, 0] += moments[row, 0]
+                sums[index, 1] += moments[row, 1]
+                sums[index, 2] += moments[row, 2]
+        else:
+            for row in range(len(rows)):
+                index = code[np.uintp(rows[row])]
+                for part in range(width):
+                    sums[index, part] += moments[row, part]
+        if is_category[feature]:
+            gains[feature, AMONG] = _best_levels(sums, sizes[feature], chosen[feature])
+        else:
+            _best_knots(sums, sizes[feature], centres[feature], gains[feature], cuts[feature])
+
+
+@kernel
+def _gain(gradient: float, linear: float, square: float, all_gradient: float, all_curvature: float) -> float:
+    """Of adding a function f beside the constant, from the sums of g f, h f and h f^2, and those of g and h."""
+    mean = linear / all_curvature
+    variance = square - mean * linear
+    return (gradient - mean * all_gradient) ** 2 / (2 * variance) if variance > 1e-9 * square else 0.0
+
+
+@kernel
+def _best_knots(sums: Doubles, size: int, x: Doubles, gains: Doubles, cuts: Array) -> None:
+    outputs = sums.shape[1] // 2
+    table = np.zeros((size, OVER + 1))
+    for output in range(outputs):
+        g = gx = h = hx = hxx = 0.0
+        for index in range(size):
+            weight = sums[index, outputs + output] + sums[index, -1]
+            g, gx = g + sums[index, output], gx + sums[index, output] * x[index]
+            h, hx, hxx = h + weight, hx + weight * x[index], hxx + weight * x[index] ** 2
+        all_g, all_gx, all_h, all_hx, all_hxx = g, gx, h, hx, hxx
+        table[0, VALUE] += _gain(gx, hx, hxx, g, h)
+        g = gx = h = hx = hxx = 0.0  # from here on, over the bins up to the cut
+        for cut in range(size - 1):
+            weight, knot = sums[cut, outputs + output] + sums[cut, -1], x[cut]
+            g, gx = g + sums[cut, output], gx + sums[cut, output] * knot
+            h, hx, hxx = h + weight, hx + weight * knot, hxx + weight * knot**2
+            table[cut, OVER] += _gain(g, h, h, all_g, all_h)
+            if cut > 0:
+                table[cut, SHORTFALL] += _gain(
+                    gx - knot * g, hx - knot * h, hxx - knot * (2 * hx - knot * h), all_g, all_h
+                )
+                far_g, far_gx, far_h, far_hx = all_g - g, all_gx - gx, all_h - h, all_hx - hx
+                square = all_hxx - hxx - knot * (2 * far_hx - knot * far_h)
+                table[cut, EXCESS] += _gain(far_gx - knot * far_g, far_hx - knot * far_h, square, all_g, all_h)
+    for kind in range(OVER + 1):
+        for cut in range(size):
+            if table[cut, kind] > gains[kind]:
+                gains[kind], cuts[kind] = table[cut, kind], cut
+    gains[UP_TO], cuts[UP_TO] = gains[OVER], cuts[OVER]
+
+
+@kernel
+def _best_levels(sums: Doubles, size: int, chosen: Mask) -> float:
+    """Gather levels greedily, for as long as the gain outgrows the luck of having more sets to choose from."""
+    outputs = sums.shape[1] // 2
+    totals, gathered = np.zeros((2, outputs)), np.zeros((2, outputs))
+    for index in range(_BINS + 1):
+        for output in range(outputs):
+            totals[0, output] += sums[index, output]
+            totals[1, output] += sums[index, outputs + output] + sums[index, -1]
+    gain = 0.0
+    for count in range(max(size // 2, min(size, 1))):
+        best, best_gain = -1, gain + (math.log((size - count) / (count + 1)) if count else 0.0)
+        for index in range(size):
+            trial = 0.0
+            for output in range(outputs):
+                g = gathered[0, output] + sums[index, output]
+                h = gathered[1, output] + sums[index, outputs + output] + sums[index, -1]
+                trial += _gain(g, h, h, totals[0, output], totals[1, output])
+            if trial > best_gain and not chosen[index]:
+                best, best_gain = index, trial
+        if best < 0:
+            break
+        chosen[best], gain = True, best_gain
+        for output in range(outputs):
+            gathered[0, output] += sums[best, output]
+            gathered[1, output] += sums[best, outputs + output] + sums[best, -1]
+    return gain

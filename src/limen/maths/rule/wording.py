@@ -1,0 +1,82 @@
+"""Formulas as text, in the user's names and units. Every number is printed exactly."""
+
+import json
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from limen.maths.features import Feature, Features
+from limen.maths.records import Doubles, Label
+from limen.maths.rule.terms import Factor, Term
+
+_DAY_RANGE = 3_000_000  # days from 1970 that are still worth showing as a date
+
+
+def number_text(value: float) -> str:
+    """The shortest text that reads back as the same number."""
+    return repr(float(value) + 0.0).removesuffix(".0")
+
+
+def label_text(label: Label) -> str:
+    return json.dumps(label, ensure_ascii=False) if isinstance(label, str) else str(label)
+
+
+def term_text(term: Term, features: Features) -> str:
+    if len(term) == 2 and term[0] == term[1]:
+        return f"{_factor_text(term[0], features)}^2"
+    return " * ".join(_factor_text(factor, features) for factor in term)
+
+
+def sum_lines(
+    name: str, constant: float, coefficients: Doubles, terms: Sequence[Term], features: Features
+) -> list[str]:
+    """`name = constant`, then a line for each term that has a coefficient."""
+    return [f"{name} = {number_text(constant)}"] + [
+        f"    {'-' if coefficient < 0 else '+'} {number_text(abs(coefficient))} * {term_text(term, features)}"
+        for coefficient, term in zip(coefficients, terms, strict=True)
+        if coefficient
+    ]
+
+
+def missing_value_lines(terms: Sequence[Term], features: Features) -> list[str]:
+    """What the reader needs to know to work the terms out."""
+    factors = [factor for term in terms for factor in term]
+    fills = sorted({factor.feature: factor.fill for factor in factors if factor.is_numeric}.items())
+    lines = []
+    if any(factor.is_test for factor in factors):
+        lines.append("[...] is 1 where it holds, and 0 elsewhere.")
+    if any(features[feature].kind == "date" for feature, _ in fills):
+        lines.append("Dates count in days since 1970-01-01.")
+    if fills:
+        values = (f"{_name(features[index])} = {_value(features[index], fill)}" for index, fill in fills)
+        lines.append(f"Where missing, {', '.join(values)}.")
+    return lines
+
+
+def _factor_text(factor: Factor, features: Features) -> str:
+    feature = features[factor.feature]
+    name, knot = _name(feature), _value(feature, factor.knot)
+    shifted = f"{name} + {knot[1:]}" if knot.startswith("-") else f"{name} - {knot}"
+    levels = ", ".join(label_text(feature.levels[level]) for level in factor.levels)
+    return {
+        "value": f"({shifted})" if factor.knot else name,
+        "excess": f"max({shifted if factor.knot else name}, 0)",
+        "shortfall": f"max({knot} - {name}, 0)",
+        "over": f"[{name} > {knot}]",
+        "up_to": f"[{name} <= {knot}]",
+        "among": f"[{name} = {levels}]" if len(factor.levels) == 1 else f"[{name} in {{{levels}}}]",
+        "missing": f"[{name} is missing]",
+    }[factor.kind]
+
+
+def _name(feature: Feature) -> str:
+    """Backquoted where it could be taken for a number or for arithmetic."""
+    plain = re.fullmatch(r"[^\W\d][\w.]*", feature.name)
+    return feature.name if plain else f"`{json.dumps(feature.name, ensure_ascii=False)[1:-1]}`"
+
+
+def _value(feature: Feature, value: float) -> str:
+    if feature.kind == "date" and value == round(value) and abs(value) < _DAY_RANGE:
+        return f"date({np.datetime64(round(value), 'D')})"
+    return number_text(value)
