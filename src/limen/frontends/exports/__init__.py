@@ -1,0 +1,21 @@
+"""A rule as SQL, a spreadsheet formula or a Python function that decides as limen does."""
+
+from collections.abc import Sequence
+
+from limen.frontends.exports.decision import Decision
+from limen.frontends.exports.excel import write_excel
+from limen.frontends.exports.python import write_python
+from limen.frontends.exports.sql import write_sql
+from limen.maths.find.finder import Finder
+from limen.maths.records import require
+from limen.maths.rule.rule import Rule
+
+
+def render(model: Rule | Finder, to: str, columns: Sequence[str] | None = None) -> str:
+    """Write the model in a language. For "excel", `columns` are the sheet's headers from column A."""
+    require(to in ("sql", "excel", "python"), f"cannot export to {to!r}; choose from sql, excel, python")
+    require(columns is None or to == "excel", "only a spreadsheet formula needs the order of the columns")
+    decision = Decision.of(model)
+    if to == "excel":
+        return write_excel(decision, columns)
+    return write_sql(decision) if to == "sql" else write_python(decision)
