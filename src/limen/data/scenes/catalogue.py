@@ -1,0 +1,110 @@
+"""The names of the bands that a scene's files hold, and the bands that a user means."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+from pathlib import Path
+
+from limen.data.scenes.bands import Naming
+from limen.data.scenes.rasters import Raster
+from limen.errors import InputError
+from limen.maths.records import require
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """Every band of the files, in order. `stems` holds the file's name for a band that has a file to itself."""
+
+    source: str
+    names: tuple[str, ...]
+    stems: tuple[str, ...]
+    naming: Naming
+
+    def find(self, name: str) -> int | None:
+        """The one band with this name, or else the one whose name or file name has it as a part."""
+        if name in self.names:
+            return self.names.index(name)
+        words = _words(name)
+        found = [position for position, own in enumerate(self.names) if _words(own) == words]
+        if not found and words and self.naming != "numbers":
+            found = [position for position, stem in enumerate(self.stems) if _holds(_words(stem), words)]
+        return found[0] if len(found) == 1 else None
+
+    def choose(self, choices: Iterable[int | str], option: str) -> list[int]:
+        """The positions of bands given by name, by number from 1, or as a range such as 2-5."""
+        chosen = [position for choice in choices for position in self._expand(str(choice).strip(), option)]
+        for position, count in Counter(chosen).items():
+            require(count == 1, f"{option} names {self.names[position]} {count} times; name each band once")
+        return chosen
+
+    def _expand(self, choice: str, option: str) -> Sequence[int]:
+        if numbers := re.fullmatch(r"(\d+)(?:-(\d+))?", choice):
+            first, last = int(numbers[1]), int(numbers[2] or numbers[1])
+            if 1 <= first <= last <= len(self.names):
+                return range(first - 1, last)
+        if (position := self.find(choice)) is None:
+            raise InputError(
+                f"{option}: {self.source} has no band {choice!r}; "
+                f"give a number from 1 to {len(self.names)} or one of {listing(self.names)}"
+            )
+        return [position]
+
+
+def list_bands(source: str, rasters: Sequence[Raster]) -> Catalogue:
+    """Name bands by their descriptions if those tell them apart, else by their files, else by number."""
+    descriptions = [band.description for raster in rasters for band in raster.bands]
+    stems = [_stem(raster) if len(raster.bands) == 1 else "" for raster in rasters for _ in raster.bands]
+    numbered = [f"band_{number}" for number in range(1, len(descriptions) + 1)]
+    # An alpha band seldom has a description, and ENVI writes "Band 1", "Band 2" where it has none.
+    names = [description or number for description, number in zip(descriptions, numbered, strict=True)]
+    told = [_words(name) for name in names]
+    if len(set(told)) == len(told) and told != [_words(number) for number in numbered]:
+        return Catalogue(source, tuple(names), tuple(stems), "descriptions")
+    if len(set(told)) == len(told) and all(re.fullmatch(r"[Bb]\d+", name) for name in names):
+        return Catalogue(source, tuple(names), tuple(stems), "descriptions")
+    if len(rasters) > 1 and len(set(by_file := _file_names(rasters))) == len(names):
+        return Catalogue(source, tuple(by_file), tuple(stems), "files")
+    return Catalogue(source, tuple(numbered), tuple(stems), "numbers")
+
+
+def listing(items: Iterable[object], most: int = 14) -> str:
+    """A list short enough for one line."""
+    words = [str(item) for item in items]
+    return ", ".join(words[:most]) + (f" and {len(words) - most:,} more" if len(words) > most else "")
+
+
+def _stem(raster: Raster) -> str:
+    """The file's name without its suffix, or the variable's name in a container such as netCDF."""
+    return Path(raster.name.rpartition(":")[2]).stem
+
+
+def _file_names(rasters: Sequence[Raster]) -> list[str]:
+    """What differs between the files' names: B3 and B4 of LT05_B3_sr.tif and LT05_B4_sr.tif."""
+    parts = [re.split(r"[\W_]+", _stem(raster)) for raster in rasters]
+    start = _shared_length([part[:-1] for part in parts])
+    end = _shared_length([part[:start:-1] for part in parts])
+    names = []
+    for raster, part in zip(rasters, parts, strict=True):
+        own = "_".join(part[start : len(part) - end])
+        if len(raster.bands) == 1:
+            names.append(f"B{own}" if own.isdigit() else own)
+        else:
+            names += [f"{own}_{band.description or number}" for number, band in enumerate(raster.bands, 1)]
+    return names
+
+
+def _shared_length(lists: list[list[str]]) -> int:
+    """How many items all the lists begin with."""
+    return len(list(takewhile(lambda items: len(set(items)) == 1, zip(*lists, strict=False))))
+
+
+def _words(name: str) -> tuple[str, ...]:
+    """A name without what varies between writers: B02, b2 and "Band 2" are the same."""
+    name = re.sub(r"(?<![a-z])(?:band[\W_]*|b)0*(?=\d)", "b", name.casefold())
+    return tuple(re.findall(r"[^\W_]+", name))
+
+
+def _holds(words: tuple[str, ...], part: tuple[str, ...]) -> bool:
+    return any(words[start : start + len(part)] == part for start in range(len(words)))

@@ -1,0 +1,159 @@
+"""Where a raster's pixels lie, and how they are cut into pieces."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from rasterio import Affine
+from rasterio.crs import CRS
+
+from limen.maths.records import Array
+
+PIECE_PIXELS = 512 * 512
+PIECE_BYTES = 16 << 20  # small blocks are joined up to this size
+MOST_PIECE_BYTES = 64 << 20  # larger blocks are split, though that may decode them twice
+MOST_PIECE_HEIGHT = 1024
+
+
+class Piece(NamedTuple):
+    """A rectangle of pixels."""
+
+    row: int
+    column: int
+    height: int
+    width: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.height, self.width
+
+    @property
+    def window(self) -> tuple[tuple[int, int], tuple[int, int]]:
+        """The rectangle as rasterio takes it."""
+        return (self.row, self.row + self.height), (self.column, self.column + self.width)
+
+    def within(self, outer: "Piece") -> tuple[slice, slice]:
+        """Its place in an array that covers `outer`."""
+        top, left = self.row - outer.row, self.column - outer.column
+        return slice(top, top + self.height), slice(left, left + self.width)
+
+    def overlap(self, other: "Piece") -> "Piece | None":
+        top, left = max(self.row, other.row), max(self.column, other.column)
+        bottom = min(self.row + self.height, other.row + other.height)
+        right = min(self.column + self.width, other.column + other.width)
+        return Piece(top, left, bottom - top, right - left) if top < bottom and left < right else None
+
+    def holds(self, rows: Array, columns: Array) -> Array:
+        """Which of these places lie inside."""
+        (top, bottom), (left, right) = self.window
+        return ((top <= rows) & (rows < bottom)) & ((left <= columns) & (columns < right))
+
+
+def piece_around(rows: Array, columns: Array, margin: int = 0) -> Piece:
+    """The smallest rectangle of pixels that holds these places, widened by the margin."""
+    top, left = math.floor(rows.min()) - margin, math.floor(columns.min()) - margin
+    bottom, right = math.floor(rows.max()) + 1 + margin, math.floor(columns.max()) + 1 + margin
+    return Piece(top, left, bottom - top, right - left)
+
+
+class Grid(NamedTuple):
+    """The size of a raster, the map from (column, row) to coordinates, and their CRS as WKT."""
+
+    height: int
+    width: int
+    transform: Affine
+    crs: str | None
+
+    @property
+    def whole(self) -> Piece:
+        return Piece(0, 0, self.height, self.width)
+
+    @property
+    def is_placed(self) -> bool:
+        """False for a plain picture, whose only coordinates are its columns and rows."""
+        return self.crs is not None or not self.transform.is_identity
+
+    def shares_crs(self, other: "Grid") -> bool:
+        """Whether coordinates mean the same on both grids. A missing CRS is taken to be the other's."""
+        if self.crs is None or other.crs is None or self.crs == other.crs:
+            return True
+        return bool(CRS.from_wkt(self.crs) == CRS.from_wkt(other.crs))
+
+    def coordinates(self, rows: Array, columns: Array) -> tuple[Array, Array]:
+        """The x and y of places given in pixels from the upper left corner."""
+        a, b, c, d, e, f = self.transform[:6]
+        return a * columns + b * rows + c, d * columns + e * rows + f
+
+    def places(self, x: Array, y: Array) -> tuple[Array, Array]:
+        """The fractional row and column of coordinates."""
+        a, b, c, d, e, f = self.transform[:6]
+        x, y, determinant = x - c, y - f, a * e - b * d
+        with np.errstate(invalid="ignore"):  # a point that a projection cannot reach is infinite
+            return (a * y - d * x) / determinant, (e * x - b * y) / determinant
+
+    def corners_on(self, other: "Grid") -> tuple[Array, Array]:
+        """The fractional rows and columns of this grid's corners on another grid in the same CRS."""
+        rows, columns = np.array([0, 0, 1, 1]) * self.height, np.array([0, 1, 0, 1]) * self.width
+        return other.places(*self.coordinates(rows, columns))
+
+
+@dataclass(frozen=True)
+class Tiling:
+    """A grid cut into equal pieces, numbered row by row. Those on the right and bottom edges may be smaller."""
+
+    height: int
+    width: int
+    piece_height: int
+    piece_width: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return -(-self.height // self.piece_height), -(-self.width // self.piece_width)
+
+    def __len__(self) -> int:
+        return math.prod(self.shape)
+
+    def __getitem__(self, number: int) -> Piece:
+        down, across = divmod(int(number), self.shape[1])
+        row, column = down * self.piece_height, across * self.piece_width
+        return Piece(row, column, min(self.piece_height, self.height - row), min(self.piece_width, self.width - column))
+
+    def __iter__(self) -> Iterator[Piece]:
+        return (self[number] for number in range(len(self)))
+
+    def numbers_at(self, rows: Array, columns: Array) -> Array:
+        """The piece that holds each pixel."""
+        return rows // self.piece_height * self.shape[1] + columns // self.piece_width
+
+    def touched_by(self, rectangles: list[Piece]) -> list[Piece]:
+        """The pieces, in order, that any of the rectangles reaches."""
+        touched = np.zeros(self.shape, bool)
+        for rectangle in rectangles:
+            if inside := rectangle.overlap(Piece(0, 0, self.height, self.width)):
+                (top, bottom), (left, right) = inside.window
+                down = slice(top // self.piece_height, (bottom - 1) // self.piece_height + 1)
+                touched[down, left // self.piece_width : (right - 1) // self.piece_width + 1] = True
+        return [self[int(number)] for number in np.flatnonzero(touched)]
+
+    def spread_order(self) -> Array:
+        """Piece numbers in an order of which every beginning is spread over the grid.
+
+        The ranks are the R2 low-discrepancy pattern, built on the plastic number.
+        """
+        down, across = np.indices(self.shape)
+        plastic = 1.324717957244746
+        return np.argsort(((down + 0.5) / plastic + (across + 0.5) / plastic**2).ravel() % 1, kind="stable")
+
+
+def fit_tiling(grid: Grid, block: tuple[int, int], pixel_bytes: int, pixels: int = PIECE_PIXELS) -> Tiling:
+    """Cut a grid into pieces of about so many pixels, made of whole blocks so that none is decoded twice."""
+    height, width = min(block[0], grid.height), min(block[1], grid.width)
+    wanted = min(pixels, PIECE_BYTES // pixel_bytes)
+    width = min(width * max(1, math.isqrt(wanted) // width), grid.width)
+    height = min(height * max(1, wanted // (height * width)), grid.height, MOST_PIECE_HEIGHT)
+    parts = -(-height * width * pixel_bytes // MOST_PIECE_BYTES)
+    if width < grid.width or height < parts:  # the parts of one block then follow each other, while GDAL still has it
+        return Tiling(grid.height, grid.width, height, -(-width // parts))
+    return Tiling(grid.height, grid.width, -(-height // parts), width)

@@ -1,0 +1,211 @@
+"""From the files and options that a user gives to a scene."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from limen.data.scenes.arrays import array_rasters
+from limen.data.scenes.catalogue import Catalogue, list_bands, listing
+from limen.data.scenes.grid import Grid, Piece
+from limen.data.scenes.layout import arrange, common_block
+from limen.data.scenes.nodata import corners, fill_value, is_transparency
+from limen.data.scenes.options import AS_DECLARED, SceneOptions
+from limen.data.scenes.placement import Placement
+from limen.data.scenes.rasters import Band, Raster, RasterFile
+from limen.data.scenes.scene import Run, Scene, Tile
+from limen.data.scenes.screens import RasterScreen, open_screen
+from limen.maths.features import MAX_FEATURES
+from limen.maths.records import Array, require
+
+MOST_OPEN_FILES = 48  # each thread holds a handle on each; beyond this, files are opened for every read
+MASK_NAME = re.compile(r"(?<![a-z])(c?f?mask|qa\d*|scl|cloud)(?![a-z])", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The rasters of a scene, arranged, before any band is chosen."""
+
+    grid: Grid
+    stacks: list[tuple[Piece, list[Raster]]]
+    catalogue: Catalogue
+
+    def band(self, position: int, tile: int = 0) -> tuple[Raster, int]:
+        """The raster that holds a band of the catalogue, and the band's position in it."""
+        for raster in self.stacks[tile][1]:
+            if position < len(raster.bands):
+                break
+            position -= len(raster.bands)
+        return raster, position
+
+    def declared(self, position: int, tile: int = 0) -> Band:
+        raster, band = self.band(position, tile)
+        return raster.bands[band]
+
+
+def open_scene(data: Any, options: SceneOptions = AS_DECLARED) -> Scene:
+    """Open raster files (a stack, a file per band, tiles of a mosaic) or an xarray object as one scene."""
+    return assemble(open_inputs(data), options)
+
+
+def open_inputs(data: Any) -> Inputs:
+    rasters: Sequence[Raster] = array_rasters(data) if hasattr(data, "dims") else _open_files(data)
+    name = rasters[0].name if len(rasters) == 1 else f"{rasters[0].name} and {len(rasters) - 1} more"
+    grid, stacks = arrange(rasters)
+    catalogue = list_bands(name, stacks[0][1])
+    for _, stack in stacks[1:] if catalogue.naming == "files" else ():
+        names = list_bands(name, stack).names
+        require(
+            names == catalogue.names,
+            f"the tile of {stack[0].name} has the bands {listing(names)}, and the first tile "
+            f"{listing(catalogue.names)}; give every tile the same bands in the same order",
+        )
+    return Inputs(grid, stacks, catalogue)
+
+
+def assemble(inputs: Inputs, options: SceneOptions) -> Scene:
+    """Choose the bands and the masks."""
+    catalogue = inputs.catalogue
+    mask_band = _mask_band(catalogue, options)
+    chosen = catalogue.choose(options.bands, "--bands")
+    alphas = [
+        position for position in range(len(catalogue.names)) if position not in chosen and _is_alpha(inputs, position)
+    ]
+    notes = [] if chosen else _band_notes(inputs, mask_band)
+    chosen = chosen or usable_bands(inputs, options)
+    _check_bands(inputs, chosen)
+    tiles = [_tile(inputs, number, chosen, alphas, mask_band, options) for number in range(len(inputs.stacks))]
+    dtype = np.result_type(
+        *(run.dtype for tile in tiles for run in tile.runs), *(np.float32 for tile in tiles if tile.scaling is not None)
+    )
+    fills = () if options.nodata == "none" else tuple(sorted({fill for tile in tiles for fill in _fills(tile, dtype)}))
+    notes += [
+        f"A border of {fill:g} is not declared as nodata. Pixels with that value in every band were left out; "
+        "--nodata none keeps them."
+        for fill in fills
+    ]
+    screens = [] if options.area is None else [open_screen(str(options.area), inputs.grid, True)]
+    if options.mask is not None and mask_band is None:
+        screens.append(open_screen(str(options.mask), inputs.grid, False, options.mask_values))
+    files = [file for _, stack in inputs.stacks for raster in stack for file in raster.files]
+    return Scene(
+        name=catalogue.source,
+        grid=inputs.grid,
+        block=common_block([run.raster for run in tiles[0].runs], inputs.grid),
+        dtype=dtype,
+        names=tuple(catalogue.names[position] for position in chosen),
+        positions=tuple(chosen),
+        mask_band=mask_band,
+        tiles=tuple(replace(tile, fills=fills) for tile in tiles),
+        screens=tuple(screens),
+        files=(*files, *(file for screen in screens for file in screen.files)),
+        notes=tuple(notes),
+        options=options,
+        catalogue=catalogue,
+    )
+
+
+def usable_bands(inputs: Inputs, options: SceneOptions) -> list[int]:
+    """Every band but the mask, true alpha bands and those that the file lists as bad."""
+    mask_band = _mask_band(inputs.catalogue, options)
+    return [
+        position
+        for position in range(len(inputs.catalogue.names))
+        if position != mask_band and not inputs.declared(position).is_bad and not _is_alpha(inputs, position)
+    ]
+
+
+def _open_files(paths: Sequence[str | Path] | str | Path) -> list[RasterFile]:
+    paths = [paths] if isinstance(paths, str | Path) else list(paths)
+    require(bool(paths), "no raster was given")
+    rasters: dict[str, RasterFile] = {}
+    for path in paths:
+        raster = RasterFile(path, keep_open=len(paths) <= MOST_OPEN_FILES)
+        require(bool(raster.bands or raster.subdatasets), f"{path} holds no bands")
+        for part in [RasterFile(name) for name in raster.subdatasets] or [raster]:
+            rasters.setdefault(part.path, part)  # a shell pattern gives both an ENVI header and its data file
+    return list(rasters.values())
+
+
+def _mask_band(catalogue: Catalogue, options: SceneOptions) -> int | None:
+    if options.mask is None or Path(str(options.mask)).exists():
+        return None
+    require(
+        not re.search(r"\.[a-z]{3,7}$", str(options.mask), re.IGNORECASE) or options.mask in catalogue.names,
+        f"--mask: {options.mask} does not exist",
+    )
+    bands = catalogue.choose([options.mask], "--mask")
+    require(len(bands) == 1, f"--mask is {options.mask}; give one band")
+    return bands[0]
+
+
+def _is_alpha(inputs: Inputs, position: int) -> bool:
+    return inputs.declared(position).tagged_alpha and is_transparency(*inputs.band(position))
+
+
+def _band_notes(inputs: Inputs, mask_band: int | None) -> list[str]:
+    names = inputs.catalogue.names
+    bad = [position + 1 for position in range(len(names)) if inputs.declared(position).is_bad]
+    return [f"Left out the bands that the header lists as bad: {listing(bad)}."] * bool(bad) + [
+        f"Band {position + 1} ({name}) was used as a measurement. If it is a mask, give --mask {position + 1}."
+        for position, name in enumerate(names)
+        if position != mask_band and MASK_NAME.search(name)
+    ]
+
+
+def _check_bands(inputs: Inputs, chosen: list[int]) -> None:
+    source = inputs.catalogue.source
+    require(bool(chosen), f"{source} has no band left to use; name some with --bands")
+    require(len(chosen) <= MAX_FEATURES, f"{source} has over {MAX_FEATURES:,} bands; choose some with --bands")
+    for position in chosen:
+        require(
+            not inputs.declared(position).has_palette,
+            f"{inputs.band(position)[0].name} holds codes for a colour table, not measurements; leave it out, "
+            "or convert it with gdal_translate -expand rgb",
+        )
+
+
+def _tile(
+    inputs: Inputs, number: int, chosen: list[int], alphas: list[int], mask_band: int | None, options: SceneOptions
+) -> Tile:
+    def screen(position: int, keep_flagged: bool, values: tuple[float, ...] = ()) -> RasterScreen:
+        raster, band = inputs.band(position, number)
+        return RasterScreen(raster, band, Placement(raster.grid, inputs.grid), keep_flagged, values)
+
+    runs = []
+    located = [inputs.band(position, number) for position in chosen]
+    for (raster, _), members in groupby(located, lambda place: (place[0], place[0].bands[place[1]].dtype)):
+        bands = tuple(band for _, band in members)
+        markers = tuple(_markers(raster.bands[band], options) for band in bands)
+        runs.append(Run(raster, Placement(raster.grid, inputs.grid), bands, markers))
+    screens = [screen(position, True) for position in alphas]
+    if mask_band is not None:
+        screens.append(screen(mask_band, False, options.mask_values))
+    scaling = _scaling([raster.bands[band] for raster, band in located], options)
+    return Tile(inputs.stacks[number][0], tuple(runs), tuple(screens), scaling)
+
+
+def _markers(band: Band, options: SceneOptions) -> tuple[float, ...]:
+    if options.nodata == "none":
+        return ()
+    return tuple(marker for marker in (band.nodata, options.nodata) if marker is not None)
+
+
+def _scaling(bands: list[Band], options: SceneOptions) -> Array | None:
+    scales = [band.scale if options.scale is None else options.scale for band in bands]
+    offsets = [band.offset if options.offset is None else options.offset for band in bands]
+    return None if set(scales) == {1} and set(offsets) == {0} else np.array([scales, offsets])
+
+
+def _fills(tile: Tile, dtype: np.dtype) -> set[float]:
+    """Fill values that nothing declares. A border left by a swath, a rotation or a clip reaches a corner."""
+    found = set()
+    for piece, row, column in corners(tile.extent):
+        block = tile.read_stored(piece, dtype)
+        if block.valid[row, column]:
+            found |= {fill_value(block.values[:, row, :]), fill_value(block.values[:, :, column])}
+    return {fill for fill in found if fill is not None}

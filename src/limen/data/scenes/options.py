@@ -1,0 +1,44 @@
+"""The choices that a user makes about reading a scene and its labels."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from limen.maths.records import require
+
+
+@dataclass(frozen=True)
+class SceneOptions:
+    """Which bands and pixels count, and what their values mean. See docs/scenes.md."""
+
+    bands: tuple[int | str, ...] = ()
+    nodata: float | Literal["none"] | None = None
+    mask: str | None = None
+    mask_values: tuple[float, ...] = ()
+    area: str | None = None
+    scale: float | None = None
+    offset: float | None = None
+
+    def __post_init__(self) -> None:
+        require(
+            not isinstance(self.nodata, str) or self.nodata == "none",
+            f"--nodata is {self.nodata!r}; give a number, or none",
+        )
+        require(
+            self.scale is None or 0 < abs(self.scale) < math.inf, f"--scale is {self.scale}; give a number other than 0"
+        )
+        require(self.offset is None or math.isfinite(self.offset), f"--offset is {self.offset}; give a finite number")
+        require(self.mask is not None or not self.mask_values, "--mask-values needs --mask to say which band or file")
+
+
+@dataclass(frozen=True)
+class LabelOptions:
+    """Where a file of examples keeps its classes, and the CRS of its coordinates if it states none or a wrong one."""
+
+    field: str | None = None
+    layer: str | None = None
+    crs: str | None = None
+
+
+AS_DECLARED = SceneOptions()
+NO_FIELD = LabelOptions()

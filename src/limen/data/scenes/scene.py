@@ -1,0 +1,181 @@
+"""A scene: bands on one grid, read piece by piece with the mask of pixels that have them all."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Protocol
+
+import numpy as np
+
+from limen.data.scenes.catalogue import Catalogue
+from limen.data.scenes.grid import Grid, Piece, Tiling, fit_tiling
+from limen.data.scenes.nodata import has_value, is_marked
+from limen.data.scenes.options import SceneOptions
+from limen.data.scenes.placement import Placement
+from limen.data.scenes.rasters import Raster
+from limen.errors import InputError
+from limen.maths.features import Feature, Features
+from limen.maths.records import Array
+
+
+@dataclass(frozen=True)
+class SceneBlock:
+    """The values (bands, height, width) of one piece, which mean nothing where `valid` is false."""
+
+    piece: Piece
+    values: Array
+    valid: Array
+
+    @cached_property
+    def rows(self) -> Array:
+        """A row for each valid pixel."""
+        flat = self.values.reshape(len(self.values), -1)
+        return (flat if self.valid.all() else flat.take(np.flatnonzero(self.valid), axis=1)).T
+
+    def spread(self, per_row: Array, fill: float) -> Array:
+        """Put a value for each of `rows` back in its place."""
+        if len(per_row) == self.valid.size:
+            return per_row.reshape(self.valid.shape)
+        spread = np.full(self.valid.shape, fill, per_row.dtype)
+        spread[self.valid] = per_row
+        return spread
+
+
+class Screen(Protocol):
+    """Something that leaves pixels out: a cloud mask, an alpha band, an area of interest."""
+
+    def keeps(self, piece: Piece) -> Array: ...
+
+
+@dataclass(frozen=True)
+class Run:
+    """Bands of one type in one raster that stand side by side in the scene, and so are read in one call."""
+
+    raster: Raster
+    placement: Placement
+    bands: tuple[int, ...]
+    markers: tuple[tuple[float, ...], ...]
+
+    @property
+    def dtype(self) -> np.dtype:
+        return np.dtype(self.raster.bands[self.bands[0]].dtype)
+
+    def read(self, piece: Piece, out: Array, valid: Array) -> None:
+        """Fill `out`, and clear `valid` where a band has no data."""
+        stored = out if out.dtype == self.dtype else np.empty(out.shape, self.dtype)
+        if same := self.placement.same_pixels(piece):
+            self.raster.read(self.bands, same, stored)
+        else:
+            stored[:] = 0
+            self.placement.fetch(partial(self.raster.read, self.bands), piece, stored)
+            valid &= self.placement.covers(piece)
+        if masked := [band for band in self.bands if self.raster.bands[band].has_mask]:
+            valid &= self.placement.fetch(partial(self.raster.read_mask, masked), piece, np.zeros(piece.shape, bool))
+        for values, markers in zip(stored, self.markers, strict=True):
+            if markers or values.dtype.kind == "f":
+                valid &= has_value(values, markers)
+        if stored is not out:
+            out[:] = stored
+
+
+@dataclass(frozen=True)
+class Tile:
+    """All bands of one part of the scene; a mosaic has several.
+
+    `fills` mark no data where every band holds them. `scaling` is each band's scale and offset, or None.
+    """
+
+    extent: Piece
+    runs: tuple[Run, ...]
+    screens: tuple[Screen, ...]
+    scaling: Array | None
+    fills: tuple[float, ...] = ()
+
+    def read_stored(self, piece: Piece, dtype: np.dtype) -> SceneBlock:
+        values = np.empty((sum(len(run.bands) for run in self.runs), *piece.shape), dtype)
+        valid, start = np.ones(piece.shape, bool), 0
+        for screen in self.screens:
+            valid &= screen.keeps(piece)
+        for run in self.runs:
+            run.read(piece, values[start : start + len(run.bands)], valid)
+            start += len(run.bands)
+        return SceneBlock(piece, values, valid)
+
+    def read(self, piece: Piece, dtype: np.dtype) -> SceneBlock:
+        block = self.read_stored(piece, dtype)
+        values, valid = block.values, block.valid
+        for fill in self.fills:
+            filled = is_marked(values[0], fill)
+            for band in values[1:] if filled.any() else ():
+                filled &= is_marked(band, fill)
+            valid &= ~filled
+        if self.scaling is not None:
+            with np.errstate(over="ignore"):  # of markers
+                values *= self.scaling[0, :, None, None].astype(dtype)
+                values += self.scaling[1, :, None, None].astype(dtype)
+        return block
+
+
+@dataclass(frozen=True)
+class Scene:
+    """A `limen.data.blocks.Source` of pixels. `positions` says which of the files' bands each feature is."""
+
+    name: str
+    grid: Grid
+    block: tuple[int, int]
+    dtype: np.dtype
+    names: tuple[str, ...]
+    positions: tuple[int, ...]
+    mask_band: int | None
+    tiles: tuple[Tile, ...] = field(repr=False)
+    screens: tuple[Screen, ...] = field(repr=False)
+    files: tuple[str, ...]
+    notes: tuple[str, ...]
+    options: SceneOptions
+    catalogue: Catalogue = field(repr=False)
+
+    @property
+    def features(self) -> Features:
+        return tuple(Feature(name) for name in self.names)
+
+    @property
+    def pixel_bytes(self) -> int:
+        return len(self.names) * self.dtype.itemsize
+
+    @cached_property
+    def tiling(self) -> Tiling:
+        return fit_tiling(self.grid, self.block, self.pixel_bytes)
+
+    def pieces(self) -> Iterator[Piece]:
+        return iter(self.tiling)
+
+    def read(self, piece: Piece) -> SceneBlock:
+        kept = np.ones(piece.shape, bool)
+        for screen in self.screens:
+            kept &= screen.keeps(piece)
+        block = self._join(piece, self.tiles if kept.any() else ())
+        np.logical_and(block.valid, kept, out=block.valid)
+        if self.dtype.kind == "f":
+            self._refuse_infinities(block)
+        return block
+
+    def _join(self, piece: Piece, tiles: tuple[Tile, ...]) -> SceneBlock:
+        """Where tiles overlap, a pixel comes from the first that has it."""
+        parts = [(tile, part) for tile in tiles if (part := tile.extent.overlap(piece))]
+        if len(parts) == 1 and parts[0][1] == piece:
+            return parts[0][0].read(piece, self.dtype)
+        joined = SceneBlock(piece, np.zeros((len(self.names), *piece.shape), self.dtype), np.zeros(piece.shape, bool))
+        for tile, part in reversed(parts):
+            block, place = tile.read(part, self.dtype), part.within(piece)
+            np.copyto(joined.values[..., *place], block.values, where=block.valid)
+            joined.valid[place] |= block.valid
+        return joined
+
+    def _refuse_infinities(self, block: SceneBlock) -> None:
+        for name, values in zip(self.names, block.values, strict=True):
+            if (infinite := np.isinf(values) & block.valid).any():
+                row, column = np.argwhere(infinite)[0] + block.piece[:2]
+                raise InputError(
+                    f"{self.name}: {name} is infinite at row {row}, column {column}; "
+                    "give --nodata inf to leave such pixels out"
+                )

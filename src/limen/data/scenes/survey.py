@@ -1,0 +1,127 @@
+"""One pass over the labelled pieces of a scene: account for every labelled pixel, and keep a bounded sample of them."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from limen.data.scenes.grid import Piece
+from limen.data.scenes.marks import CONFLICT, UNMARKED, Labels
+from limen.data.scenes.patches import Outline, Seams, find_patches
+from limen.data.scenes.pixels import Map, ids_in, lots
+from limen.data.scenes.scene import Scene
+from limen.maths.records import Array
+
+STREAM = 1
+FEW = 8  # pixels that every group keeps, however large the others are
+CANDIDATE = np.dtype([("id", "i8"), ("lot", "f8"), ("group", "i8"), ("label", "i2")])
+
+
+class Account(NamedTuple):
+    """What became of the labelled pixels. The sample holds `drawn` of the `used` ones."""
+
+    used: int
+    outside: int
+    on_nodata: int
+    conflicting: int
+    drawn: int
+
+
+class Survey(NamedTuple):
+    """The `CANDIDATE`s drawn, in the order of their ids, and the usable pixels of each class."""
+
+    drawn: Array
+    used: Array
+    account: Account
+
+
+class _Part(NamedTuple):
+    candidates: Array
+    used: Array
+    on_nodata: int
+    conflicting: int
+    outline: Outline | None
+
+
+def survey(scene: Scene, labels: Labels, wanted: int | None, limit: int, seed: int, map: Map) -> Survey:
+    """Draw at most `limit` pixels of the wanted class, or of all classes. Small classes are kept whole."""
+    pieces = labels.pieces(scene.tiling, wanted)
+    seams = Seams(scene.grid.width)
+    pool, used = [np.zeros(0, CANDIDATE)], np.zeros(len(labels.classes), np.int64)
+    on_nodata = conflicting = 0
+    parts = map(partial(_survey_piece, scene, labels, wanted, limit, seed), pieces)
+    for piece, part in zip(pieces, parts, strict=True):
+        used += part.used
+        on_nodata += part.on_nodata
+        conflicting += part.conflicting
+        candidates = part.candidates.copy()
+        if part.outline is not None:
+            candidates["group"] += seams.add(piece, part.outline)
+        pool.append(candidates)
+        if sum(len(kept) for kept in pool[1:]) > max(len(pool[0]), 4 * limit):
+            pool = [_shortlist(np.concatenate(pool), _quota(used, limit))]
+    candidates = np.concatenate(pool)
+    if pieces and part.outline is not None:
+        candidates["group"] = seams.join().whole(candidates["group"])
+    drawn = _choose(candidates, _quota(used, limit))
+    outside = labels.outside.sum() if wanted is None else labels.outside[wanted]
+    return Survey(drawn, used, Account(int(used.sum()), int(outside), on_nodata, conflicting, len(drawn)))
+
+
+def _survey_piece(scene: Scene, labels: Labels, wanted: int | None, limit: int, seed: int, piece: Piece) -> _Part:
+    classes, groups = labels.burn(piece, wanted)
+    marked, outline = classes >= 0, None
+    if groups is None:
+        patches = find_patches(classes, UNMARKED)
+        groups, outline = patches.numbers, patches.outline()
+    usable = marked & scene.read(piece).valid if marked.any() else marked
+    candidates = np.empty(np.count_nonzero(usable), CANDIDATE)
+    candidates["id"] = ids = ids_in(piece, scene.grid)[usable]
+    candidates["lot"], candidates["group"], candidates["label"] = (
+        lots(ids, seed, STREAM),
+        groups[usable],
+        classes[usable],
+    )
+    used = np.bincount(candidates["label"], minlength=len(labels.classes))
+    on_nodata, conflicting = int(marked.sum()) - len(candidates), int((classes == CONFLICT).sum())
+    return _Part(_shortlist(candidates, _quota(used, limit)), used, on_nodata, conflicting, outline)
+
+
+def _quota(used: Array, limit: int) -> int:
+    """The most that one class may give, so that all together give the limit. More pixels can only lower it."""
+    ordered = np.sort(used)
+    shares = (limit - (np.cumsum(ordered) - ordered)) // np.arange(len(ordered), 0, -1)
+    return max(1, int(shares[ordered > shares][0])) if ordered.sum() > limit else limit
+
+
+def _ranks(kinds: Array) -> Array:
+    """For each item, how many before it are of its kind."""
+    order = np.argsort(kinds, kind="stable")
+    ordered, ranks = kinds[order], np.empty(len(kinds), np.int64)
+    ranks[order] = np.arange(len(kinds)) - np.searchsorted(ordered, ordered)
+    return ranks
+
+
+def _shortlist(candidates: Array, quota: int) -> Array:
+    """Drop what `_choose` cannot pick whatever comes later: all but the lowest lots of each class and of each group."""
+    if len(candidates) <= quota:
+        return candidates
+    order = np.argsort(candidates["lot"])
+    labels = candidates["label"][order]
+    kept = _ranks(labels) < quota
+    leaders = np.flatnonzero(_ranks(candidates["group"][order]) < FEW)
+    kept[leaders[_ranks(labels[leaders]) < 4 * FEW * quota]] = True
+    return candidates[order[kept]]
+
+
+def _choose(candidates: Array, quota: int) -> Array:
+    """Up to half of a class's quota goes to a few pixels of every group, and the rest to the lowest lots."""
+    candidates = candidates[np.argsort(candidates["lot"])]
+    in_group = _ranks(candidates["group"])
+    leaders = np.flatnonzero(in_group < FEW)
+    leaders = leaders[np.argsort(in_group[leaders], kind="stable")]
+    reserved = np.zeros(len(candidates), bool)
+    reserved[leaders[_ranks(candidates["label"][leaders]) < quota // 2]] = True
+    candidates = candidates[np.argsort(~reserved, kind="stable")]
+    drawn = candidates[_ranks(candidates["label"]) < quota]
+    return drawn[np.argsort(drawn["id"])]
