@@ -8,17 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from limen.errors import InputError
+from limen.estimators.spelling import fold
 from limen.maths.features import UNSEEN, Feature, Features
 from limen.maths.records import Array, Doubles
 
 Column: TypeAlias = pa.Array | pa.ChunkedArray
 
 TICKS_A_DAY = {"s": 86_400, "ms": 86_400_000, "us": 86_400_000_000, "ns": 86_400_000_000_000}
-
-
-def fold(text: str) -> str:
-    """The form in which names, labels and categories are compared: without case or stray spaces."""
-    return text.strip().lower()
 
 
 def is_text(kind: pa.DataType) -> bool:

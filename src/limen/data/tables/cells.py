@@ -1,0 +1,110 @@
+"""Some rows of one file, and their columns read as text, numbers, dates or features."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from limen.data.tables import notation
+from limen.data.tables.arrays import from_numpy, take
+from limen.data.tables.files import TableFile
+from limen.data.tables.names import quoted
+from limen.data.tables.numbers import UNREADABLE, read_number
+from limen.errors import InputError
+from limen.estimators.encoding import as_doubles, distinct_texts, is_date, is_number, is_text, level_positions
+from limen.estimators.spelling import fold
+from limen.maths.features import Feature, Features
+from limen.maths.records import Array, Doubles
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Columns under the names by which they were asked for, with each row's line in the file."""
+
+    file: TableFile
+    columns: Mapping[str, pa.Array]
+    lines: Array
+    original: Any = None
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def take(self, positions: Array) -> "Cells":
+        columns = {name: take(plain(column), positions) for name, column in self.columns.items()}
+        original = None if self.original is None else take(self.original, positions)
+        return Cells(self.file, columns, self.lines[positions], original)
+
+    def place(self, row: int) -> str:
+        return self.file.place(self.lines[row])
+
+    def fault(self, name: str, row: int, what: str) -> InputError:
+        value = self.columns[name][int(row)].as_py()
+        shown = "an empty cell" if value is None else quoted(str(value))
+        return InputError(f"{self.place(row)}, column {name!r}: {shown} {what}")
+
+    def texts(self, name: str) -> tuple[list[str], Array]:
+        """Distinct trimmed texts, "" where missing, and each row's position among them."""
+        return distinct_texts(self._column(name))
+
+    def numbers(self, name: str) -> Doubles:
+        return self.values(Feature(name))
+
+    def values(self, feature: Feature) -> Doubles:
+        """One column of the matrix. Every cell must be readable."""
+        if feature.kind == "category":
+            return level_positions(self._column(feature.name), feature.levels)
+        values = self.attempt(feature.name, feature.kind)
+        unreadable = np.isinf(values)
+        if unreadable.any():
+            row = int(unreadable.argmax())
+            text = str(self.columns[feature.name][row].as_py()).strip()
+            style = notation.NUMBERS if feature.kind == "number" else notation.DATES
+            raise self.fault(feature.name, row, notation.complaint(text, style))
+        return values
+
+    def attempt(self, name: str, kind: str) -> Doubles:
+        """A column as numbers or dates, with an infinity for each cell that is none."""
+        column = plain(self._column(name))
+        if is_text(column.type):
+            read = notation.read_numbers if kind == "number" else notation.read_dates
+            values = read(self.file, self.file.position(name), column)
+        elif (is_number if kind == "number" else is_date)(column.type):
+            values = as_doubles(column)
+        else:
+            return np.where(as_doubles(column.is_null()), np.nan, UNREADABLE)
+        if self.file.options.missing and kind == "number":
+            codes = [read_number(text, "point") for text in self.file.options.missing]
+            return np.where(np.isin(values, codes) & np.isfinite(values), np.nan, values)
+        return values
+
+    def matrix(self, features: Features) -> Doubles:
+        rows = np.empty((len(self), len(features)), order="F")
+        for position, feature in enumerate(features):
+            rows[:, position] = self.values(feature)
+        return rows
+
+    def _column(self, name: str) -> pa.Array:
+        """With the cells that the user calls missing made null."""
+        column, missing = self.columns[name], set(map(fold, self.file.options.missing))
+        if not is_simple(column.type) and column.null_count < len(column):
+            raise InputError(f"{self.file.path.name}: column {name!r} holds {column.type}, which limen cannot read")
+        if not missing:
+            return column
+        texts, positions = distinct_texts(column)
+        present = np.array([fold(text) not in missing for text in texts])[positions]
+        return column if present.all() else plain(column).take(from_numpy(np.arange(len(column)), present))
+
+
+def is_simple(kind: pa.DataType) -> bool:
+    """Whether a type holds numbers, dates or text, and not lists, geometries and the like."""
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return is_text(kind) or is_number(kind) or is_date(kind) or pa.types.is_time(kind)
+
+
+def plain(column: pa.Array) -> pa.Array:
+    """Without dictionary encoding, and with one type for all text."""
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()
+    return column.cast(pa.string()) if is_text(column.type) or pa.types.is_time(column.type) else column

@@ -1,0 +1,139 @@
+"""What each mistake costs, from a line of text or a labelled file."""
+
+import math
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+
+from limen.data.tables.labels import label_key
+from limen.data.tables.names import listing, quoted, words
+from limen.data.tables.numbers import read_number
+from limen.data.tables.options import TableOptions, is_table
+from limen.errors import InputError
+from limen.maths.records import Doubles, Label
+from limen.maths.rule.costs import check_costs
+
+Entries: TypeAlias = dict[tuple[int, int], float | str]
+
+_DEFAULTS = TableOptions()
+_TRUTH_WORDS = frozenset({"true", "truth", "actual", "observed", "reference", "real"})
+_DECISION_WORDS = frozenset({"decision", "decisions", "decided", "predicted", "prediction", "predictions", "action"})
+
+
+def read_costs(costs: str | Path | None, classes: Sequence[Label], options: TableOptions = _DEFAULTS) -> Doubles:
+    """The matrix `[true class, decision]`."""
+    entries = read_entries(costs, classes, options)
+    if columns := [cost for cost in entries.values() if isinstance(cost, str)]:
+        raise InputError(f"--costs: {quoted(columns[0])} is neither a number nor a column of the table")
+    matrix = fixed_costs(entries, len(classes))
+    for truth, decision in np.argwhere(matrix < matrix.diagonal()[:, None])[:1]:
+        raise InputError(
+            f"--costs: for a true {str(classes[truth])!r} the right decision costs more than deciding "
+            f"{str(classes[decision])!r}; give costs, and write any gain as a negative cost"
+        )
+    check_costs(matrix, len(classes))
+    return matrix
+
+
+def cost_columns(costs: str | Path | None) -> list[str]:
+    """What may be names of columns in a line of costs. They are needed before the classes are known."""
+    values = re.findall(r"=\s*([^,;=]+?)\s*(?:[,;]|$)", str(costs or ""))
+    return [value for value in values if not math.isfinite(read_number(value, "point"))]
+
+
+def fixed_costs(entries: Entries, class_count: int) -> Doubles:
+    """The entries that are numbers. Where none is given, a mistake costs 1 and a right decision 0."""
+    matrix = 1 - np.eye(class_count)
+    for pair, cost in entries.items():
+        if not isinstance(cost, str):
+            matrix[pair] = cost
+    return matrix
+
+
+def read_entries(costs: str | Path | None, classes: Sequence[Label], options: TableOptions) -> Entries:
+    """For each true class and decision that has one, its cost or the name of the column that holds it."""
+    if costs is None:
+        return {}
+    if (isinstance(costs, Path) and "=" not in str(costs)) or is_table(costs):
+        return _read_file(Path(costs), classes, options)
+    return _read_line(str(costs), classes)
+
+
+def _read_line(line: str, classes: Sequence[Label]) -> Entries:
+    """A class may hold commas or signs, as in `>50K as <=50K=5`, so an entry is cut at the classes it starts with."""
+    known = "|".join(re.escape(str(label)) for label in sorted(classes, key=lambda label: -len(str(label))))
+    entry = re.compile(
+        rf"\s*({known}|[^,;=]+?)\s+as\s+({known}|[^,;=]+?)\s*=\s*([^,;=]+?)\s*(?:[,;]\s*|$)", re.IGNORECASE
+    )
+    entries: Entries = {}
+    start = 0
+    while start < len(line) or not entries:
+        match = entry.match(line, start)
+        if match is None:
+            raise InputError(
+                f"--costs: cannot read {quoted(line[start:])}; give a file, or TRUE CLASS as DECISION=COST, "
+                f'as in "{classes[0]} as {classes[-1]}=5, {classes[-1]} as {classes[0]}=1"'
+            )
+        pair = (_position(match[1], classes, "--costs"), _position(match[2], classes, "--costs"))
+        if pair in entries:
+            raise InputError(f"--costs: '{match[1]} as {match[2]}' is given twice; give it once")
+        cost = read_number(match[3], "point")
+        entries[pair] = cost if math.isfinite(cost) else match[3]
+        start = match.end()
+    return entries
+
+
+def _position(label: str, classes: Sequence[Label], where: str) -> int:
+    keys = [label_key(known) for known in classes]
+    if label_key(label) not in keys:
+        raise InputError(f"{where}: there is no class {quoted(label)}; the classes are {listing(classes)}")
+    return keys.index(label_key(label))
+
+
+def _read_file(path: Path, classes: Sequence[Label], options: TableOptions) -> Entries:
+    from limen.data.tables.table import open_table  # a scene with costs on the command line needs no Arrow
+
+    table = open_table([path], options)
+    names = [name for name in table.names if name not in table.parts[0].names.unnamed or any(table.texts(name))]
+    corner, *headings = names
+    rows_are_true = _rows_are_true(corner, path.name)
+    rows = _lookup(table.texts(corner), classes, f"{path.name} has {{}} row")
+    columns = _lookup(
+        [table.parts[0].schema.names[table.names.index(name)] for name in headings],
+        classes,
+        f"{path.name} has {{}} column",
+    )
+    matrix = np.column_stack([table.numbers(headings[column])[rows] for column in columns])
+    np.fill_diagonal(matrix, np.nan_to_num(matrix.diagonal()))
+    for row, column in np.argwhere(np.isnan(matrix))[:1]:
+        raise InputError(
+            f"{path.name}: row {str(classes[row])!r}, column {str(classes[column])!r} has no cost; fill it in"
+        )
+    return {
+        (truth, decision): float(cost)
+        for (truth, decision), cost in np.ndenumerate(matrix if rows_are_true else matrix.T)
+    }
+
+
+def _rows_are_true(corner: str, where: str) -> bool:
+    """In a corner such as `true \\ decision`, the word below the diagonal is that of the rows."""
+    said = set(words(corner.partition("\\")[0]))
+    if bool(said & _TRUTH_WORDS) == bool(said & _DECISION_WORDS):
+        raise InputError(
+            f"{where}: the corner cell does not say what the rows are; write 'true' there if each row is a true class, "
+            "or 'decision' if each row is a decision"
+        )
+    return bool(said & _TRUTH_WORDS)
+
+
+def _lookup(labels: Sequence[str], classes: Sequence[Label], subject: str) -> list[int]:
+    """Where each class stands among the labels of the rows or columns."""
+    keys = [label_key(label) for label in labels]
+    for label in classes:
+        if (count := keys.count(label_key(label))) != 1:
+            many = "more than one" if count else "no"
+            raise InputError(f"{subject.replace('{}', many)} for the class {str(label)!r}; it has {listing(labels)}")
+    return [keys.index(label_key(label)) for label in classes]

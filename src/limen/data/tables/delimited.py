@@ -1,0 +1,221 @@
+"""CSV and its relatives. Every cell is read as text, so that nothing depends on a guess of its type."""
+
+import codecs
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import charset_normalizer
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from limen.data.tables import records
+from limen.data.tables.arrays import from_texts, join_lines, take
+from limen.data.tables.files import Batch, Piece, TableFile
+from limen.data.tables.layout import HEAD_ROWS, Row, find_layout, refuse_totals
+from limen.data.tables.options import TableOptions, compression_of
+from limen.errors import InputError
+from limen.estimators.encoding import whole
+
+PIECE_BYTES = 4 << 20
+MAX_RECORD_BYTES = 16 << 20
+
+_HEAD_BYTES = 256 << 10
+# Numbers and a few names are too little text to tell one code page from another, so others are named by the user.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+
+
+class _Span(NamedTuple):
+    """Whole records. A compressed or recoded file cannot be entered midway, so its spans carry their data."""
+
+    offset: int
+    length: int
+    line: int
+    data: bytes | None
+
+
+class DelimitedFile(TableFile):
+    row_word = "line"
+
+    def __init__(self, path: Path, options: TableOptions) -> None:
+        self.path = path
+        self.encoding = "utf-8"  # which leaves the bytes as they are
+        self.encoding = codecs.lookup(options.encoding or self._detect_encoding()).name.removesuffix("-sig")
+        head, complete = self._read_head()
+        self.has_mark = head.startswith(codecs.BOM_UTF8)
+        self._start = len(codecs.BOM_UTF8) if self.has_mark else 0
+        head = head[self._start :]
+        self.delimiter = options.delimiter_mark or records.find_delimiter(head, complete)
+        self.line_end = "\r\n" if b"\r\n" in head[: head.find(b"\n") + 1] else "\n"
+        self._read_layout(head, complete, options.header_line)
+        super().__init__(path, options, pa.schema([(heading, pa.string()) for heading in self._layout.header.cells]))
+        self.usual_decimal = "point" if self.delimiter == "," else None
+        if self.encoding == "cp1252" and options.encoding is None:
+            self.notes.append(f"{path.name} was read as Western European text; if letters look wrong, give --encoding.")
+
+    def head(self, position: int) -> Sequence[str]:
+        return [row.cells[position] for row in self._layout.body]
+
+    def pieces(self, single_batches: bool = False) -> Iterator[Piece]:
+        size = self.path.stat().st_size
+        seekable = self.encoding == "utf-8" and not compression_of(self.path)
+        offset, line, done, rest = self._start, self._first_line, 0, b""
+        with self._open() as (stream, raw):
+            stream.read(self._start)
+            while True:
+                fresh = stream.read(max(PIECE_BYTES, len(rest)))
+                data, complete = rest + fresh, not fresh or (seekable and raw.tell() == size)
+                found = records.scan(data, self.delimiter, complete=complete)
+                rest = data[found.bytes_read :]
+                if len(rest) > MAX_RECORD_BYTES:
+                    raise self._overlong(line + found.lines_read)
+                if len(found.starts):
+                    last = self._row(data, found, -1, line)
+                    span = _Span(offset, found.bytes_read, line, None if seekable else data[: found.bytes_read])
+                    share, done = (raw.tell() - done) / size, raw.tell()
+                    yield Piece(len(found.starts), share, span)
+                offset, line = offset + found.bytes_read, line + found.lines_read
+                if complete:
+                    return refuse_totals(last, self._layout.body, self.path.name)
+
+    def read(self, piece: Piece, positions: Sequence[int]) -> Iterator[Batch]:
+        span: _Span = piece.address
+        data = span.data
+        if data is None:
+            with self._open() as (_, raw):
+                data = raw.read_at(span.length, span.offset)
+        found = records.scan(data, self.delimiter, len(self.schema))
+        if len(found.starts) != piece.rows:
+            raise InputError(f"{self.path.name} changed while it was being read; run the command again")
+        self._check(found, span.line)
+        texts = self._record_texts(data, found, span.line)
+        yield Batch(self.columns_of(texts, positions), found.lines.astype(np.int64) + span.line, texts)
+
+    @contextmanager
+    def _open(self) -> Iterator[tuple[Any, Any]]:
+        """The text as a stream of UTF-8, and the file beneath it."""
+        try:
+            with pa.OSFile(str(self.path)) as raw:
+                stream = pa.input_stream(raw, compression=compression_of(self.path))
+                yield pa.transcoding_input_stream(stream, self.encoding, "utf-8"), raw
+        except UnicodeError as error:
+            raise self._undecodable(self.path.name) from error
+        except OSError as error:
+            raise InputError(f"{self.path.name} is cut short or cannot be read: {error}") from error
+
+    def _detect_encoding(self) -> str:
+        with self._open() as (stream, _):
+            head = stream.read(_HEAD_BYTES)
+        if len(head) == _HEAD_BYTES:  # do not end in the middle of a character
+            head = head[: next((at for at in range(len(head) - 2, 0, -2) if head[at : at + 2].isascii()), None)]
+        match = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+        if match is None:
+            raise self._undecodable(self.path.name)
+        return match.encoding
+
+    def _read_head(self) -> tuple[bytes, bool]:
+        """Enough lines to see the layout, and whether that is the whole file."""
+        with self._open() as (stream, _):
+            head = stream.read(_HEAD_BYTES)
+            while len(head) <= MAX_RECORD_BYTES and len(records.scan(head, ",").starts) < 30:
+                if not (more := stream.read(len(head) + 1)):
+                    break
+                head += more
+            complete = not stream.read(1)
+        if 4 * head.count(0) > len(head):
+            raise self._undecodable(self.path.name)
+        return head, complete
+
+    def _read_layout(self, head: bytes, complete: bool, header_line: int | None) -> None:
+        found = records.scan(head, self.delimiter, complete=complete)
+        if not complete and len(found.starts) < 2:
+            raise self._overlong(found.lines_read + 1)
+        rows = [self._row(head, found, index, 1) for index in range(min(len(found.starts), HEAD_ROWS))]
+        self._check_quotes(found.flaws[: len(rows)], found.lines + 1)
+        self._layout = find_layout(rows, header_line, self.path.name)
+        first = len(rows) - len(self._layout.body)
+        self._start += int(found.starts[first])
+        self._first_line = rows[first].line
+        # If the last column can be empty, one more empty field may be a row shifted by a stray delimiter.
+        self._usual_fields = Counter(len(row.cells) for row in rows[first:]).most_common(1)[0][0]
+        self._last_can_be_empty = any(not row.cells[-1].strip() for row in self._layout.body)
+
+    def _row(self, data: bytes, found: records.Records, index: int, first_line: int) -> Row:
+        line = first_line + int(found.lines[index])
+        try:
+            return Row(line, records.split(data[found.starts[index] : found.ends[index]].decode(), self.delimiter))
+        except UnicodeError as error:
+            raise self._undecodable(self.place(line)) from error
+
+    def _check_quotes(self, flaws: np.ndarray, lines: np.ndarray) -> None:
+        for index in np.flatnonzero(flaws == records.UNCLOSED_QUOTE)[:1]:
+            raise InputError(
+                f"{self.place(lines[index])}: a quote is never closed; mend it, or check that the file is whole"
+            )
+
+    def _check(self, found: records.Records, first_line: int) -> None:
+        lines, width = found.lines.astype(np.int64) + first_line, len(self.schema)
+        self._check_quotes(found.flaws, lines)
+        ragged = found.kept_fields != width
+        if self._last_can_be_empty:
+            ragged |= found.fields > max(width, self._usual_fields)
+        for index in np.flatnonzero(ragged)[:1]:
+            count = found.fields[index]
+            remedy = f"put quotes round any cell that holds {self.delimiter!r}"
+            if count < width:
+                remedy = "mend the row, or check that the file is whole"
+            raise InputError(
+                f"{self.place(lines[index])}: the header has {width} cells but this row has {count}; {remedy}"
+            )
+
+    def _record_texts(self, data: bytes, found: records.Records, first_line: int) -> pa.Array:
+        """Each record as typed, without its line end."""
+        edges = np.column_stack([found.starts, found.ends]).ravel()
+        with_gaps = pa.Array.from_buffers(pa.string(), len(edges) - 1, [None, pa.py_buffer(edges), pa.py_buffer(data)])
+        texts = take(with_gaps, np.arange(0, len(edges), 2))
+        try:
+            data.isascii() or data.decode()
+        except UnicodeDecodeError as error:
+            line = first_line + int(found.lines[np.searchsorted(found.ends, error.start)])
+            raise self._undecodable(self.place(line)) from error
+        if not found.flaws.any():
+            return texts
+        # Arrow would take a quote after a space for part of the cell.
+        pairs = zip(texts.to_pylist(), found.flaws, strict=True)
+        mark = self.delimiter
+        return from_texts([records.join(records.split(text, mark), mark) if flaw else text for text, flaw in pairs])
+
+    def columns_of(self, original: pa.Array, positions: Sequence[int]) -> list[pa.Array]:
+        if not positions or not len(original):
+            return [from_texts([]) for _ in positions]
+        data = join_lines([original], self.delimiter, "\n")
+        wanted = [str(position) for position in positions]
+        table = pyarrow.csv.read_csv(
+            data,
+            pyarrow.csv.ReadOptions(
+                column_names=[str(position) for position in range(len(self.schema))],
+                block_size=len(data) + 1,
+                use_threads=False,
+            ),
+            pyarrow.csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=True, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(
+                include_columns=wanted,
+                column_types=dict.fromkeys(wanted, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+                check_utf8=False,
+            ),
+        )
+        return [whole(column) for column in table.columns]
+
+    def _undecodable(self, where: str) -> InputError:
+        return InputError(f"{where}: this is not {self.encoding} text; name the encoding, as in --encoding cp1252")
+
+    def _overlong(self, line: int) -> InputError:
+        limit = f"{MAX_RECORD_BYTES >> 20} MiB"
+        return InputError(
+            f"{self.place(line)}: this row runs on for over {limit}; look for a quote that is never closed"
+        )

@@ -1,0 +1,72 @@
+"""What the reader of each format provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from limen.data.tables.names import Names, listing
+from limen.data.tables.options import TableOptions
+from limen.errors import InputError
+from limen.maths.records import Array
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A run of rows. `Table` fills in which file it is from, and how many rows of the table come before it."""
+
+    rows: int
+    share: float
+    address: Any
+    file: int = 0
+    first_row: int = 0
+
+
+class Batch(NamedTuple):
+    """The columns that were asked for, each row's number for messages, and all cells in the file's own form."""
+
+    columns: list[pa.Array]
+    lines: Array
+    original: Any
+
+
+class TableFile(ABC):
+    """One file, of which only the head has been read. It pickles, and many threads may read from it at once."""
+
+    row_word = "row"
+    usual_decimal: str | None = "point"
+
+    def __init__(self, path: Path, options: TableOptions, schema: pa.Schema) -> None:
+        self.path = path
+        self.options = options
+        self.schema = schema
+        self.names = Names(schema.names)
+        self.notes: list[str] = []
+        self.habits: dict[Any, str | None] = {}  # what `notation` has found out so far
+
+    def place(self, line: int) -> str:
+        return f"{self.path.name}, {self.row_word} {line}"
+
+    def position(self, name: str) -> int:
+        position = self.names.position(name)
+        if position is None:
+            raise InputError(f"{self.path.name} has no column {name!r}; it has {listing(self.names.all)}")
+        return position
+
+    @abstractmethod
+    def head(self, position: int) -> Sequence[str]:
+        """The first cells of a column, if it is text."""
+
+    @abstractmethod
+    def pieces(self, single_batches: bool = False) -> Iterator[Piece]:
+        """With `single_batches`, every piece reads as one batch of bounded size, complete with its original."""
+
+    @abstractmethod
+    def read(self, piece: Piece, positions: Sequence[int]) -> Iterator[Batch]: ...
+
+    def columns_of(self, original: Any, positions: Sequence[int]) -> list[pa.Array]:
+        """Further columns, from the original of a batch."""
+        return [original.column(position) for position in positions]

@@ -1,0 +1,134 @@
+"""The examples and unlabelled rows of a table that find learns from."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from limen.data.tables.cells import Cells
+from limen.data.tables.columns import Columns, candidates, choose_columns
+from limen.data.tables.drawn import affordable_rows, groups_of, matrix_of
+from limen.data.tables.labels import Marks, commonest_spellings, label_key, pick_class
+from limen.data.tables.names import listing
+from limen.data.tables.reservoir import Drawn, MapPieces, draw
+from limen.data.tables.table import Table
+from limen.errors import InputError
+from limen.estimators.spelling import fold
+from limen.maths.find.sample import MAX_EXAMPLES, MAX_UNLABELLED, Sample
+from limen.maths.records import Array
+
+_EXAMPLE, _UNLABELLED = "example", "unlabelled"
+_LABEL_NAMES = frozenset({"class", "label", "target"})
+
+
+@dataclass(frozen=True)
+class FindRows:
+    """`example_count` is of all that exist; `example_places` and `group_names` are of those in the sample."""
+
+    sample: Sample
+    columns: Columns
+    total_rows: int
+    example_count: int
+    target: str | None
+    marks: Marks | None
+    example_places: list[str]
+    group_names: list[str] | None
+
+
+@dataclass(frozen=True)
+class _ExamplesAndOthers:
+    """Marked rows are examples. All other rows, which without marks is all, fall to `others`."""
+
+    marks: Marks | None
+    others: str | None
+    width: int
+
+    def of(self, key: str) -> str | None:
+        return _EXAMPLE if self.marks and self.marks.is_example(key) else self.others
+
+    def quotas(self, counts: Mapping[str, int]) -> Mapping[str, int]:
+        most = affordable_rows(self.width)
+        quotas = {_EXAMPLE: min(MAX_EXAMPLES, most // 2), _UNLABELLED: min(MAX_UNLABELLED, most)}
+        return {stratum: quotas[stratum] for stratum in counts}
+
+
+def sample_for_find(
+    table: Table,
+    *,
+    examples: Table | None = None,
+    label: str | None = None,
+    target: object = None,
+    group: str | None = None,
+    seed: int = 0,
+    map_pieces: MapPieces = map,
+) -> FindRows:
+    """Draw examples, from the rows marked in `label` or from a second table, and unlabelled rows."""
+    marked = examples or table
+    if label is None and (examples is None or target is not None):
+        raise InputError(
+            f"name the column that marks the examples with --label; {marked.name} has {listing(marked.names)}"
+        )
+    roles = {marked.column(name): role for name, role in ((group, "the group"), (label, "the label")) if name}
+    left_out = {table.column(name): role for name, role in roles.items() if table.has(name)}
+    names, left_out = candidates(table, left_out)
+    if examples:
+        left_out |= _absent_from(examples, names, table)
+        names = [name for name in names if name not in left_out]
+    label = marked.column(label) if label else None
+    marks = Marks(label, None if target is None else label_key(target)) if label else None
+    others = _UNLABELLED if examples is None else None if marks else _EXAMPLE
+    drawn = draw(marked, [*names, *roles], label, _ExamplesAndOthers(marks, others, len(names)), seed, map_pieces)
+    if marks:
+        key = (
+            pick_class(target, drawn.spellings, f"column {label!r} of {marked.name}")
+            if _in_doubt(marks, drawn)
+            else marks.key
+        )
+        marks, target = Marks(marks.column, key), commonest_spellings(drawn.spellings).get(key or "", target)
+    if examples:
+        data = draw(table, names, None, _ExamplesAndOthers(None, _UNLABELLED, len(names)), seed, map_pieces)
+        left_out |= _label_like(drawn.cells, names)
+        columns = choose_columns(table, data.cells, data.total_rows, left_out, drawn.cells)
+        sampled, strata = drawn.cells + data.cells, np.concatenate([drawn.strata, data.strata])
+    else:
+        if not drawn.counts[_UNLABELLED]:
+            raise InputError(f"every row of {table.name} is marked as an example, so there is nothing to search")
+        columns = choose_columns(table, drawn.cells, drawn.total_rows, left_out)
+        data, sampled, strata = drawn, drawn.cells, drawn.strata
+    chosen = np.flatnonzero(strata == _EXAMPLE)
+    groups, group_names = groups_of(drawn.cells, marked.column(group), chosen) if group else (None, None)
+    sample = Sample(matrix_of(sampled, columns.features), chosen, np.flatnonzero(strata == _UNLABELLED), groups)
+    return FindRows(
+        sample=sample,
+        columns=columns,
+        total_rows=data.total_rows,
+        example_count=drawn.counts[_EXAMPLE],
+        target=None if target is None else str(target),
+        marks=None if examples else marks,
+        example_places=_places(drawn.cells, chosen),
+        group_names=group_names,
+    )
+
+
+def _in_doubt(marks: Marks, drawn: Drawn) -> bool:
+    return marks.key is None or not drawn.counts[_EXAMPLE]
+
+
+def _absent_from(examples: Table, names: Sequence[str], table: Table) -> dict[str, str]:
+    absent = [name for name in names if not examples.has(name)]
+    if absent and (table.options.features or len(absent) == len(names)):
+        raise InputError(
+            f"{examples.name} lacks the columns {listing(absent)} of {table.name}; it has {listing(examples.names)}"
+        )
+    return dict.fromkeys(absent, f"not in {examples.name}")
+
+
+def _label_like(examples: Sequence[Cells], names: Sequence[str]) -> dict[str, str]:
+    """A label that both files carry, and that was not named, would be all that the model learned."""
+    suspects = (name for name in names if fold(name) in _LABEL_NAMES)
+    return {name: "the label" for name in suspects if len(np.unique(groups_of(examples, name, slice(None))[0])) == 1}
+
+
+def _places(sample: Sequence[Cells], chosen: Array) -> list[str]:
+    rows = [(cells, row) for cells in sample for row in range(len(cells))]
+    return [cells.place(row) for cells, row in map(rows.__getitem__, chosen)]

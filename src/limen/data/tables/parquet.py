@@ -1,0 +1,116 @@
+"""Parquet files, alone or as parts of a partitioned folder."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from limen.data.tables.arrays import text_scalar
+from limen.data.tables.files import Batch, Piece, TableFile
+from limen.data.tables.layout import HEAD_ROWS, MAX_COLUMNS
+from limen.data.tables.options import TableOptions
+from limen.errors import InputError
+from limen.estimators.encoding import is_text
+
+BATCH_BYTES = 16 << 20
+
+
+class _Run(NamedTuple):
+    """Row groups, or else one batch that was cut from a row group too large to hold."""
+
+    groups: list[int]
+    first_row: int
+    whole: bool
+    batch: pa.RecordBatch | None = None
+
+
+class ParquetFile(TableFile):
+    def __init__(self, path: Path, options: TableOptions, partition: Mapping[str, str | None]) -> None:
+        self.path = path
+        with self._open(None) as file:
+            self._metadata, schema = file.metadata, file.schema_arrow
+        if len(schema) > MAX_COLUMNS:
+            raise InputError(f"{path.name} has over {MAX_COLUMNS:,} columns; keep fewer")
+        self._stored = len(schema)
+        self._partition = {name: value for name, value in partition.items() if name not in schema.names}
+        for name in self._partition:
+            schema = schema.append(pa.field(name, pa.string()))
+        super().__init__(path, options, schema)
+        groups = [self._metadata.row_group(index) for index in range(self._metadata.num_row_groups)]
+        self._group_rows = [group.num_rows for group in groups]
+        row_bytes = sum(group.total_byte_size for group in groups) // max(self._metadata.num_rows, 1)
+        self._batch_rows = max(BATCH_BYTES // max(row_bytes, 8 * len(schema), 64), 1)
+
+    def head(self, position: int) -> Sequence[str]:
+        if not is_text(self.schema[position].type):
+            return []
+        run = _Run(list(range(len(self._group_rows))), 0, whole=False)
+        batch = next(self._batches(run, [position], HEAD_ROWS), None)
+        return [cell or "" for cell in batch.column(0).to_pylist()] if batch else []
+
+    def pieces(self, single_batches: bool = False) -> Iterator[Piece]:
+        first_row, total = 0, self._metadata.num_rows
+        for groups in self._runs_of_groups():
+            rows = sum(self._group_rows[group] for group in groups)
+            run = _Run(groups, first_row, single_batches)
+            if single_batches and rows > 2 * self._batch_rows:
+                for batch in self._batches(run, range(len(self.schema)), self._batch_rows):
+                    yield Piece(len(batch), len(batch) / total, _Run([], first_row, True, batch))
+                    first_row += len(batch)
+            else:
+                yield Piece(rows, rows / total, run)
+                first_row += rows
+
+    def read(self, piece: Piece, positions: Sequence[int]) -> Iterator[Batch]:
+        run: _Run = piece.address
+        if run.whole:
+            batch = run.batch or pa.concat_batches(self._batches(run, range(len(self.schema)), piece.rows))
+            yield Batch([batch.column(at) for at in positions], run.first_row + 1 + np.arange(len(batch)), batch)
+            return
+        line = run.first_row + 1
+        for batch in self._batches(run, positions, self._batch_rows):
+            yield Batch(batch.columns, line + np.arange(len(batch)), None)
+            line += len(batch)
+
+    def _runs_of_groups(self) -> Iterator[list[int]]:
+        """Small row groups go together, up to the size of a batch."""
+        run: list[int] = []
+        rows = 0
+        for group, count in enumerate(self._group_rows):
+            if rows and rows + count > self._batch_rows:
+                yield run
+                run, rows = [], 0
+            run.append(group)
+            rows += count
+        if rows:
+            yield run
+
+    def _batches(self, run: _Run, positions: Sequence[int], rows: int) -> Iterator[pa.RecordBatch]:
+        headings = self.schema.names
+        stored = [headings[position] for position in positions if position < self._stored]
+        by_name = len(set(headings)) == len(headings) and len(stored) < self._stored
+        with self._open(self._metadata) as file:
+            for batch in file.iter_batches(rows, run.groups, stored if by_name else None, use_threads=False):
+                columns = [
+                    batch.column(headings[position] if by_name else position)
+                    if position < self._stored
+                    else pa.repeat(text_scalar(self._partition[headings[position]]), len(batch))
+                    for position in positions
+                ]
+                yield pa.RecordBatch.from_arrays(columns, names=[headings[position] for position in positions])
+
+    @contextmanager
+    def _open(self, metadata: pq.FileMetaData | None) -> Iterator[pq.ParquetFile]:
+        try:
+            # Without a buffer size, and with pre-buffering, Arrow holds whole column chunks in memory.
+            with pq.ParquetFile(
+                self.path, metadata=metadata, buffer_size=1 << 16, pre_buffer=False, page_checksum_verification=True
+            ) as file:
+                yield file
+        except (OSError, pa.ArrowException, UnicodeError) as error:
+            cause = " ".join(str(error).split())
+            raise InputError(f"{self.path.name} is cut short, damaged or not Parquet: {cause}") from error

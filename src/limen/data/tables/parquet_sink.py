@@ -1,0 +1,72 @@
+"""Results as Parquet."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from limen.data.tables.arrays import from_numpy
+from limen.data.tables.results import Results, Writer, as_text, number_columns, own_columns, result_column
+from limen.data.tables.source import TableBlock, TableSource
+from limen.data.tables.table import Table
+
+
+@dataclass(frozen=True)
+class _Batches:
+    """Turns a block into a batch of the output."""
+
+    schema: pa.Schema
+    numbers: Mapping[str, int]  # columns of text that are written as the model read them, with their features
+    results: Mapping[str, str]
+
+    def __call__(self, block: TableBlock, results: Results) -> pa.RecordBatch:
+        copied = [name for name in self.schema.names if name not in self.numbers]
+        columns = dict(zip(copied, own_columns(block, copied), strict=True))
+        for name, feature in self.numbers.items():
+            columns[name] = from_numpy(block.rows[:, feature], ~np.isnan(block.rows[:, feature]))
+        schema, arrays = self.schema, [_as_type(columns[field.name], field.type) for field in self.schema]
+        for name, written in self.results.items():
+            arrays.append(result_column(results[name]))
+            schema = schema.append(pa.field(written, arrays[-1].type))
+        return pa.RecordBatch.from_arrays(arrays, schema=schema)
+
+
+@contextmanager
+def open_writer(path: Path, source: TableSource, names: Mapping[str, str]) -> Iterator[Writer]:
+    table = source.table
+    numbers = number_columns(source)
+    fields = [pa.field(name, pa.float64() if name in numbers else _common_type(table, name)) for name in table.names]
+    schema = pa.schema(fields, table.parts[0].schema.metadata if len(table.parts) == 1 else None)
+    with ExitStack() as stack:
+        writer: pq.ParquetWriter | None = None
+
+        def write(batch: pa.RecordBatch) -> None:
+            nonlocal writer
+            if writer is None:  # only now are the types of the results known
+                writer = stack.enter_context(_open(path, batch.schema))
+            writer.write_batch(batch)
+
+        yield _Batches(schema, numbers, names), write
+
+
+def _open(path: Path, schema: pa.Schema) -> pq.ParquetWriter:
+    return pq.ParquetWriter(path, schema)
+
+
+def _common_type(table: Table, name: str) -> pa.DataType:
+    """The type that holds the column of every file."""
+    schemas = [pa.schema([(name, part.schema[part.position(name)].type)]) for part in table.parts]
+    try:
+        return pa.unify_schemas(schemas, promote_options="permissive")[0].type
+    except pa.ArrowException:
+        return pa.string()
+
+
+def _as_type(column: pa.Array, kind: pa.DataType) -> pa.Array:
+    if column.type == kind:
+        return column
+    return as_text(column) if kind == pa.string() else column.cast(kind)

@@ -1,0 +1,187 @@
+"""A stratified sample of a table, drawn in one pass and bounded memory.
+
+Each row gets a key, a hash of the seed and its position in the table, and each stratum keeps its rows with the
+smallest keys. That is a uniform draw, and the same one however the table is stored, cut up or spread over workers.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from limen.data.tables.arrays import take
+from limen.data.tables.cells import Cells, plain
+from limen.data.tables.files import Piece
+from limen.data.tables.labels import label_key
+from limen.data.tables.table import Table
+from limen.estimators.encoding import is_text
+from limen.maths.records import Array
+
+MapPieces: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+
+LONGEST_TEXT = 256  # characters kept of a cell; anything as long is free text
+_MAX_SPELLINGS = 2_000
+_NO_LIMIT = 2**64 - 1
+
+
+class Strata(Protocol):
+    """How rows are divided, and how many of each kind are wanted."""
+
+    def of(self, key: str) -> str | None:
+        """The stratum of the rows with this label key, or None to pass them over."""
+
+    def quotas(self, counts: Mapping[str, int]) -> Mapping[str, int]:
+        """How many rows each stratum may keep. A quota must never grow with the counts."""
+
+
+class Drawn(NamedTuple):
+    """The sample in the table's order, as one `Cells` for each file that has rows in it."""
+
+    cells: list[Cells]
+    strata: Array
+    counts: Counter[str]  # of each stratum, in the whole table
+    spellings: Counter[str]  # of the labels, in the whole table
+    total_rows: int
+
+
+class _Task(NamedTuple):
+    piece: Piece
+    limits: dict[str, int]
+
+    @property
+    def share(self) -> float:
+        """Of the whole table, for a progress bar."""
+        return self.piece.share
+
+
+class _Rows(NamedTuple):
+    file: int
+    columns: list[pa.Array]
+    places: Array  # for each row, its position in the table and its line in the file
+    keys: Array
+
+    def take(self, positions: Array) -> "_Rows":
+        columns = [take(column, positions) for column in self.columns]
+        return _Rows(self.file, columns, self.places[positions], self.keys[positions])
+
+
+@dataclass
+class _Reservoir:
+    strata: Strata
+    limits: dict[str, int] = field(default_factory=dict)  # a larger key than this can no longer be in the sample
+    held: dict[str, list[_Rows]] = field(default_factory=dict)
+    counts: Counter[str] = field(default_factory=Counter)
+    spellings: Counter[str] = field(default_factory=Counter)
+    total_rows: int = 0
+
+    def merge(self, other: "_Reservoir") -> None:
+        self.total_rows += other.total_rows
+        self.counts.update(other.counts)
+        for text, count in other.spellings.items():
+            if text in self.spellings or len(self.spellings) < _MAX_SPELLINGS:
+                self.spellings[text] += count
+        for stratum, runs in other.held.items():
+            self.held.setdefault(stratum, []).extend(runs)
+        self.trim(slack=1.1)
+
+    def trim(self, slack: float) -> None:
+        """Drop the rows beyond each quota. Some slack saves copying the sample for every piece."""
+        for stratum, quota in self.strata.quotas(self.counts).items():
+            runs = self.held.get(stratum, [])
+            if sum(len(run.keys) for run in runs) > slack * quota:
+                keys = np.concatenate([run.keys for run in runs])
+                limit = self.limits[stratum] = int(np.partition(keys, quota - 1)[quota - 1])
+                for index, run in enumerate(runs):
+                    runs[index] = run.take(np.flatnonzero(run.keys <= limit))
+            if len(runs) > 64 and len(runs) > 2 * len({run.file for run in runs}):
+                runs[:] = _one_for_each_file(runs)
+
+
+@dataclass(frozen=True)
+class _Drawing:
+    """The work on one piece. What it returns is a sample, never the piece."""
+
+    table: Table
+    names: Sequence[str]
+    label: str | None
+    strata: Strata
+    seed: int
+
+    def __call__(self, task: _Task) -> _Reservoir:
+        piece, limits = task
+        reservoir = _Reservoir(self.strata, limits)
+        for cells in self.table.read(piece, self.names):
+            first_row = piece.first_row + reservoir.total_rows
+            reservoir.merge(self._candidates(cells, piece.file, first_row, reservoir.limits))
+        return reservoir
+
+    def _candidates(self, cells: Cells, file: int, first_row: int, limits: Mapping[str, int]) -> _Reservoir:
+        found = _Reservoir(self.strata, total_rows=len(cells))
+        texts, positions = cells.texts(self.label) if self.label else ([""], np.zeros(len(cells), np.int32))
+        members: dict[str | None, list[int]] = {}
+        for position, (text, count) in enumerate(zip(texts, np.bincount(positions).tolist(), strict=False)):
+            if count:
+                found.spellings[text] += count
+                members.setdefault(stratum := self.strata.of(label_key(text)), []).append(position)
+                if stratum is not None:
+                    found.counts[stratum] += count
+        row_numbers = first_row + np.arange(len(cells))
+        keys = _keys(row_numbers, self.seed)
+        for stratum in self.strata.quotas(found.counts):
+            wanted = np.isin(positions, members[stratum]) & (keys <= limits.get(stratum, _NO_LIMIT))
+            if len(chosen := np.flatnonzero(wanted)):
+                columns = [_shortened(plain(take(cells.columns[name], chosen))) for name in self.names]
+                places = np.column_stack([row_numbers[chosen], cells.lines[chosen]])
+                found.held[stratum] = [_Rows(file, columns, places, keys[chosen])]
+        return found
+
+
+def draw(
+    table: Table, names: Sequence[str], label: str | None, strata: Strata, seed: int, map_pieces: MapPieces
+) -> Drawn:
+    """Sample the named columns, among which is the label if there is one."""
+    reservoir = _Reservoir(strata)
+    # Each task learns the limits so far. However stale, they only spare it rows that would be dropped anyway.
+    tasks = (_Task(piece, dict(reservoir.limits)) for piece in table.pieces())
+    for part in map_pieces(_Drawing(table, names, label, strata, seed), tasks):
+        reservoir.merge(part)
+    reservoir.trim(slack=1)
+    runs = [(stratum, run) for stratum, held in reservoir.held.items() for run in held]
+    row_numbers = np.concatenate([np.empty(0, np.int64), *(run.places[:, 0] for _, run in runs)])
+    of_row = np.repeat(np.array([stratum for stratum, _ in runs], object), [len(run.keys) for _, run in runs])
+    cells = [
+        Cells(table.parts[run.file], dict(zip(names, run.columns, strict=True)), run.places[:, 1])
+        for run in _one_for_each_file([run for _, run in runs])
+    ]
+    return Drawn(cells, of_row[np.argsort(row_numbers)], reservoir.counts, reservoir.spellings, reservoir.total_rows)
+
+
+def _one_for_each_file(runs: Sequence[_Rows]) -> Iterator[_Rows]:
+    """Join the runs, in the table's order. They are emptied column by column, so the sample is never held twice."""
+    for file, group in groupby(sorted(runs, key=lambda run: run.file), key=lambda run: run.file):
+        own = list(group)
+        places = np.concatenate([run.places for run in own])
+        order = np.argsort(places[:, 0])
+        columns = [take(pa.concat_arrays([run.columns.pop() for run in own]), order) for _ in own[0].columns[:]]
+        if len(order):
+            yield _Rows(file, columns[::-1], places[order], np.concatenate([run.keys for run in own])[order])
+
+
+def _keys(row_numbers: Array, seed: int) -> Array:
+    """SplitMix64, which is one to one: no two rows tie."""
+    start = np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]
+    mixed = start + row_numbers.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
+    return mixed ^ (mixed >> np.uint64(31))
+
+
+def _shortened(column: pa.Array) -> pa.Array:
+    if is_text(column.type) and column.nbytes > LONGEST_TEXT * len(column):
+        return pc.utf8_slice_codeunits(column, 0, LONGEST_TEXT)
+    return column

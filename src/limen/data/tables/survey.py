@@ -1,0 +1,172 @@
+"""Judge one column by a sample of the whole table: number, date, category, or nothing to learn from."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+import pyarrow.compute as pc
+
+from limen.data.tables.arrays import holds_any
+from limen.data.tables.cells import Cells
+from limen.data.tables.dates import looks_like_date
+from limen.data.tables.labels import commonest_spellings
+from limen.data.tables.names import words
+from limen.data.tables.numbers import MISSING, is_infinity, looks_like_number
+from limen.data.tables.reservoir import LONGEST_TEXT
+from limen.errors import InputError
+from limen.estimators.encoding import is_date, is_text
+from limen.estimators.spelling import fold
+from limen.maths.features import Feature
+from limen.maths.records import Doubles
+
+Kind: TypeAlias = Literal["number", "date"]
+
+MANY_LEVELS = 1_000
+
+_IDENTIFIER_WORDS = frozenset({"id", "uuid", "guid", "fid", "objectid", "rowid", "identifier"})
+_NUMBERING_WORDS = frozenset({"no", "nr", "number", "code", "key"})
+_ROW_NUMBER_NAMES = re.compile(r"#|index|idx|row ?(number|no|names?)?|unnamed: \d+|__index_level_\d+__")
+_NUMBER_WITH_UNIT = re.compile(r"-?\d[\d.,]* ?([^\d\s.,+-]\D{0,9})")
+
+
+@dataclass(frozen=True)
+class Survey:
+    """One column of the sample. A verdict is a feature, or the reason to leave the column out."""
+
+    name: str
+    sample: Sequence[Cells]
+    own_rows: int  # the rest are examples, which may repeat rows of the table
+    total_rows: int
+    insisted: bool
+    notes: list[str]
+
+    def verdict(self) -> Feature | str:
+        types = [cells.columns[self.name].type for cells in self.sample]
+        if any(map(is_date, types)):
+            return self._as_values("date", self._attempt("date"))
+        parts = words(self.name)
+        named_as_identifier = bool(_IDENTIFIER_WORDS.intersection(parts[:1] + parts[-1:]))
+        numbers = self._attempt("number")
+        # A fraction is a measurement whatever its name, such as a pipe's inner diameter, ID.
+        if named_as_identifier and not self.insisted and _all_whole(numbers[np.isfinite(numbers)]):
+            return "an identifier"
+        if not np.isinf(numbers).any():
+            return self.as_category(self.insisted) if self._has_leading_zeros() else self._as_values("number", numbers)
+        counts = self._counts()
+        filled = Counter({text: count for text, count in counts.items() if fold(text) not in MISSING})
+        if _mostly(filled, lambda text: looks_like_number(text) or is_infinity(text)):
+            return self._refusing_strays("number")
+        if _mostly(filled, looks_like_date):
+            return self._refusing_strays("date")
+        self._refuse_units(filled)
+        return self.as_category(self.insisted)
+
+    def as_category(self, insisted: bool) -> Feature | str:
+        counts = self._counts()
+        spellings = commonest_spellings(counts, fold)
+        if any(len(text) >= LONGEST_TEXT for text in counts):
+            return "free text"
+        if not insisted and (reason := self._against_category(counts, spellings)):
+            return reason
+        if merged := [text for text in sorted(counts) if text and spellings[fold(text)] != text]:
+            self.notes.append(f"In {self.name!r}, {merged[0]!r} was taken to be {spellings[fold(merged[0])]!r}.")
+        return Feature(self.name, "category", tuple(spellings[key] for key in sorted(spellings)))
+
+    def _against_category(self, counts: Counter[str], spellings: Mapping[str, str]) -> str | None:
+        levels, filled = len(spellings), counts.total() - counts[""]
+        own = filled * self.own_rows / sum(map(len, self.sample))
+        if not levels:
+            return "empty"
+        if levels == 1 and not counts[""]:
+            return "the same in every row"
+        if (levels >= own and levels > 2) or (levels > 20 and levels > own / 2):
+            return "free text" if sum(text.count(" ") for text in spellings) > 2 * levels else "an identifier"
+        if levels > MANY_LEVELS:
+            return f"in over {MANY_LEVELS:,} categories"
+        if {"train", "training"} & spellings.keys() and {
+            "test",
+            "testing",
+            "val",
+            "valid",
+            "validation",
+        } & spellings.keys():
+            return "a split into training and test rows"
+        return None
+
+    def _as_values(self, kind: Kind, values: Doubles) -> Feature | str:
+        known = values[~np.isnan(values)]
+        if not len(known):
+            return "empty"
+        if self.insisted:
+            return Feature(self.name, kind)
+        if len(known) == len(values) and known.min() == known.max():
+            return "the same in every row"
+        if kind == "number" and _all_whole(known) and (reason := self._numbering(values[: self.own_rows])):
+            return reason
+        return Feature(self.name, kind)
+
+    def _numbering(self, values: Doubles) -> str | None:
+        """Whether whole numbers only tell the rows apart."""
+        if _ROW_NUMBER_NAMES.fullmatch(fold(self.name)):
+            return "a row number" if len(np.unique(values)) > len(values) / 2 else None
+        if len(np.unique(values)) < 0.9 * len(values) or np.isnan(values).any() or len(values) < 10:
+            return None
+        # Measurements would repeat by chance if so many fell in so narrow a range.
+        narrow = np.ptp(values) < (2 if len(values) >= 50 else 1) * self.total_rows
+        if narrow and len(np.unique(values)) == len(values):
+            return "a row number"
+        if _NUMBERING_WORDS.intersection(words(self.name)[-1:]) or 1e14 <= values.min() <= values.max() < 1e20:
+            return "an identifier"
+        return None
+
+    def _refusing_strays(self, kind: Kind) -> Feature | str:
+        try:
+            values = np.concatenate([cells.values(Feature(self.name, kind)) for cells in self.sample])
+        except InputError as error:
+            raise InputError(f"{error} (or give the column to --categories or --ignore)") from None
+        return self._as_values(kind, values)
+
+    def _refuse_units(self, filled: Counter[str]) -> None:
+        """As categories, measurements such as 12 kg would lose their order, or be dropped as identifiers."""
+        matches = [_NUMBER_WITH_UNIT.fullmatch(text) for text in list(filled)[:200]]
+        if len(filled) > 12 and all(matches) and len({match[1] for match in matches if match}) == 1:
+            cells = next(cells for cells in self.sample if np.isinf(cells.attempt(self.name, "number")).any())
+            row = int(np.isinf(cells.attempt(self.name, "number")).argmax())
+            raise cells.fault(self.name, row, "has a unit; move it to the header, or give the column to --ignore")
+
+    def _attempt(self, kind: Kind) -> Doubles:
+        return np.concatenate([cells.attempt(self.name, kind) for cells in self.sample])
+
+    def _counts(self) -> Counter[str]:
+        counts: Counter[str] = Counter()
+        for cells in self.sample:
+            texts, positions = cells.texts(self.name)
+            for text, count in zip(texts, np.bincount(positions).tolist(), strict=False):
+                counts[text] += count
+        return +counts
+
+    def _has_leading_zeros(self) -> bool:
+        """007 is a code, not seven."""
+        columns = [cells.columns[self.name] for cells in self.sample]
+        texts = [column for column in columns if is_text(column.type) and not holds_any(column, ".,")]
+        return any(pc.any(pc.match_substring_regex(column, r"^\s*0\d+\s*$")).as_py() for column in texts)
+
+
+def _mostly(counts: Counter[str], fits: Callable[[str], bool]) -> bool:
+    """Whether the texts that do not fit are slips, rather than categories like those in 0, 1, 2, 3+."""
+    allowed = max(1, counts.total() // 20)
+    strays, stray_cells = 0, 0
+    for text, count in counts.items():
+        if not fits(text):
+            strays, stray_cells = strays + 1, stray_cells + count
+            if strays > 5 and stray_cells > allowed:
+                return False
+    few_cells = stray_cells <= allowed and 2 * stray_cells < counts.total()
+    return few_cells or (strays <= 5 and len(counts) - strays > 12)
+
+
+def _all_whole(values: Doubles) -> bool:
+    return bool((values == np.round(values)).all())

@@ -1,0 +1,144 @@
+"""One table, in one file or several."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from urllib.parse import unquote
+
+import numpy as np
+
+from limen.data.tables.cells import Cells
+from limen.data.tables.files import Piece, TableFile
+from limen.data.tables.names import listing
+from limen.data.tables.options import FORMATS, TableOptions, format_of
+from limen.errors import InputError
+from limen.maths.records import Doubles
+
+DEFAULTS = TableOptions()
+
+
+@dataclass(frozen=True)
+class Table:
+    """The rows of its parts, one after another. All have the same columns, in any order."""
+
+    name: str
+    parts: tuple[TableFile, ...]
+    options: TableOptions
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return tuple(part.path for part in self.parts)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.parts[0].names.all
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences on how the files were read, where that is open to doubt."""
+        return [note for part in self.parts for note in part.notes]
+
+    def has(self, name: str) -> bool:
+        return self.parts[0].names.position(name) is not None
+
+    def column(self, name: str) -> str:
+        """The table's own spelling of a name."""
+        return self.names[self.parts[0].position(name)]
+
+    def pieces(self, single_batches: bool = False) -> Iterator[Piece]:
+        sizes = [path.stat().st_size for path in self.files]
+        total, first_row = sum(sizes), 0
+        for index, part in enumerate(self.parts):
+            for piece in part.pieces(single_batches):
+                yield replace(piece, file=index, first_row=first_row, share=piece.share * sizes[index] / total)
+                first_row += piece.rows
+        if not first_row:
+            raise InputError(f"{self.name} has no rows")
+
+    def read(self, piece: Piece, names: Sequence[str]) -> Iterator[Cells]:
+        part = self.parts[piece.file]
+        positions = {name: part.position(name) for name in names}
+        wanted = sorted(set(positions.values()))
+        for batch in part.read(piece, wanted):
+            columns = dict(zip(wanted, batch.columns, strict=True))
+            yield Cells(part, {name: columns[at] for name, at in positions.items()}, batch.lines, batch.original)
+
+    def cells(self, names: Sequence[str]) -> Iterator[Cells]:
+        """These columns, from top to bottom."""
+        return (cells for piece in self.pieces() for cells in self.read(piece, names))
+
+    def texts(self, name: str) -> list[str]:
+        """One whole column, trimmed, with "" where it is empty."""
+        blocks = (cells.texts(name) for cells in self.cells([name]))
+        return [texts[position] for texts, positions in blocks for position in positions.tolist()]
+
+    def numbers(self, name: str) -> Doubles:
+        """One whole column, with NaN where it is missing."""
+        return np.concatenate([cells.numbers(name) for cells in self.cells([name])])
+
+
+def open_table(paths: Sequence[str | Path], options: TableOptions = DEFAULTS) -> Table:
+    """Open files, or folders of them, as one table."""
+    given = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100  (resolving a link could change the suffix)
+    if not given:
+        raise InputError("no table was given")
+    parts = [_open_file(file, _partition(file, path), options) for path in given for file in _files_in(path)]
+    if len({part.path for part in parts}) < len(parts):
+        raise InputError("a file is given twice, so its rows would count double; give each once")
+    for part in parts[1:]:
+        for one, other in ((parts[0], part), (part, parts[0])):
+            if absent := [name for name in one.names.all if other.names.position(name) is None]:
+                raise InputError(
+                    f"{other.path} lacks the columns {listing(absent)} of {one.path}; the files of a table must agree"
+                )
+    return Table(given[0].name + (" and the other files" if len(given) > 1 else ""), tuple(parts), options)
+
+
+def _files_in(path: Path) -> list[Path]:
+    if not path.is_dir():
+        if not path.is_file():
+            raise InputError(f"{path} is not a regular file" if path.exists() else f"{path} does not exist")
+        return [path]
+    # Spark, Excel and macOS leave files of their own under such names.
+    shown = (file for file in path.rglob("*") if not any(map(_is_aside, file.relative_to(path).parts)))
+    files = [file for file in shown if format_of(file) and file.is_file()]
+    files = [file for file in files if format_of(file) == "parquet"] or files
+    if not files:
+        raise InputError(f"the folder {path} holds no table")
+    return sorted(files, key=_in_natural_order)
+
+
+def _is_aside(name: str) -> bool:
+    return name.startswith((".", "_", "~$")) and "=" not in name
+
+
+def _in_natural_order(path: Path) -> list[str]:
+    """So that part.2 comes before part.10."""
+    return [re.sub(r"\d+", lambda digits: digits[0].zfill(20), name) for name in path.parts]
+
+
+def _partition(file: Path, root: Path) -> dict[str, str | None]:
+    """The columns that folder names such as year=2024 stand for."""
+    pairs = (name.partition("=") for name in file.relative_to(root).parts[:-1])
+    values = {unquote(name): unquote(value) for name, equals, value in pairs if equals}
+    return {name: None if value == "__HIVE_DEFAULT_PARTITION__" else value for name, value in values.items()}
+
+
+def _open_file(path: Path, partition: dict[str, str | None], options: TableOptions) -> TableFile:
+    # Each format's libraries take a noticeable part of a small job to import.
+    match format_of(path):
+        case "text":
+            from limen.data.tables.delimited import DelimitedFile
+
+            return DelimitedFile(path, options)
+        case "parquet":
+            from limen.data.tables.parquet import ParquetFile
+
+            return ParquetFile(path, options, partition)
+        case "workbook":
+            from limen.data.tables.workbook import WorkbookFile
+
+            return WorkbookFile(path, options)
+    raise InputError(f"{path.name} is not a table that limen reads; its name should end in {', '.join(FORMATS)}")
