@@ -10,15 +10,27 @@ _HOMES = {
     "BoundaryClassifier": "limen.estimators.boundary",
     "InputError": "limen.errors",
     "SignificanceClassifier": "limen.estimators.significance",
+    "apply": "limen.jobs.apply",
+    "export": "limen.frontends.export",
+    "find": "limen.jobs.find",
+    "fit": "limen.jobs.fit",
+    "load": "limen.jobs.saving",
     "optimal_threshold": "limen.maths.find.threshold",
+    "save": "limen.jobs.saving",
 }
-__all__ = ["BoundaryClassifier", "InputError", "SignificanceClassifier", "optimal_threshold"]
+__all__ = list(_HOMES)
 
 if TYPE_CHECKING:
-    from limen.errors import InputError
-    from limen.estimators.boundary import BoundaryClassifier
-    from limen.estimators.significance import SignificanceClassifier
-    from limen.maths.find.threshold import optimal_threshold
+    from limen.errors import InputError as InputError
+    from limen.estimators.boundary import BoundaryClassifier as BoundaryClassifier
+    from limen.estimators.significance import SignificanceClassifier as SignificanceClassifier
+    from limen.frontends.export import export as export
+    from limen.jobs.apply import apply as apply
+    from limen.jobs.find import find as find
+    from limen.jobs.fit import fit as fit
+    from limen.jobs.saving import load as load
+    from limen.jobs.saving import save as save
+    from limen.maths.find.threshold import optimal_threshold as optimal_threshold
 
 
 def __getattr__(name: str) -> Any:

@@ -5,15 +5,15 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from rasterio.windows import Window
 
+from limen.data.scenes.grid import Piece
 from limen.data.workers import open_workers
 from limen.jobs.seams import map_with_margins
 
 
 def cut(shape, block):
     return [
-        Window(left, top, min(block[1], shape[1] - left), min(block[0], shape[0] - top))
+        Piece(top, left, min(block[0], shape[0] - top), min(block[1], shape[1] - left))
         for top in range(0, shape[0], block[0])
         for left in range(0, shape[1], block[1])
     ]
@@ -30,14 +30,14 @@ def test_every_block_gets_its_true_margin_from_one_scoring(shape, block, radius)
 
     def score(window):
         scored.append(window)
-        return scene[window.toslices()]
+        return scene[window.row :, window.column :][: window.height, : window.width]
 
     with open_workers() as workers:
         margins = list(map_with_margins(workers, score, lambda _, scores: scores, windows, radius))
 
     assert Counter(scored) == Counter(windows)
     for w, scores in zip(windows, margins, strict=True):
-        expected = padded[w.row_off : w.row_off + w.height + 2 * radius, w.col_off : w.col_off + w.width + 2 * radius]
+        expected = padded[w.row : w.row + w.height + 2 * radius, w.column : w.column + w.width + 2 * radius]
         np.testing.assert_array_equal(scores, expected)
 
 
@@ -59,7 +59,7 @@ def test_scores_of_finished_rows_are_let_go(monkeypatch):
 
 def test_an_error_in_a_neighbour_reaches_the_caller():
     def score(window):
-        if window.row_off == 16:
+        if window.row == 16:
             raise OSError("tile is damaged")
         return np.zeros((8, 8), np.float32)
 

@@ -47,7 +47,7 @@ def _store(value: Any) -> Any:
 def _restore(annotation: Any, value: Any) -> Array:
     require(len(get_args(annotation)) == 2, "a model file cannot hold such an object")
     dtype = np.dtype(get_args(get_args(annotation)[1])[0])  # of ndarray[shape, dtype[scalar]]
-    stored = msgspec.convert(value, _StoredArray[float] if dtype.kind == "f" else _StoredArray[int])
+    stored: Any = msgspec.convert(value, _StoredArray[float] if dtype.kind == "f" else _StoredArray[int])
     require(stored.dtype == dtype.name, f"the array is of {stored.dtype[:20]!r} instead of {dtype.name}")
     require(
         math.prod(stored.shape) == len(stored.values)

@@ -13,7 +13,7 @@ from typing import Self, TypeAlias
 
 from limen.errors import InputError
 
-PathLike: TypeAlias = str | os.PathLike[str]
+PathLike: TypeAlias = str | Path
 
 # GDAL and QGIS keep statistics, overviews and masks beside a raster. Left there, they would describe the old one.
 _SIDECARS = (".aux.xml", ".ovr", ".msk")

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from limen.data.scenes.grid import Piece
 from limen.data.workers import Workers
 from limen.maths.records import Array
 
@@ -23,42 +24,42 @@ class Patch(NamedTuple):
 
 def map_with_margins(
     workers: Workers,
-    score: Callable[[Any], Array],
-    finish: Callable[[Any, Array], Any],
-    windows: Sequence[Any],
+    score: Callable[[Piece], Array],
+    finish: Callable[[Piece, Array], Any],
+    pieces: Sequence[Piece],
     radius: int,
 ) -> Iterator[Any]:
-    """Yield `finish(window, scores)` in order, the scores reaching `radius` beyond the window on every side.
+    """Yield `finish(piece, scores)` in order, the scores reaching `radius` beyond the piece on every side.
 
-    `score(window)` gives the scores of one window. Those beyond the scene are NaN.
+    `score(piece)` gives the scores of one piece. Those beyond the scene are NaN.
     """
-    return workers.in_order(_submit(workers, workers.share(score), workers.share(finish), windows, radius))
+    return workers.in_order(_submit(workers, workers.share(score), workers.share(finish), pieces, radius))
 
 
-def _submit(workers: Workers, score: Any, finish: Any, windows: Sequence[Any], radius: int) -> Iterator[Any]:
-    neighbours = _find_neighbours(windows, radius)
+def _submit(workers: Workers, score: Any, finish: Any, pieces: Sequence[Piece], radius: int) -> Iterator[Any]:
+    neighbours = _find_neighbours(pieces, radius)
     scores: dict[int, Any] = {}
     rims: dict[int, Any] = {}
     scored = 0
-    for position, window in enumerate(windows):
+    for position, piece in enumerate(pieces):
         near = neighbours[position]
         while scored <= near[-1]:
-            scores[scored] = workers.submit(_score_patch, score, windows[scored])
+            scores[scored] = workers.submit(_score_patch, score, pieces[scored])
             rims[scored] = workers.submit(_cut_rim, scores[scored], radius)
             scored += 1
         others = [rims[other] for other in near if other != position]
-        yield workers.submit(_finish_patch, finish, window, radius, scores.pop(position), *others)
+        yield workers.submit(_finish_patch, finish, piece, radius, scores.pop(position), *others)
         for other in near:
             if neighbours[other][-1] == position:
                 del rims[other]
 
 
-def _find_neighbours(windows: Sequence[Any], radius: int) -> list[list[int]]:
-    """For each window, the ascending positions of those within `radius` of it, itself included."""
-    top, left, height, width = np.array([(w.row_off, w.col_off, w.height, w.width) for w in windows]).T
+def _find_neighbours(pieces: Sequence[Piece], radius: int) -> list[list[int]]:
+    """For each piece, the ascending positions of those within `radius` of it, itself included."""
+    top, left, height, width = np.array(pieces).T
     bottom, right = top + height, left + width
     neighbours = []
-    for start in range(0, len(windows), 256):  # narrowing to nearby rows first keeps a huge mosaic far from quadratic
+    for start in range(0, len(pieces), 256):  # narrowing to nearby rows first keeps a huge mosaic far from quadratic
         some = slice(start, start + 256)
         nearby = np.flatnonzero((top < bottom[some].max() + radius) & (bottom > top[some].min() - radius))
         touching = (top[nearby] < bottom[some, None] + radius) & (bottom[nearby] > top[some, None] - radius)
@@ -67,8 +68,8 @@ def _find_neighbours(windows: Sequence[Any], radius: int) -> list[list[int]]:
     return neighbours
 
 
-def _score_patch(score: Callable[[Any], Array], window: Any) -> Patch:
-    return Patch(window.row_off, window.col_off, score(window))
+def _score_patch(score: Callable[[Piece], Array], piece: Piece) -> Patch:
+    return Patch(piece.row, piece.column, score(piece))
 
 
 def _cut_rim(patch: Patch, radius: int) -> list[Patch]:
@@ -82,13 +83,15 @@ def _cut_rim(patch: Patch, radius: int) -> list[Patch]:
     ]
 
 
-def _finish_patch(finish: Callable[[Any, Array], Any], window: Any, radius: int, own: Patch, *rims: list[Patch]) -> Any:
+def _finish_patch(
+    finish: Callable[[Piece, Array], Any], piece: Piece, radius: int, own: Patch, *rims: list[Patch]
+) -> Any:
     shape = [side + 2 * radius for side in own.scores.shape]
     canvas = Patch(own.top - radius, own.left - radius, np.full(shape, np.nan, own.scores.dtype))
     for patch in (own, *(patch for rim in rims for patch in rim)):
         shared = _overlap(canvas, patch)
         shared[...] = _overlap(patch, canvas)
-    return finish(window, canvas.scores)
+    return finish(piece, canvas.scores)
 
 
 def _overlap(patch: Patch, other: Patch) -> Array:

@@ -1,0 +1,156 @@
+"""Dask arrays and frames: fitting fetches a sample of rows, and predicting builds a lazy array.
+
+Dask is imported only once one of its collections has been seen.
+"""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from limen.maths.records import Array, require
+from limen.maths.threads import as_worker
+
+
+class Drawn(NamedTuple):
+    """Positions of a sample, ascending, and how many rows of the whole each one stands for."""
+
+    positions: Array
+    weights: Array
+    row_count: int
+
+
+def is_lazy(value: object) -> bool:
+    return type(value).__module__.startswith("dask.")
+
+
+def draw_by_class(y: Any, quotas: Callable[[Array], Array], seed: int) -> Drawn:
+    """Draw `quotas(counts)` rows of the classes, in sorted order, uniformly and whatever the partitions are."""
+    import dask
+
+    parts = _partitions(y)
+    counted = dask.compute(*(dask.delayed(_count_classes)(part) for part in parts))
+    classes = np.unique(np.concatenate([labels for labels, _ in counted]))
+    counts = np.zeros((len(parts) + 1, len(classes)), np.int64)
+    for part, (labels, numbers) in enumerate(counted):
+        counts[part + 1, np.searchsorted(classes, labels)] = numbers
+    before = counts.cumsum(axis=0)  # rows of each class in the partitions before each one
+    totals = before[-1]
+    sizes = np.minimum(quotas(totals), totals)
+    generator = np.random.default_rng(seed)
+    ranks = [np.sort(generator.choice(total, size, replace=False)) for total, size in zip(totals, sizes, strict=True)]
+    wanted = [_split(ranks[k], before[:, k]) for k in range(len(classes))]
+    located = dask.compute(
+        *(
+            dask.delayed(_locate)(part, classes, [of_class[number] for of_class in wanted], before[number].sum())
+            for number, part in enumerate(parts)
+        )
+    )
+    positions = np.concatenate([of_part[k] for k in range(len(classes)) for of_part in located])
+    order = np.argsort(positions)
+    return Drawn(positions[order], np.repeat(totals / sizes, sizes)[order], int(totals.sum()))
+
+
+def fetch(value: Any, drawn: Drawn) -> Any:
+    """The drawn rows of an array, frame or series, in memory. None stays None."""
+    import dask
+
+    if value is None:
+        return None
+    parts = _partitions(value)
+    starts = np.cumsum([0, *_lengths(value, parts)])
+    require(
+        starts[-1] == drawn.row_count,
+        f"Found input variables with inconsistent numbers of samples: [{starts[-1]}, {drawn.row_count}]",
+    )
+    wanted = zip(parts, _split(drawn.positions, starts), strict=True)
+    taken = dask.compute(*(dask.delayed(_take)(part, rows) for part, rows in wanted if len(rows)))
+    if isinstance(taken[0], np.ndarray):
+        return np.concatenate(taken)
+    from dask.dataframe.dispatch import concat
+
+    return concat(list(taken))
+
+
+def lazy_on_dask(method: Callable[[Any, Any], Array]) -> Callable[[Any, Any], Any]:
+    """Let a method of a fitted estimator answer a Dask array or frame with a Dask array, computed on demand."""
+
+    @wraps(method)
+    def dispatch(self: Any, X: Any) -> Any:
+        return _map_rows(self, method.__name__, X) if is_lazy(X) else method(self, X)
+
+    return dispatch
+
+
+def _map_rows(estimator: Any, method: str, X: Any) -> Any:
+    import copy
+
+    import dask
+    import dask.array as da
+
+    # One made-up row tells the type and width of the answer, and shows wrong columns now instead of at compute().
+    answer = getattr(estimator, method)(_made_up_row(X))
+    frozen = dask.delayed(copy.copy(estimator), traverse=False)  # a later fit must not change this result
+    parts = _partitions(X)
+    lengths = X.chunks[0] if hasattr(X, "chunks") else [np.nan] * len(parts)
+    blocks = [
+        da.from_delayed(
+            dask.delayed(_answer)(frozen, method, part, answer[:0]), (length, *answer.shape[1:]), answer.dtype
+        )
+        for part, length in zip(parts, lengths, strict=True)
+    ]
+    return da.concatenate(blocks)
+
+
+def _made_up_row(X: Any) -> Any:
+    if hasattr(X, "chunks"):
+        return np.zeros((1, *X.shape[1:]), X.dtype)
+    from dask.dataframe.utils import meta_nonempty
+
+    return meta_nonempty(X._meta).iloc[:1]
+
+
+def _answer(estimator: Any, method: str, part: Any, empty: Array) -> Array:
+    with as_worker():
+        return getattr(estimator, method)(part) if len(part) else empty
+
+
+def _partitions(value: Any) -> list[Any]:
+    """Runs of whole rows, in order, each a delayed array, frame or series."""
+    if not is_lazy(value):
+        return [value if hasattr(value, "iloc") else np.asarray(value)]
+    if hasattr(value, "chunks"):
+        return list(value.rechunk(dict.fromkeys(range(1, value.ndim), -1)).to_delayed().ravel())
+    return value.to_delayed()
+
+
+def _lengths(value: Any, parts: list[Any]) -> Any:
+    import dask
+
+    if not is_lazy(value):
+        return [len(value)]
+    if hasattr(value, "chunks") and not np.isnan(value.shape[0]):
+        return value.chunks[0]
+    return dask.compute(*(dask.delayed(len)(part) for part in parts))
+
+
+def _split(ascending: Array, starts: Array) -> list[Array]:
+    """Share positions out among partitions that begin at `starts`, counting from the beginning of each."""
+    runs = np.split(ascending, np.searchsorted(ascending, starts[1:-1]))
+    return [run - start for run, start in zip(runs, starts[:-1], strict=True)]
+
+
+def _count_classes(labels: Any) -> tuple[Array, Array]:
+    labels = np.asarray(labels).ravel()
+    require(labels.dtype.kind != "f" or np.isfinite(labels).all(), "Input y contains NaN or infinity.")
+    return np.unique(labels, return_counts=True)
+
+
+def _locate(labels: Any, classes: Array, ranks: list[Array], start: int) -> list[Array]:
+    labels = np.asarray(labels).ravel()
+    return [start + np.flatnonzero(labels == label)[wanted] for label, wanted in zip(classes, ranks, strict=True)]
+
+
+def _take(part: Any, rows: Array) -> Any:
+    return part.iloc[rows] if hasattr(part, "iloc") else part[rows]

@@ -1,0 +1,31 @@
+"""limen apply"""
+
+from typing import Any
+
+import click
+
+from limen.frontends.cli import options
+from limen.frontends.cli.running import run
+
+
+@click.command(cls=options.SectionedCommand)
+@click.argument("model", type=options.FILE)
+@options.data
+@options.output(required=True)
+@options.maps
+@options.p_values
+@options.overwrite
+@options.table_reading
+@options.scene_reading
+@options.as_json
+@options.scheduler
+def apply(**arguments: Any) -> None:
+    """Run a saved model over a scene or table.
+
+    MODEL is the file that find or fit wrote with --model. Columns and bands are matched to those that it learned from.
+
+    \b
+    limen apply maize.json next_year.tif -o maize.tif
+    limen apply rule.json applicants.parquet -o decided.parquet
+    """
+    run("apply", **arguments)

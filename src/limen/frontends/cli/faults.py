@@ -1,0 +1,64 @@
+"""However a command ends, the user reads one line, and no output is left half-written."""
+
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import FrameType
+
+import click
+
+from limen.data.staging import abandon_outputs
+from limen.errors import InputError
+
+_SHOW_CURSOR = "\x1b[?25h\n"
+
+
+def say(message: object) -> None:
+    """Print one line on standard error."""
+    click.echo(f"limen: {' '.join(str(message).splitlines())}", err=True)
+
+
+@contextmanager
+def in_one_line() -> Iterator[None]:
+    """Turn errors, warnings and signals into a line each, and the first and last into a non-zero exit."""
+    for number in (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, _stop)
+    warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
+    try:
+        yield
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except click.UsageError as error:
+        say(f"{error.format_message()} See '{error.ctx.command_path if error.ctx else 'limen'} --help'.")
+        sys.exit(error.exit_code)
+    except Exception as error:
+        if os.environ.get("LIMEN_DEBUG"):
+            raise
+        say(_cause(error))
+        sys.exit(1)
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, InputError):
+        return str(error)
+    if isinstance(error, OSError):
+        reason = os.strerror(error.errno) if error.errno else str(error)
+        return f"{error.filename}: {reason}" if error.filename else reason
+    if isinstance(error, MemoryError):
+        return "out of memory; use fewer columns or bands, or fewer threads with LIMEN_THREADS"
+    return f"unexpected {type(error).__name__}: {error}; this is a bug, and LIMEN_DEBUG=1 shows where"
+
+
+def _stop(number: int, frame: FrameType | None) -> None:
+    # Raising would wait for every running thread, and is swallowed when it lands in a callback from GDAL or LLVM.
+    try:
+        abandon_outputs()
+        lead = _SHOW_CURSOR if os.isatty(2) else ""
+        os.write(2, f"{lead}limen: stopped by {signal.Signals(number).name}\n".encode())
+    finally:
+        os._exit(128 + number)

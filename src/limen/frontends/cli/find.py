@@ -1,0 +1,59 @@
+"""limen find"""
+
+from typing import Any
+
+import click
+
+from limen.frontends.cli import options
+from limen.frontends.cli.options import labels, method
+from limen.frontends.cli.running import run
+
+
+@click.command(cls=options.SectionedCommand)
+@options.data
+@labels("--examples", type=options.FILE, metavar="FILE", help="Polygons, points, a label raster or a table.")
+@labels("--label", metavar="FIELD", help="The field of the examples, or column of DATA, that holds classes.")
+@labels("--class", "class_", metavar="VALUE", help="The class to find, where there are several.")
+@options.label_files
+@options.output(required=True)
+@options.model
+@options.maps
+@options.p_values
+@options.overwrite
+@method(
+    "--criterion",
+    type=click.Choice(["balanced", "total"]),
+    help="Least mean of the miss and false-alarm rates, or fewest mistakes in all.  [default: balanced]",
+)
+@method("--miss-cost", type=float, metavar="COST", help="With total: the cost of a miss, a false alarm costing 1.")
+@method("--share", type=float, metavar="FRACTION", help="The class's share of the data, if you know it.")
+@method("--acceptance", type=float, metavar="FRACTION", help="Accept this much of the class, and choose nothing.")
+@method("--false-discovery-rate", type=float, metavar="FRACTION", help="Let this much of what is found be wrong.")
+@method(
+    "--statistic",
+    type=click.Choice(["auto", "gaussian", "mixture", "rule"]),
+    help="How rows are scored; rule gives a formula to read and export.  [default: auto]",
+)
+@method(
+    "--calibration",
+    type=click.Choice(["held-out", "chi2"]),
+    help="Where the class's own scores come from; chi2 is for gaussian.  [default: held-out]",
+)
+@method("--no-neighbours", is_flag=True, help="Decide each pixel by its own bands alone.")
+@options.seed
+@options.columns
+@options.table_reading
+@options.scene_reading
+@options.as_json
+@options.scheduler
+def find(**arguments: Any) -> None:
+    """Find one class from a few examples of it.
+
+    DATA is a table, or the rasters of a scene. limen chooses the threshold, and says how much of the class there is
+    and how wrong it expects to be.
+
+    \b
+    limen find scene.tif --examples fields.gpkg --label crop --class maize -o maize.tif
+    limen find payments.csv --label known_fraud -o scored.csv
+    """
+    run("find", **arguments)

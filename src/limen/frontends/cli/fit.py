@@ -1,0 +1,56 @@
+"""limen fit"""
+
+from typing import Any
+
+import click
+
+from limen.frontends.cli import options
+from limen.frontends.cli.options import labels, method
+from limen.frontends.cli.running import run
+
+
+@click.command(cls=options.SectionedCommand)
+@options.data
+@labels("--examples", type=options.FILE, metavar="FILE", help="Labelled polygons, points, a label raster or a table.")
+@labels("--label", metavar="FIELD", help="The field of the examples, or column of DATA, that holds the classes.")
+@labels(
+    "--costs",
+    type=options.FILE,
+    metavar="FILE|TEXT",
+    help='A labelled table, or "TRUE as DECISION=COST, ...", where a cost may be a column. Other mistakes cost 1.',
+)
+@labels("--costs-sheet", metavar="NAME", help="The sheet of the costs, in a workbook.")
+@labels("--weight", metavar="COLUMN", help="How much each row counts.")
+@options.label_files
+@options.model
+@options.output(required=False)
+@options.maps
+@options.overwrite
+@method(
+    "--basis",
+    type=click.Choice(["auto", "linear", "squares", "quadratic"]),
+    help="The terms; auto grows the simplest formula that does as well as any.  [default: auto]",
+)
+@method("--max-terms", type=int, metavar="N", help="The most terms that auto may use.  [default: 30]")
+@method("--terms", type=int, metavar="N", help="Take the grown formula of this many terms.")
+@method("--screen", type=int, metavar="N", help="Keep only the N features best correlated with the costs.")
+@method("--solver", type=click.Choice(["auto", "paper"]), help="paper is the published iteration.  [default: auto]")
+@method("--weighting", type=click.Choice(["absolute", "squared"]), help="With paper: how weights fall with the score.")
+@method("--schedule", callback=options.numbers, metavar="LIST", help="With paper: W at each step, such as 2,2,4,4.")
+@options.seed
+@options.columns
+@options.table_reading
+@options.scene_reading
+@options.as_json
+@options.scheduler
+def fit(**arguments: Any) -> None:
+    """Fit a short formula that makes the cheapest decision.
+
+    DATA is a table, or the rasters of a scene. limen prints the formula, what it costs on held-out rows, and what it
+    saves.
+
+    \b
+    limen fit loans.csv --label outcome --costs "bad as good=5" --model rule.json
+    limen fit scene.tif --examples fields.gpkg --label crop --model crops.json -o crops.tif
+    """
+    run("fit", **arguments)

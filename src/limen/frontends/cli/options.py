@@ -1,0 +1,126 @@
+"""Options that several commands share. Each has the name of the Python argument that it fills.
+
+None states a default, because the jobs do that.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import click
+
+Decorator: TypeAlias = Callable[[Any], Any]
+
+FILE = click.Path(readable=False)  # jobs check paths, and say more than click would
+
+
+class _InSection(click.Option):
+    def __init__(self, *arguments: Any, section: str, **settings: Any) -> None:
+        super().__init__(*arguments, **settings)
+        self.section = section
+
+
+class SectionedCommand(click.Command):
+    """A command whose help lists its options under headings."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {}
+        for parameter in self.get_params(ctx):
+            if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
+                sections.setdefault(getattr(parameter, "section", "Running"), []).append(record)
+        for title, records in sections.items():
+            with formatter.section(title):
+                formatter.write_dl(records)
+
+
+def section(title: str) -> Callable[..., Decorator]:
+    """Make `click.option` for one heading."""
+    return lambda *names, **settings: click.option(*names, cls=_InSection, section=title, **settings)
+
+
+def together(*decorators: Decorator) -> Decorator:
+    def decorate(command: Any) -> Any:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def numbers(context: click.Context, option: click.Parameter, text: str | None) -> tuple[float, ...] | None:
+    """The callback for a list of numbers with commas between them."""
+    return None if text is None else tuple(click.FLOAT(part, option, context) for part in text.split(","))
+
+
+def _nodata(context: click.Context, option: click.Parameter, text: str | None) -> float | str | None:
+    return None if text is None else "none" if text.lower() == "none" else click.FLOAT(text, option, context)
+
+
+def _names(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(part.strip() for text in texts for part in text.split(","))
+
+
+labels = section("Labels")
+writing = section("Outputs")
+method = section("Method")
+tables = section("Reading tables")
+scenes = section("Reading scenes")
+running = section("Running")
+
+data = click.argument("data", nargs=-1, required=True, type=FILE)
+model = writing("--model", type=FILE, metavar="FILE.json", help="Save the model, for apply and export.")
+p_values = writing("--p-values", is_flag=True, help="Add a p_value column to a table: small means unlike the class.")
+seed = method("--seed", type=int, metavar="N", help="For drawing samples and folds.  [default: 0]")
+overwrite = writing("--overwrite", is_flag=True, help="Replace outputs that exist.")
+as_json = running("--json", "as_json", is_flag=True, help="Print the summary as one JSON object.")
+scheduler = running("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")
+
+
+def output(required: bool) -> Decorator:
+    text = "The map (.tif), or the table with the decisions added (.csv, .tsv, .parquet, .xlsx)."
+    return writing("-o", "--output", type=FILE, metavar="FILE", required=required, help=text)
+
+
+label_files = together(
+    labels("--group", metavar="COLUMN", help="Rows that share a value here, such as a patient, are held out together."),
+    labels("--layer", metavar="NAME", help="The layer of the examples, where their file has several."),
+    labels(
+        "--examples-crs", metavar="CRS", help="The CRS of the examples, where their file states none or a wrong one."
+    ),
+    labels("--examples-sheet", metavar="NAME", help="The sheet of the examples, in a workbook."),
+)
+
+maps = together(
+    writing("--scores", type=FILE, metavar="FILE.tif", help="Also write each pixel's score."),
+    writing("--probabilities", type=FILE, metavar="FILE.tif", help="Also write each pixel's probability."),
+    writing("--regions", type=FILE, metavar="FILE.gpkg", help="Also write the map's regions as polygons."),
+    writing("--min-area", type=float, metavar="HECTARES", help="Merge smaller regions into their surroundings."),
+    writing("--min-pixels", type=int, metavar="N", help="The same, counted in pixels."),
+)
+
+columns = together(
+    tables("--features", multiple=True, metavar="NAMES", help="Learn from only these columns. Takes commas and *."),
+    tables("--ignore", multiple=True, metavar="NAMES", help="Do not learn from these columns."),
+    tables("--categories", multiple=True, metavar="NAMES", help="These columns are categories, even if numbered."),
+)
+
+table_reading = together(
+    tables("--missing", multiple=True, metavar="TEXT", help="One more spelling of a missing value, such as -999."),
+    tables("--sheet", metavar="NAME", help="The sheet of a workbook."),
+    tables("--delimiter", metavar="CHAR|tab", help="What separates the cells."),
+    tables("--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark."),
+    tables("--encoding", metavar="NAME", help="The text encoding, such as cp1252."),
+    tables("--header-line", type=int, metavar="N", help="The line that names the columns; 0 if none does."),
+    tables("--date-order", type=click.Choice(["day-first", "month-first"]), help="How to read 01/02/2020."),
+)
+
+scene_reading = together(
+    scenes("--bands", multiple=True, callback=_names, metavar="LIST", help="Use only these, such as 1-5,7 or red,nir."),
+    scenes(
+        "--nodata", callback=_nodata, metavar="VALUE|none", help="One more value that means no data, or no such value."
+    ),
+    scenes("--mask", type=FILE, metavar="BAND|FILE", help="Leave out where this band, raster or polygon file is set."),
+    scenes("--mask-values", callback=numbers, metavar="LIST", help="Leave out only these values of the mask."),
+    scenes("--area", type=FILE, metavar="FILE", help="Keep only what lies in these polygons or this raster."),
+    scenes("--scale", type=float, metavar="NUMBER", help="Multiply values by this, whatever the file declares."),
+    scenes("--offset", type=float, metavar="NUMBER", help="Then add this."),
+)

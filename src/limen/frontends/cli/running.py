@@ -1,0 +1,60 @@
+"""Run a job under a progress bar and print its summary."""
+
+import json
+import sys
+import threading
+from typing import Any, Self
+
+import click
+
+import limen
+from limen.frontends.cli.faults import say
+
+_QUIET_SECONDS = 0.7  # a quicker job needs no bar, and is spared the import
+
+
+def run(job: str, as_json: bool, **arguments: Any) -> None:
+    """Call the function of that name with the options that the user gave, so that only it states defaults."""
+    from limen.maths.compiled import on_compile
+
+    given = {name: value for name, value in arguments.items() if value is not None and value != ()}
+    with _Bar() as bar, on_compile(lambda: say("compiling for this machine, once; later runs are quicker")):
+        result = getattr(limen, job)(**given, progress=bar.show)
+    click.echo(json.dumps(result.summary, allow_nan=False) if as_json else result.text)
+
+
+class _Bar:
+    """The present step on a terminal, and nothing elsewhere."""
+
+    def __init__(self) -> None:
+        self._state: tuple[str, float | None] = ("Starting", None)
+        self._finished = threading.Event()
+        self._painter = threading.Thread(target=self._paint, daemon=True)
+
+    def show(self, step: str, fraction: float | None) -> None:
+        self._state = (step, fraction)
+
+    def __enter__(self) -> Self:
+        self._painter.start()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._finished.set()
+        self._painter.join()
+
+    def _paint(self) -> None:
+        if not sys.stderr.isatty() or self._finished.wait(_QUIET_SECONDS):
+            return
+        from rich.console import Console
+        from rich.progress import Progress
+
+        with Progress(console=Console(stderr=True, soft_wrap=True), transient=True, auto_refresh=False) as bar:
+            shown = None
+            while not self._finished.wait(0.1):
+                step, fraction = self._state
+                if shown != (step, fraction is None):
+                    shown = (step, fraction is None)
+                    for task in bar.task_ids:
+                        bar.remove_task(task)
+                    bar.add_task(step, total=None if fraction is None else 1)
+                bar.update(bar.task_ids[0], completed=fraction or 0, refresh=True)

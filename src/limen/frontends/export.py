@@ -1,0 +1,49 @@
+"""The export job. It stands among the front ends because rendering does."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from limen.data.staging import PathLike, Staging
+from limen.data.tables.options import TableOptions
+from limen.frontends.exports import render
+from limen.jobs.saving import as_saved
+from limen.maths.records import require
+
+
+def export(
+    model: Any,
+    to: Literal["sql", "excel", "python"],
+    output: PathLike | None = None,
+    *,
+    like: PathLike | None = None,
+    sheet: str | None = None,
+    overwrite: bool = False,
+) -> str:
+    """Return a rule as one SQL expression, a spreadsheet formula or a Python function, as `limen export` does.
+
+    Parameters
+    ----------
+    model : path, Result or fitted estimator
+        From fit, or from find with the statistic "rule".
+    to : {"sql", "excel", "python"}
+    output : path, optional
+        Also write the text to this file.
+    like, sheet : optional
+        For "excel": a table, and its sheet, whose header says where the columns stand.
+        By default they stand in the model's order from column A.
+    overwrite : bool, default=False
+    """
+    require(like is None or to == "excel", "--like places the columns of a spreadsheet; it needs --to excel")
+    require(sheet is None or like is not None, "--sheet needs --like to name the workbook")
+    saved = as_saved(model)
+    with Staging([output], [like, model if isinstance(model, str | Path) else None], overwrite) as staging:
+        text = render(saved.model, to, None if like is None else _header(like, sheet))
+        if output is not None:
+            staging.path(output).write_text(text.rstrip("\n") + "\n", encoding="utf-8")
+    return text
+
+
+def _header(path: PathLike, sheet: str | None) -> tuple[str, ...]:
+    from limen.data.tables.table import open_table
+
+    return open_table([path], TableOptions(sheet=sheet)).names

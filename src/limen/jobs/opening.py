@@ -1,0 +1,35 @@
+"""Open what a job learns from, and keep every file of it from being overwritten.
+
+Readers are imported on use, so that a table does not pay for GDAL, nor a scene for Arrow.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from limen.data.staging import PathLike
+from limen.data.tables.options import TableOptions, is_table
+from limen.errors import InputError
+from limen.jobs.job import Job
+from limen.jobs.reading import Reading
+from limen.maths.records import require
+
+
+def open_labelled_scene(job: Job, reading: Reading, examples: PathLike | None, field: str | None) -> tuple[Any, Any]:
+    from limen.data.scenes.labels import open_labels
+    from limen.data.scenes.opening import open_scene
+
+    scene = open_scene(reading.data, reading.scene_options)
+    if examples is None:
+        raise InputError("a scene needs --examples: polygons, points, a table of coordinates or a label raster")
+    labels = open_labels(examples, scene.grid, reading.label_options(field))
+    job.staging.protect([*scene.files, *labels.files])
+    return scene, labels
+
+
+def open_table_of(job: Job, paths: Sequence[PathLike], options: TableOptions) -> Any:
+    from limen.data.tables.table import open_table
+
+    require(all(map(is_table, paths)), f"{paths[0]} is no table; the examples for a table are rows like its own")
+    table = open_table(paths, options)
+    job.staging.protect(table.files)
+    return table

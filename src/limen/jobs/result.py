@@ -1,0 +1,57 @@
+"""What a job hands back."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from limen.data.model_file import SavedModel
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Result(Mapping[str, Any]):
+    """The summary of a job: a mapping with the keys of `--json`, which prints in plain words.
+
+    Attributes
+    ----------
+    summary : dict
+        The same keys and values as a plain dictionary.
+    text : str
+        The summary in words.
+    arguments : dict
+        The arguments of the job, enough to repeat it.
+    saved : SavedModel or None
+        The model as its file holds it. `limen.apply`, `limen.save` and `limen.export` accept the result itself.
+    data : Scene, Table or None
+        The opened data.
+    draw : object or None
+        The rows that the model learned from, and where they lie.
+    validation : object or None
+        For fit, the held-out decisions and probabilities of those rows.
+    """
+
+    summary: dict[str, Any]
+    text: str
+    arguments: dict[str, Any]
+    saved: SavedModel | None = None
+    data: Any = None
+    draw: Any = None
+    validation: Any = None
+
+    @property
+    def estimator(self) -> Any:
+        """The model as a fitted scikit-learn estimator."""
+        from limen.jobs.saving import as_estimator
+
+        return as_estimator(self.saved)
+
+    def __getitem__(self, key: str) -> Any:
+        return self.summary[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.summary)
+
+    def __len__(self) -> int:
+        return len(self.summary)
+
+    def __repr__(self) -> str:
+        return self.text

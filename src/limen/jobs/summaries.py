@@ -1,0 +1,146 @@
+"""What each job reports, as plain values that JSON holds. A figure that is withheld or does not apply is None."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from limen.data.model_file import SavedModel
+from limen.data.staging import PathLike
+from limen.jobs.outputs import Decided
+from limen.maths.find.finder import Finder
+from limen.maths.rule.formula import Formula
+
+
+@dataclass(frozen=True)
+class Learned:
+    """Everything that find or fit did, for a table and a scene alike."""
+
+    saved: SavedModel
+    data: Any
+    draw: Any
+    decided: Decided | None
+    examples: Mapping[str, int]
+    left_out: Mapping[str, str] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    validation: Any = None
+
+
+def arguments(of_job: Mapping[str, Any]) -> dict[str, Any]:
+    """A job's arguments as one flat mapping, without its callbacks."""
+    plain = {name: value for name, value in of_job.items() if name not in ("options", "progress", "writers")}
+    return plain | dict(of_job["options"])
+
+
+def of_find(learned: Learned, written: Mapping[str, PathLike | None]) -> dict[str, Any]:
+    finder: Any = learned.saved.model
+    decided: Any = learned.decided
+    assessment = finder.assess(decided.tally)
+    # The share is that of the unlabelled rows: in a table with marked examples, of the others.
+    unlabelled = int(decided.counts.sum()) - (learned.examples["used"] if "found" in learned.examples else 0)
+    area = None if decided.hectares is None else decided.hectares.sum()
+    is_formula = isinstance(finder.statistic, Formula)
+    return _plain(
+        {
+            "command": "find",
+            **_of_learning(learned, written),
+            **_of_decisions(learned.saved, decided),
+            "statistic": finder.settings.statistic,
+            "criterion": finder.settings.criterion,
+            "threshold_chosen": finder.settings.acceptance is None and finder.settings.false_discovery_rate is None,
+            "formula": finder.statistic.text(finder.features) if is_formula else None,
+            "unlabelled": unlabelled,
+            "share": assessment.share,
+            "share_given": finder.settings.share is not None,
+            "share_interval": assessment.share_interval,
+            "estimated_count": _times(assessment.share, unlabelled),
+            "estimated_count_interval": _times(assessment.share_interval, unlabelled),
+            "estimated_area_ha": _times(assessment.share, area),
+            "estimated_area_interval_ha": _times(assessment.share_interval, area),
+            "miss_rate": assessment.miss_rate,
+            "false_alarm_rate": assessment.false_alarm_rate,
+            "precision": assessment.precision,
+            "accepted_by_total": assessment.accepted_by_total,
+            "caveats": assessment.caveats,
+        }
+    )
+
+
+def of_fit(learned: Learned, written: Mapping[str, PathLike | None]) -> dict[str, Any]:
+    rule: Any = learned.saved.model
+    validation, path = learned.validation, rule.path
+    return _plain(
+        {
+            "command": "fit",
+            "classes": rule.classes,
+            **_of_learning(learned, written),
+            **({} if learned.decided is None else _of_decisions(learned.saved, learned.decided)),
+            "unit": "row" if learned.saved.bands is None else "pixel",
+            "formula": rule.formula(),
+            "size": rule.size._asdict(),
+            "cost_by_terms": None if path is None else path.costs,
+            "costs": rule.costs,
+            "costs_by_row": rule.costs_by_row,
+            "cost": validation.cost,
+            "cost_standard_error": validation.cost_error,
+            "folds": validation.folds,
+            "grouped": learned.draw.groups is not None,
+            "confusion": validation.confusion,
+            "constant_decision": rule.classes[validation.constant_decision],
+            "constant_cost": validation.constant_cost,
+            "saving": validation.saving,
+        }
+    )
+
+
+def of_apply(saved: SavedModel, name: str, decided: Decided, written: Mapping[str, PathLike]) -> dict[str, Any]:
+    files = _files(written)
+    return _plain({"command": "apply", "data": name, **_of_decisions(saved, decided), "notes": decided.notes, **files})
+
+
+def _of_learning(learned: Learned, written: Mapping[str, PathLike | None]) -> dict[str, Any]:
+    return {
+        "data": learned.data.name,
+        "features": [feature.name for feature in learned.saved.model.features],
+        "left_out": dict(learned.left_out),
+        "examples": dict(learned.examples),
+        "notes": (*learned.notes, *(learned.decided.notes if learned.decided else ())),
+        **_files(written),
+    }
+
+
+def _of_decisions(saved: SavedModel, decided: Decided) -> dict[str, Any]:
+    model, hectares = saved.model, decided.hectares
+    common = {
+        "unit": "row" if decided.nodata is None else "pixel",
+        "decided": decided.counts.sum(),
+        "nodata": decided.nodata,
+        "area_ha": None if hectares is None else hectares.sum(),
+        "regions": decided.regions,
+    }
+    if isinstance(model, Finder):
+        return common | {
+            "class": saved.target,
+            "found": decided.counts[1],
+            "mapped_area_ha": None if hectares is None else hectares[1],
+            "acceptance": model.acceptance,
+            "threshold": model.threshold,
+        }
+    return common | {"classes": model.classes, "counts": decided.counts, "areas_ha": hectares, "codes": decided.codes}
+
+
+def _files(written: Mapping[str, PathLike | None]) -> dict[str, Any]:
+    return {"outputs": {name: str(path) for name, path in written.items() if path is not None}}
+
+
+def _times(fraction: Any, whole: float | None) -> Any:
+    return None if fraction is None or whole is None else np.multiply(fraction, whole)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
