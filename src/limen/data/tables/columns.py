@@ -76,9 +76,7 @@ def choose_columns(
     for name in table.names:
         if name in reasons:
             continue
-        survey = Survey(
-            name, [*sample, *examples], sum(map(len, sample)), total_rows, bool(table.options.features), notes
-        )
+        survey = Survey(name, sample, examples, total_rows, bool(table.options.features), notes)
         verdict = survey.as_category(insisted=True) if name in categories else survey.verdict()
         if isinstance(verdict, Feature):
             features.append(verdict)

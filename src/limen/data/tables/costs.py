@@ -97,16 +97,19 @@ def _read_file(path: Path, classes: Sequence[Label], options: TableOptions) -> E
     from limen.data.tables.table import open_table  # a scene with costs on the command line needs no Arrow
 
     table = open_table([path], options)
-    names = [name for name in table.names if name not in table.parts[0].names.unnamed or any(table.texts(name))]
-    corner, *headings = names
-    rows_are_true = _rows_are_true(corner, path.name)
-    rows = _lookup(table.texts(corner), classes, f"{path.name} has {{}} row")
-    columns = _lookup(
-        [table.parts[0].schema.names[table.names.index(name)] for name in headings],
-        classes,
-        f"{path.name} has {{}} column",
-    )
-    matrix = np.column_stack([table.numbers(headings[column])[rows] for column in columns])
+    headings = table.parts[0].schema.names
+    keys = set(map(label_key, classes))
+    corners = [at for at, text in enumerate(headings) if _says(text) and (at == 0 or label_key(text) not in keys)]
+    if len(corners) != 1:
+        raise InputError(
+            f"{path.name}: the corner cell does not say what the rows are; write 'true' there if each row is a "
+            "true class, or 'decision' if each row is a decision"
+        )
+    [corner] = corners
+    rows_are_true = _says(headings[corner]) == "true"
+    rows = _lookup(table.texts(table.names[corner]), classes, path.name, "row")
+    columns = _lookup([text * (at != corner) for at, text in enumerate(headings)], classes, path.name, "column")
+    matrix = np.column_stack([table.numbers(table.names[column])[rows] for column in columns])
     np.fill_diagonal(matrix, np.nan_to_num(matrix.diagonal()))
     for row, column in np.argwhere(np.isnan(matrix))[:1]:
         raise InputError(
@@ -118,22 +121,19 @@ def _read_file(path: Path, classes: Sequence[Label], options: TableOptions) -> E
     }
 
 
-def _rows_are_true(corner: str, where: str) -> bool:
-    """In a corner such as `true \\ decision`, the word below the diagonal is that of the rows."""
+def _says(corner: str) -> str | None:
+    """What a corner cell calls the rows. In `true \\ decision`, that is the word below the diagonal."""
     said = set(words(corner.partition("\\")[0]))
     if bool(said & _TRUTH_WORDS) == bool(said & _DECISION_WORDS):
-        raise InputError(
-            f"{where}: the corner cell does not say what the rows are; write 'true' there if each row is a true class, "
-            "or 'decision' if each row is a decision"
-        )
-    return bool(said & _TRUTH_WORDS)
+        return None
+    return "true" if said & _TRUTH_WORDS else "decision"
 
 
-def _lookup(labels: Sequence[str], classes: Sequence[Label], subject: str) -> list[int]:
+def _lookup(labels: Sequence[str], classes: Sequence[Label], where: str, axis: str) -> list[int]:
     """Where each class stands among the labels of the rows or columns."""
     keys = [label_key(label) for label in labels]
     for label in classes:
         if (count := keys.count(label_key(label))) != 1:
             many = "more than one" if count else "no"
-            raise InputError(f"{subject.replace('{}', many)} for the class {str(label)!r}; it has {listing(labels)}")
+            raise InputError(f"{where} has {many} {axis} for the class {str(label)!r}; it has {listing(labels)}")
     return [keys.index(label_key(label)) for label in classes]

@@ -79,7 +79,7 @@ class DelimitedFile(TableFile):
                     yield Piece(len(found.starts), share, span)
                 offset, line = offset + found.bytes_read, line + found.lines_read
                 if complete:
-                    return refuse_totals(last, self._layout.body, self.path.name)
+                    return refuse_totals(last, self._layout.body, f"{self.path.name}, line")
 
     def read(self, piece: Piece, positions: Sequence[int]) -> Iterator[Batch]:
         span: _Span = piece.address

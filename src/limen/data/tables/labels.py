@@ -30,8 +30,8 @@ class Marks(NamedTuple):
 
 
 def label_key(label: object) -> str:
-    """Case and stray spaces do not count, nor the `.0` that pandas adds to whole numbers in a column with gaps."""
-    return re.sub(r"^(-?\d+)[.,]0$", r"\1", fold(str(label)))
+    """Case and stray spaces do not count, nor a closing full stop, nor the .0 that pandas adds to whole numbers."""
+    return re.sub(r"^(-?\d+)[.,]0$|(?<=\w)\.$", r"\1", fold(str(label)))
 
 
 def commonest_spellings(counts: Mapping[str, int], key: Callable[[str], str] = label_key) -> dict[str, str]:

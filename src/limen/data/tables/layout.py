@@ -60,9 +60,7 @@ def refuse_totals(last: Row, body: Sequence[Row], where: str) -> None:
         word = fold(last.cells[position]).rstrip(":")
         above = (cell for row in body if row.line != last.line for cell in row.cells[position : position + 1])
         if word in _TOTALS and word not in map(fold, above):
-            raise InputError(
-                f"{where}, line {last.line}: {quoted(last.cells[position])} starts a row of totals; delete it"
-            )
+            raise InputError(f"{where} {last.line}: {quoted(last.cells[position])} starts a row of totals; delete it")
 
 
 def _used(cells: Sequence[str]) -> list[int]:

@@ -37,25 +37,32 @@ class Survey:
     """One column of the sample. A verdict is a feature, or the reason to leave the column out."""
 
     name: str
-    sample: Sequence[Cells]
-    own_rows: int  # the rest are examples, which may repeat rows of the table
+    own: Sequence[Cells]
+    examples: Sequence[Cells]  # from another file: they may repeat rows of the table, and must follow its types
     total_rows: int
     insisted: bool
     notes: list[str]
 
+    @property
+    def sample(self) -> list[Cells]:
+        return [*self.own, *self.examples]
+
     def verdict(self) -> Feature | str:
-        types = [cells.columns[self.name].type for cells in self.sample]
-        if any(map(is_date, types)):
-            return self._as_values("date", self._attempt("date"))
+        if any(is_date(cells.columns[self.name].type) for cells in self.own):
+            return self._refusing_strays("date")
         parts = words(self.name)
         named_as_identifier = bool(_IDENTIFIER_WORDS.intersection(parts[:1] + parts[-1:]))
-        numbers = self._attempt("number")
+        numbers = np.concatenate([cells.attempt(self.name, "number") for cells in self.own])
         # A fraction is a measurement whatever its name, such as a pipe's inner diameter, ID.
         if named_as_identifier and not self.insisted and _all_whole(numbers[np.isfinite(numbers)]):
             return "an identifier"
         if not np.isinf(numbers).any():
-            return self.as_category(self.insisted) if self._has_leading_zeros() else self._as_values("number", numbers)
-        counts = self._counts()
+            if self._has_leading_zeros():
+                return self.as_category(self.insisted)
+            if np.isnan(numbers).all():
+                return "empty"
+            return self._refusing_strays("number") if self.examples else self._as_values("number", numbers)
+        counts = self._counts(self.own)
         filled = Counter({text: count for text, count in counts.items() if fold(text) not in MISSING})
         if _mostly(filled, lambda text: looks_like_number(text) or is_infinity(text)):
             return self._refusing_strays("number")
@@ -65,7 +72,7 @@ class Survey:
         return self.as_category(self.insisted)
 
     def as_category(self, insisted: bool) -> Feature | str:
-        counts = self._counts()
+        counts = self._counts(self.sample)
         spellings = commonest_spellings(counts, fold)
         if any(len(text) >= LONGEST_TEXT for text in counts):
             return "free text"
@@ -77,7 +84,7 @@ class Survey:
 
     def _against_category(self, counts: Counter[str], spellings: Mapping[str, str]) -> str | None:
         levels, filled = len(spellings), counts.total() - counts[""]
-        own = filled * self.own_rows / sum(map(len, self.sample))
+        own = filled * sum(map(len, self.own)) / sum(map(len, self.sample))
         if not levels:
             return "empty"
         if levels == 1 and not counts[""]:
@@ -104,7 +111,7 @@ class Survey:
             return Feature(self.name, kind)
         if len(known) == len(values) and known.min() == known.max():
             return "the same in every row"
-        if kind == "number" and _all_whole(known) and (reason := self._numbering(values[: self.own_rows])):
+        if kind == "number" and _all_whole(known) and (reason := self._numbering(values[: sum(map(len, self.own))])):
             return reason
         return Feature(self.name, kind)
 
@@ -137,12 +144,9 @@ class Survey:
             row = int(np.isinf(cells.attempt(self.name, "number")).argmax())
             raise cells.fault(self.name, row, "has a unit; move it to the header, or give the column to --ignore")
 
-    def _attempt(self, kind: Kind) -> Doubles:
-        return np.concatenate([cells.attempt(self.name, kind) for cells in self.sample])
-
-    def _counts(self) -> Counter[str]:
+    def _counts(self, sample: Sequence[Cells]) -> Counter[str]:
         counts: Counter[str] = Counter()
-        for cells in self.sample:
+        for cells in sample:
             texts, positions = cells.texts(self.name)
             for text, count in zip(texts, np.bincount(positions).tolist(), strict=False):
                 counts[text] += count

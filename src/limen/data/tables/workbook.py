@@ -20,6 +20,7 @@ from limen.errors import InputError
 from limen.estimators.encoding import is_text
 
 MAX_UNPACKED_BYTES = 256 << 20
+MAX_CELLS = 10_000_000
 
 _PIECE_CELLS = 200_000
 
@@ -31,7 +32,7 @@ class WorkbookFile(TableFile):
         header, body = find_layout(head, options.header_line, path.name)
         self._lines = np.array([line for line in self.rows_by_line if line > header.line])
         rows = [self.rows_by_line[line] for line in self._lines]
-        refuse_totals(Row(self._lines[-1], list(map(_text, rows[-1]))), body, path.name)
+        refuse_totals(Row(self._lines[-1], list(map(_text, rows[-1]))), body, f"{path.name}, row")
         columns = [_column(cells, options.decimal) for cells in zip(*rows, strict=True)]
         while len(columns) > len(header.cells) and columns[-1].null_count == len(rows):
             columns.pop()
@@ -61,9 +62,13 @@ def _read_rows(path: Path, wanted: str | None) -> dict[int, list[Any]]:
         _check_size(path)
         with CalamineWorkbook.from_path(path) as book:
             sheet = _choose_sheet(book, wanted, path.name)
+            if sheet.height * sheet.width > MAX_CELLS:
+                raise InputError(
+                    f"{path.name} spans over {MAX_CELLS:,} cells; clear any far-off cells, or save it as CSV"
+                )
             rows = sheet.to_python()
     except (CalamineError, OSError, zipfile.BadZipFile) as error:
-        raise InputError(f"{path.name} is cut short, damaged, locked by a password or no workbook: {error}") from error
+        raise InputError(f"{path.name} cannot be read as a workbook: {error}") from error
     top, left = sheet.start or (0, 0)
     if path.suffix.lower() != ".ods":
         # A label merged down a column belongs to each of its rows, but only the first one stores it.
@@ -97,6 +102,7 @@ def _choose_sheet(book: CalamineWorkbook, wanted: str | None, where: str) -> Cal
     filled = [sheet for sheet in sheets if sheet.height]
     if not filled:
         raise InputError(f"{where} is empty")
+    filled = [sheet for sheet in filled if min(sheet.height, sheet.width) > 1] or filled  # notes are no table
     if len(filled) > 1:
         raise InputError(f"{where} has the sheets {listing(sheet.name for sheet in filled)}; choose one with --sheet")
     return filled[0]
