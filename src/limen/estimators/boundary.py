@@ -10,6 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from limen.estimators.inputs import adopt_features, learn_rows, read_rows
+from limen.estimators.lazy import gather_for_rule, is_lazy, lazy_on_dask
 from limen.maths.features import Feature, Features
 from limen.maths.records import Array, Doubles, require
 from limen.maths.rule.learn import learn_rule
@@ -108,6 +109,10 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
         require(y is not None, "BoundaryClassifier requires y to be passed, but the target y is None")
         require(row_costs is None or self.costs is None, "costs and row_costs each set the costs; give only one")
         settings = self._settings()
+        if is_lazy(X):
+            X, y, sample_weight, row_costs, groups = gather_for_rule(
+                X, y, sample_weight, row_costs, groups, settings.seed
+            )
         rows, features = self._learn_basis(X, y)
         y = column_or_1d(y, warn=True)
         check_consistent_length(rows, y, groups)
@@ -136,14 +141,17 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
         adopt_features(estimator, rule.features)
         return estimator
 
+    @lazy_on_dask
     def predict(self, X: Any) -> Any:
         """The class to decide for each row."""
         return self._over_rows(X, lambda rows: self.classes_.take(self.model_.decide(rows)))
 
+    @lazy_on_dask
     def decision_function(self, X: Any) -> Any:
         """The formula's score, positive for `classes_[1]`; with more classes a column each, the highest being decided."""
         return self._over_rows(X, lambda rows: self.model_.standings(rows)[0 if len(self.classes_) == 2 else ...].T)
 
+    @lazy_on_dask
     def predict_proba(self, X: Any) -> Any:
         """The probability of each class. Under unequal costs the likeliest class need not be the one to decide."""
         return self._over_rows(X, lambda rows: self.model_.probabilities(rows))

@@ -3,17 +3,21 @@
 Dask is imported only once one of its collections has been seen.
 """
 
+import copy
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from limen.maths.find.sample import MAX_EXAMPLES, MAX_UNLABELLED
 from limen.maths.records import Array, require
+from limen.maths.rule.costs import MAX_CLASSES
+from limen.maths.rule.learn import MAX_ROWS
 from limen.maths.threads import as_worker
 
 
-class Drawn(NamedTuple):
+class _Drawn(NamedTuple):
     """Positions of a sample, ascending, and how many rows of the whole each one stands for."""
 
     positions: Array
@@ -25,7 +29,34 @@ def is_lazy(value: object) -> bool:
     return type(value).__module__.startswith("dask.")
 
 
-def draw_by_class(y: Any, quotas: Callable[[Array], Array], seed: int) -> Drawn:
+def lazy_on_dask(method: Callable[[Any, Any], Array]) -> Callable[[Any, Any], Any]:
+    """Let a method of a fitted estimator answer a Dask array or frame with a Dask array, computed on demand."""
+
+    @wraps(method)
+    def dispatch(self: Any, X: Any) -> Any:
+        return _map_rows(self, method.__name__, X) if is_lazy(X) else method(self, X)
+
+    return dispatch
+
+
+def gather_for_find(X: Any, y: Any, groups: Any, seed: int) -> tuple[Any, ...]:
+    """The arguments of `SignificanceClassifier.fit` for a sample of the examples and of the unlabelled rows."""
+    drawn = _draw_by_class(y, lambda counts: np.r_[[MAX_UNLABELLED] * (len(counts) - 1), MAX_EXAMPLES], seed)
+    return tuple(_fetch(value, drawn) for value in (X, y, groups))
+
+
+def gather_for_rule(X: Any, y: Any, weights: Any, row_costs: Any, groups: Any, seed: int) -> tuple[Any, ...]:
+    """The arguments of `BoundaryClassifier.fit` for a sample. Rare classes keep more, and weights make up for that."""
+
+    def quotas(counts: Array) -> Array:
+        return np.maximum(counts * MAX_ROWS // counts.sum(), MAX_ROWS // (4 * len(counts)))
+
+    drawn = _draw_by_class(y, quotas, seed)
+    X, y, weights, row_costs, groups = (_fetch(value, drawn) for value in (X, y, weights, row_costs, groups))
+    return X, y, drawn.weights * (1 if weights is None else np.asarray(weights)), row_costs, groups
+
+
+def _draw_by_class(y: Any, quotas: Callable[[Array], Array], seed: int) -> _Drawn:
     """Draw `quotas(counts)` rows of the classes, in sorted order, uniformly and whatever the partitions are."""
     import dask
 
@@ -49,10 +80,10 @@ def draw_by_class(y: Any, quotas: Callable[[Array], Array], seed: int) -> Drawn:
     )
     positions = np.concatenate([of_part[k] for k in range(len(classes)) for of_part in located])
     order = np.argsort(positions)
-    return Drawn(positions[order], np.repeat(totals / sizes, sizes)[order], int(totals.sum()))
+    return _Drawn(positions[order], np.repeat(totals / sizes, sizes)[order], int(totals.sum()))
 
 
-def fetch(value: Any, drawn: Drawn) -> Any:
+def _fetch(value: Any, drawn: _Drawn) -> Any:
     """The drawn rows of an array, frame or series, in memory. None stays None."""
     import dask
 
@@ -73,19 +104,7 @@ def fetch(value: Any, drawn: Drawn) -> Any:
     return concat(list(taken))
 
 
-def lazy_on_dask(method: Callable[[Any, Any], Array]) -> Callable[[Any, Any], Any]:
-    """Let a method of a fitted estimator answer a Dask array or frame with a Dask array, computed on demand."""
-
-    @wraps(method)
-    def dispatch(self: Any, X: Any) -> Any:
-        return _map_rows(self, method.__name__, X) if is_lazy(X) else method(self, X)
-
-    return dispatch
-
-
 def _map_rows(estimator: Any, method: str, X: Any) -> Any:
-    import copy
-
     import dask
     import dask.array as da
 
@@ -144,7 +163,9 @@ def _split(ascending: Array, starts: Array) -> list[Array]:
 def _count_classes(labels: Any) -> tuple[Array, Array]:
     labels = np.asarray(labels).ravel()
     require(labels.dtype.kind != "f" or np.isfinite(labels).all(), "Input y contains NaN or infinity.")
-    return np.unique(labels, return_counts=True)
+    classes, counts = np.unique(labels, return_counts=True)
+    require(len(classes) <= MAX_CLASSES, f"y holds over {MAX_CLASSES} different values; give class labels")
+    return classes, counts
 
 
 def _locate(labels: Any, classes: Array, ranks: list[Array], start: int) -> list[Array]:

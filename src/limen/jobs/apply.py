@@ -89,4 +89,5 @@ def _apply_to_table(job: Job, saved: SavedModel, reading: Reading, outputs: Outp
     )
     options = reading.table_options
     table = open_table_of(job, reading.paths, replace(options, missing=(*saved.missing, *options.missing)))
-    return table, decide_table(job, saved.model, TableSource(table, saved.model.features), outputs)
+    decided = decide_table(job, saved.model, TableSource(table, saved.model.features), outputs)
+    return table, replace(decided, notes=(*table.notes, *decided.notes))

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -48,9 +48,10 @@ class Job:
 
     def finish(self, result: Result) -> Result:
         """Write the further outputs, so that they appear together with the job's own."""
+        staged = {name: self.staging.path(path) for name, path in result.get("outputs", {}).items()}
         for output, write in self.writers.items():
             self.progress(f"Writing {Path(output).name}", None)
-            write(result, self.staging.path(output))
+            write(replace(result, staged=staged), self.staging.path(output))
         return result
 
 

@@ -1,7 +1,8 @@
 """What a job hands back."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from limen.data.model_file import SavedModel
@@ -27,6 +28,8 @@ class Result(Mapping[str, Any]):
         The rows that the model learned from, and where they lie.
     validation : object or None
         For fit, the held-out decisions and probabilities of those rows.
+    staged : mapping
+        For a job's `writers` only: where each output lies until it is published.
     """
 
     summary: dict[str, Any]
@@ -36,6 +39,7 @@ class Result(Mapping[str, Any]):
     data: Any = None
     draw: Any = None
     validation: Any = None
+    staged: Mapping[str, Path] = field(default_factory=dict)
 
     @property
     def estimator(self) -> Any:
