@@ -15,3 +15,9 @@ def shared():
     if not folder.is_dir():
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{folder} is absent")
     return folder
+
+
+@pytest.fixture
+def scratch(tmp_path, monkeypatch):
+    """Run the test in an empty folder."""
+    monkeypatch.chdir(tmp_path)
