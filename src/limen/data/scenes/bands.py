@@ -8,28 +8,45 @@ from limen.maths.records import Doubles, Record, require
 
 Naming: TypeAlias = Literal["descriptions", "files", "numbers"]
 LEVELS = (0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99)
+MOST_CORRELATED = 24
+
+
+class Sketch(Record, frozen=True):
+    """A row for each band with its quantiles at `LEVELS`; and the bands' rank correlations, flat, if they are few."""
+
+    quantiles: Doubles
+    correlations: Doubles
+
+    def __post_init__(self) -> None:
+        count = len(self.quantiles) if self.quantiles.ndim else 0
+        require(
+            self.quantiles.shape == (count, len(LEVELS))
+            and self.correlations.shape == (count**2 if count <= MOST_CORRELATED else 0,),
+            "the sketch of the bands has the wrong shape",
+        )
 
 
 class BandSet(Record, frozen=True):
-    """The bands' names, how they were read, and a sketch of their values by which another order or scale shows.
+    """The bands' names, how they were read, and a sketch of their values.
 
-    `positions` counts from 0 among the `band_count` bands of the files. `quantiles` has a row for each band and a
-    column for each of `LEVELS`. `nodata` is the option as text, because it may be infinite.
+    `positions` counts from 0 among the `band_count` bands of the files. `nodata` is the option as text, because it may
+    be infinite. `mask` is a band's name; of a mask or area file, which belongs to one scene, only its use is kept.
     """
 
     names: tuple[str, ...]
     naming: Naming
     positions: tuple[int, ...]
     band_count: int
-    quantiles: Doubles
+    sketch: Sketch
     nodata: str | None = None
     mask: str | None = None
     mask_values: tuple[float, ...] = ()
     scale: float | None = None
     offset: float | None = None
+    had_mask_file: bool = False
 
     def __post_init__(self) -> None:
-        require(self.quantiles.shape == (len(self.names), len(LEVELS)), "the bands' quantiles have the wrong shape")
+        require(len(self.sketch.quantiles) == len(self.names), "the sketch is of another number of bands")
         require(
             len(set(self.positions)) == len(self.positions) == len(self.names) > 0
             and all(0 <= position < self.band_count for position in self.positions),

@@ -54,19 +54,17 @@ class Catalogue:
 
 def list_bands(source: str, rasters: Sequence[Raster]) -> Catalogue:
     """Name bands by their descriptions if those tell them apart, else by their files, else by number."""
-    descriptions = [band.description for raster in rasters for band in raster.bands]
-    stems = [_stem(raster) if len(raster.bands) == 1 else "" for raster in rasters for _ in raster.bands]
-    numbered = [f"band_{number}" for number in range(1, len(descriptions) + 1)]
-    # An alpha band seldom has a description, and ENVI writes "Band 1", "Band 2" where it has none.
-    names = [description or number for description, number in zip(descriptions, numbered, strict=True)]
-    told = [_words(name) for name in names]
-    if len(set(told)) == len(told) and told != [_words(number) for number in numbered]:
-        return Catalogue(source, tuple(names), tuple(stems), "descriptions")
-    if len(set(told)) == len(told) and all(re.fullmatch(r"[Bb]\d+", name) for name in names):
-        return Catalogue(source, tuple(names), tuple(stems), "descriptions")
+    bands = [band for raster in rasters for band in raster.bands]
+    stems = tuple(_stem(raster) if len(raster.bands) == 1 else "" for raster in rasters for _ in raster.bands)
+    numbered = tuple(f"band_{number}" for number in range(1, len(bands) + 1))
+    names = tuple(band.description or "alpha" * band.tagged_alpha for band in bands)
+    # ENVI writes "Band 1", "Band 2" where it has no names.
+    placeholders = all(name.casefold().replace(" ", "_") == own for name, own in zip(names, numbered, strict=True))
+    if all(names) and not placeholders and len({_words(name) for name in names}) == len(names):
+        return Catalogue(source, names, stems, "descriptions")
     if len(rasters) > 1 and len(set(by_file := _file_names(rasters))) == len(names):
-        return Catalogue(source, tuple(by_file), tuple(stems), "files")
-    return Catalogue(source, tuple(numbered), tuple(stems), "numbers")
+        return Catalogue(source, tuple(by_file), stems, "files")
+    return Catalogue(source, numbered, stems, "numbers")
 
 
 def listing(items: Iterable[object], most: int = 14) -> str:

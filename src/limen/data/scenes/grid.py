@@ -45,17 +45,25 @@ class Piece(NamedTuple):
         right = min(self.column + self.width, other.column + other.width)
         return Piece(top, left, bottom - top, right - left) if top < bottom and left < right else None
 
+    def grown(self, margin: int) -> "Piece":
+        return Piece(self.row - margin, self.column - margin, self.height + 2 * margin, self.width + 2 * margin)
+
+    def clipped(self, grid: "Grid") -> "Piece":
+        """The part on a grid that it is known to reach."""
+        part = self.overlap(grid.whole)
+        assert part is not None
+        return part
+
     def holds(self, rows: Array, columns: Array) -> Array:
         """Which of these places lie inside."""
         (top, bottom), (left, right) = self.window
         return ((top <= rows) & (rows < bottom)) & ((left <= columns) & (columns < right))
 
 
-def piece_around(rows: Array, columns: Array, margin: int = 0) -> Piece:
-    """The smallest rectangle of pixels that holds these places, widened by the margin."""
-    top, left = math.floor(rows.min()) - margin, math.floor(columns.min()) - margin
-    bottom, right = math.floor(rows.max()) + 1 + margin, math.floor(columns.max()) + 1 + margin
-    return Piece(top, left, bottom - top, right - left)
+def piece_around(rows: Array, columns: Array) -> Piece:
+    """The smallest rectangle of pixels that holds these places."""
+    top, left = math.floor(rows.min()), math.floor(columns.min())
+    return Piece(top, left, math.floor(rows.max()) + 1 - top, math.floor(columns.max()) + 1 - left)
 
 
 class Grid(NamedTuple):
@@ -140,11 +148,11 @@ class Tiling:
     def spread_order(self) -> Array:
         """Piece numbers in an order of which every beginning is spread over the grid.
 
-        The ranks are the R2 low-discrepancy pattern, built on the plastic number.
+        The ranks are Roberts's low-discrepancy patterns: of the golden ratio in one dimension, the plastic in two.
         """
-        down, across = np.indices(self.shape)
-        plastic = 1.324717957244746
-        return np.argsort(((down + 0.5) / plastic + (across + 0.5) / plastic**2).ravel() % 1, kind="stable")
+        down, across = np.indices(self.shape) + 0.5
+        ratio = 1.618033988749895 if 1 in self.shape else 1.324717957244746
+        return np.argsort((down / ratio + across / ratio**2).ravel() % 1, kind="stable")
 
 
 def fit_tiling(grid: Grid, block: tuple[int, int], pixel_bytes: int, pixels: int = PIECE_PIXELS) -> Tiling:

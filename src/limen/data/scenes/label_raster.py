@@ -25,7 +25,7 @@ class LabelRaster:
     classes: tuple[Label, ...]
     outside: Array
     reaches: dict[int, list[Piece]]
-    notes: tuple[str, ...] = ()
+    notes: tuple[str, ...]
     points: None = None
 
     @property
@@ -58,18 +58,15 @@ class LabelRaster:
 
 
 def open_label_raster(raster: RasterFile, placement: Placement) -> LabelRaster:
-    """Read the raster once, to learn its classes and where they lie.
-
-    0 means unlabelled, unless nodata is present to play that part, or the raster only says yes or no.
-    """
+    """Read the raster once, to learn its classes and where they lie."""
     reaches: dict[int, list[Piece]] = {}
     outside: Counter[int] = Counter()
     scene = Placement(placement.target, placement.source)
-    has_gaps, zeros = False, []
+    zero_count, zeros = 0, []
     for piece in fit_tiling(raster.grid, raster.block, 8):
         stored, known = _read(raster, piece)
-        has_gaps = has_gaps or not known.all()
-        if (known & (stored == 0)).any():
+        if count := int(np.count_nonzero(known & (stored == 0))):
+            zero_count += count
             zeros.append(piece)
         if (labelled := known & (stored != 0)).any():
             reach = placement.reach(_trimmed(piece, labelled))
@@ -80,7 +77,8 @@ def open_label_raster(raster: RasterFile, placement: Placement) -> LabelRaster:
                 len(reaches) <= MAX_CLASSES, f"{raster.name} has over {MAX_CLASSES:,} values; give a raster of classes"
             )
     names = class_names(raster)
-    if zeros and (has_gaps or 0 in names or len(reaches) == 1):
+    zero_is_class, notes = _meaning_of_zero(raster, zero_count, len(reaches) == 1 or 0 in names)
+    if zero_is_class:
         reaches[0] = [reach for piece in zeros if (reach := placement.reach(piece))]
         for piece in (piece for piece in zeros if scene.same_pixels(piece) is None):
             stored, known = _read(raster, piece)
@@ -89,7 +87,19 @@ def open_label_raster(raster: RasterFile, placement: Placement) -> LabelRaster:
     values = sorted(reaches)
     worth = _pixel_worth(placement) if outside else 1.0
     beyond = np.array([np.ceil(outside[value] * worth - 1e-3) for value in values], np.int64)
-    return LabelRaster(raster, placement, np.array(values), tuple(names.get(v, v) for v in values), beyond, reaches)
+    return LabelRaster(
+        raster, placement, np.array(values), tuple(names.get(v, v) for v in values), beyond, reaches, notes
+    )
+
+
+def _meaning_of_zero(raster: RasterFile, count: int, plainly_a_class: bool) -> tuple[bool, tuple[str, ...]]:
+    """0 is the background, unless another value is declared for that and 0 covers less than half of the raster."""
+    if not count or plainly_a_class:
+        return bool(count), ()
+    band, grid = raster.bands[0], raster.grid
+    if (band.nodata is not None or band.has_mask) and 2 * count < grid.height * grid.width:
+        return True, (f"0 is a class in {raster.name}, because it declares another value as nodata.",)
+    return False, (f"0 was read as unlabelled in {raster.name}.",)
 
 
 def _read(raster: RasterFile, piece: Piece) -> tuple[Array, Array]:

@@ -48,7 +48,7 @@ def _place(shapes: Array, x: Array, y: Array, crs: str | None, grid: Grid) -> Ar
     rows, columns = grid.places(_in_scene_longitudes(x, grid), y)
     pixels = np.nan_to_num(np.column_stack([columns, rows]), nan=FAR).clip(-FAR, FAR)
     # Rounding keeps an edge that runs through pixel centres on the same side of them in every piece.
-    placed = shapely.set_coordinates(shapes.copy(), np.round(pixels * 2**20) / 2**20)
+    placed = shapely.set_coordinates(shapes.copy(), np.round(pixels * 2**30) / 2**30)
     west, north, east, south = shapely.bounds(placed).T
     return placed if ((east >= 0) & (south >= 0) & (west < grid.width) & (north < grid.height)).any() else None
 

@@ -74,8 +74,7 @@ def read_windows(scene: Scene, centres: Array, radius: int, map: Map) -> list[Pi
 
 
 def _read_batch(scene: Scene, radius: int, centres: Array) -> Pixels:
-    around = piece_around(*np.divmod(centres, scene.grid.width), radius).overlap(scene.grid.whole)
-    assert around is not None
+    around = piece_around(*np.divmod(centres, scene.grid.width)).grown(radius).clipped(scene.grid)
     return cut_windows(scene.read(around), centres, scene.grid, radius)
 
 

@@ -58,7 +58,7 @@ class Placement:
             return self.target.whole
         if self._same_crs:  # without the pixels beyond, which the rectangle's own edges merely touch
             rows, columns = (np.array([axis.min() + SLACK, axis.max() - SLACK]) for axis in (rows, columns))
-        return piece_around(rows, columns, 0 if self._same_crs else 2).overlap(self.target.whole)
+        return piece_around(rows, columns).grown(0 if self._same_crs else 2).overlap(self.target.whole)
 
     def project(self, rows: Array, columns: Array) -> tuple[Array, Array]:
         """Fractional places on the source grid, as places on the target."""

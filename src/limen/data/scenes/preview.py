@@ -72,9 +72,13 @@ def _visible_bands(names: Sequence[str]) -> list[int]:
         if lengths.min() < 500:
             return [int(np.abs(lengths - length).argmin()) for length in NANOMETRES.values()]
     count = len(names)
+    numbers = [int(match[1]) if (match := re.match(r"b(\d+)", name)) else 0 for name in lowered]
+    order = np.argsort(numbers, kind="stable")  # a shell lists B10 before B2
     if count > 20:
-        return [count // 7, count // 12, count // 25]
-    return [0, 1, 2] if count == 3 else [3, 2, 1] if count > 11 else [2, 1, 0] if count > 3 else [0, count - 1, 0]
+        return order[[count // 7, count // 12, count // 25]].tolist()
+    if count <= 3:
+        return [0, 1, 2] if count == 3 else [0, count - 1, 0]
+    return order[[3, 2, 1] if count > 11 else [2, 1, 0]].tolist()  # the first band of 12 or 13 is for aerosols
 
 
 def _stretch(band: Array, shown: Array) -> Bytes:

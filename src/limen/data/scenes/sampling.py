@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from limen.data.scenes.catalogue import listing
+from limen.data.scenes.label_raster import LabelRaster
 from limen.data.scenes.marks import Labels
 from limen.data.scenes.pixels import Map, merge, read_windows, window_ids
 from limen.data.scenes.scene import Scene
@@ -16,7 +17,7 @@ from limen.maths.find.sample import MAX_EXAMPLES, MAX_UNLABELLED, RADIUS, Neighb
 from limen.maths.records import Array, Label, require
 
 SAMPLE_BYTES = 150_000_000
-EFFORT = Effort(share=0.1, least_plots=24, small_pixels=2048 * 2048)
+EFFORT = Effort(share=0.1, least_plots=24, small_bytes=100_000_000)
 MOST_MAP_CLASSES = 254
 
 
@@ -99,7 +100,9 @@ def class_position(labels: Labels, wanted: Label | None) -> int:
     if not named:
         require(wanted is None, f"--class needs --label, to say which field of {labels.name} holds the classes")
         return 0
-    key = pick_class(wanted, named, labels.name)
+    if wanted is None and isinstance(labels, LabelRaster) and len(named) == 2 and 0 in labels.values:
+        return int(labels.values[0] == 0)
+    key = pick_class(wanted, [str(label) for label in named], labels.name)
     return [label_key(label) for label in named].index(key)
 
 

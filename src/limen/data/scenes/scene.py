@@ -26,7 +26,7 @@ class SceneBlock:
     values: Array
     valid: Array
 
-    @cached_property
+    @property
     def rows(self) -> Array:
         """A row for each valid pixel."""
         flat = self.values.reshape(len(self.values), -1)

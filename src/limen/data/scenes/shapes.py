@@ -22,6 +22,7 @@ from limen.errors import InputError
 from limen.maths.records import Array, Label, require
 
 CLASS_FIELDS = {"class", "classes", "classname", "classid", "classvalue", "label", "landcover", "lulc", "category"}
+MANY_VERTICES = 1000  # beyond which a polygon is clipped to each piece, lest every piece pay for all of it
 MOST_CENTRES = 1 << 16  # a polygon whose bounds hold more pixels than this is taken to cover one
 
 
@@ -75,7 +76,11 @@ class Shapes:
         west, north, east, south = self._bounds
         chosen = self._groups_of(wanted)
         near = (west <= right) & (east >= left) & (north <= bottom) & (south >= top) & chosen[self.polygon_groups]
-        shapes = list(zip(self.polygons[near], self.polygon_groups[near].tolist(), strict=True))
+        polygons = self.polygons[near]
+        intricate = shapely.get_num_coordinates(polygons) > MANY_VERTICES
+        polygons[intricate] = shapely.clip_by_rect(polygons[intricate], left - 1, top - 1, right + 1, bottom + 1)
+        paired = zip(polygons, self.polygon_groups[near].tolist(), strict=True)
+        shapes = [(polygon, group) for polygon, group in paired if not polygon.is_empty]
         lowest = extreme is np.minimum
         cover = np.full(piece.shape, len(chosen) if lowest else -1, np.int32)
         if shapes:  # the last one painted stays

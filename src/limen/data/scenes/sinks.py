@@ -45,7 +45,11 @@ class ScoreSink:
         return self
 
     def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
-        self._writer.abandon() if error else self._writer.finish()
+        try:
+            if error is None:
+                self._writer.finish()
+        finally:
+            self._writer.abandon()
 
 
 class MapSink:

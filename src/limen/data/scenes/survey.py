@@ -75,16 +75,21 @@ def _survey_piece(scene: Scene, labels: Labels, wanted: int | None, limit: int, 
         patches = find_patches(classes, UNMARKED)
         groups, outline = patches.numbers, patches.outline()
     usable = marked & scene.read(piece).valid if marked.any() else marked
-    candidates = np.empty(np.count_nonzero(usable), CANDIDATE)
-    candidates["id"] = ids = ids_in(piece, scene.grid)[usable]
-    candidates["lot"], candidates["group"], candidates["label"] = (
-        lots(ids, seed, STREAM),
-        groups[usable],
-        classes[usable],
-    )
-    used = np.bincount(candidates["label"], minlength=len(labels.classes))
-    on_nodata, conflicting = int(marked.sum()) - len(candidates), int((classes == CONFLICT).sum())
-    return _Part(_shortlist(candidates, _quota(used, limit)), used, on_nodata, conflicting, outline)
+    ids, groups, kinds = ids_in(piece, scene.grid)[usable], groups[usable], classes[usable]
+    used, drawn = np.bincount(kinds, minlength=len(labels.classes)), lots(ids, seed, STREAM)
+    quota = _quota(used, limit)
+    hopeful = np.flatnonzero(_may_rank(drawn, kinds, quota) | _may_rank(drawn, groups, FEW))
+    candidates = np.empty(len(hopeful), CANDIDATE)
+    for name, values in (("id", ids), ("lot", drawn), ("group", groups), ("label", kinds)):
+        candidates[name] = values[hopeful]
+    on_nodata, conflicting = np.count_nonzero(marked) - len(ids), np.count_nonzero(classes == CONFLICT)
+    return _Part(_shortlist(candidates, quota), used, int(on_nodata), int(conflicting), outline)
+
+
+def _may_rank(drawn: Array, kinds: Array, count: int) -> Array:
+    """Spares sorting most pixels: true for the `count` lowest lots of each kind, but for a chance under 1e-15."""
+    with np.errstate(divide="ignore"):
+        return drawn < ((count + 9 * count**0.5 + 40) / np.bincount(kinds)).take(kinds)
 
 
 def _quota(used: Array, limit: int) -> int:

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from limen.data.scenes.grid import Piece, Tiling, fit_tiling
+from limen.data.scenes.grid import Grid, Piece, Tiling, fit_tiling
 from limen.data.scenes.pixels import Map, Pixels, cut_windows, ids_in, lots
-from limen.data.scenes.scene import Scene
+from limen.data.scenes.scene import Scene, SceneBlock
 from limen.maths.records import Array, require
 
 PLOT_PIXELS = 128 * 128  # where the file's blocks are no larger: many small plots see more kinds of ground
@@ -21,7 +21,7 @@ class Effort(NamedTuple):
 
     share: float
     least_plots: int
-    small_pixels: int
+    small_bytes: int
 
 
 class Plot(NamedTuple):
@@ -40,9 +40,11 @@ def draw_uniform(
     A plot gives the pixels whose lot is under a rate. Plots are added until they hold enough valid pixels; if those
     were too few for the rate, it is raised and the plots are read again.
     """
-    whole = scene.grid.height * scene.grid.width <= effort.small_pixels
+    whole = scene.grid.height * scene.grid.width * scene.pixel_bytes <= effort.small_bytes
     tiling = scene.tiling if whole else _plots(scene, radius)
-    planned = len(tiling) if whole else min(len(tiling), max(effort.least_plots, round(effort.share * len(tiling))))
+    margins = 1 + 2 * radius / tiling.piece_height * (scene.block[0] <= THIN_BLOCK)
+    affordable = max(effort.least_plots, round(effort.share * len(tiling) / margins))
+    planned = len(tiling) if whole else min(len(tiling), affordable)
     order = np.arange(len(tiling)) if whole else tiling.spread_order()
     area = sum(tiling[number].height * tiling[number].width for number in order[:planned])
     read = partial(_read_plot, scene, radius, planned == len(tiling), seed)
@@ -72,11 +74,15 @@ def _plots(scene: Scene, radius: int) -> Tiling:
 
 def _read_plot(scene: Scene, radius: int, every_pixel: bool, seed: int, rate: float, piece: Piece) -> Plot:
     """Windows that reach past a tile would cost its eight neighbours, so a plot of tiles keeps its centres inside."""
-    grid = scene.grid
-    around = Piece(piece.row - radius, piece.column - radius, piece.height + 2 * radius, piece.width + 2 * radius)
-    if not every_pixel and scene.block[0] > THIN_BLOCK and min(piece.shape) > 4 * radius:
-        around, piece = piece, Piece(piece.row + radius, piece.column + radius, *np.subtract(piece.shape, 2 * radius))
-    block = scene.read(around.overlap(grid.whole) or piece)
+    inner = piece.grown(-radius)
+    if not every_pixel and scene.block[0] > THIN_BLOCK and min(inner.shape) > 2 * radius:
+        block = scene.read(piece)
+        if block.valid[inner.within(piece)].any() or not block.valid.any():
+            return _draw(block, inner, scene.grid, radius, seed, rate)
+    return _draw(scene.read(piece.grown(radius).clipped(scene.grid)), piece, scene.grid, radius, seed, rate)
+
+
+def _draw(block: SceneBlock, piece: Piece, grid: Grid, radius: int, seed: int, rate: float) -> Plot:
     ids = ids_in(piece, grid)[block.valid[piece.within(block.piece)]]
     centres = ids[lots(ids, seed, STREAM) < rate]
     return Plot(centres, cut_windows(block, centres, grid, radius), len(ids))

@@ -67,6 +67,8 @@ def _read_layer(path: Path, options: LabelOptions) -> Vectors:
         cause = " ".join(str(error).partition("; It might help")[0].split())
         raise InputError(f"{path} cannot be read as shapes: {cause}") from error
     is_shapefile = path.suffix.lower() in SHAPEFILE_PARTS
+    if is_shapefile and path.with_suffix(".shp").exists():
+        _check_length(path.with_suffix(".shp"))
     files = [path, *(path.with_suffix(suffix) for suffix in SHAPEFILE_PARTS if is_shapefile)]
     fields = dict(zip(meta["fields"], columns, strict=True))
     for name, dtype in zip(meta["fields"], meta["dtypes"], strict=True):
@@ -74,6 +76,13 @@ def _read_layer(path: Path, options: LabelOptions) -> Vectors:
             fields[name] = [None if np.isnan(value) else bool(value) for value in fields[name]]
     present = tuple(dict.fromkeys(str(file.absolute()) for file in files if file.exists()))
     return Vectors(shapes, numbers, "feature", fields, meta["crs"], present)
+
+
+def _check_length(path: Path) -> None:
+    """GDAL reads the missing end of a shapefile as features without shapes. The header gives its length in words."""
+    with path.open("rb") as file:
+        expected = 2 * int.from_bytes(file.read(28)[24:], "big")
+    require(path.stat().st_size >= expected, f"{path} cannot be read as shapes: it is cut short; copy it again")
 
 
 def _choose_layer(path: Path, options: LabelOptions) -> tuple[str, str]:

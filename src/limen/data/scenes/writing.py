@@ -17,6 +17,7 @@ from rasterio.errors import RasterioError
 from limen.data.scenes.grid import Grid, Piece, Tiling
 from limen.data.scenes.rasters import first_cause, limit_cache
 from limen.maths.records import Array
+from limen.maths.threads import core_count
 
 TILE = 256
 
@@ -33,6 +34,7 @@ class BandWriter:
         self._top = self._checksum = 0
         layout = {"tiled": True, "blockxsize": TILE, "blockysize": TILE, "bigtiff": "if_safer"}
         packing = {"compress": "deflate", "zlevel": 1, "predictor": 3 if np.dtype(dtype).kind == "f" else 1}
+        packing["num_threads"] = core_count() if dtype == "float32" else 1  # scores are slow to compress
         place = {"crs": grid.crs, "transform": grid.transform} if grid.is_placed else {}
         limit_cache()
         with self._reporting():
@@ -60,7 +62,8 @@ class BandWriter:
         factors = [2**level for level in range(1, 32) if overviews and max(self.grid[:2]) > TILE * 2**level]
         with self._reporting():
             with self.dataset, rasterio.Env(GDAL_TIFF_OVR_BLOCKSIZE=TILE):
-                self.dataset.build_overviews(factors, Resampling.nearest) if factors else None
+                if factors:
+                    self.dataset.build_overviews(factors, Resampling.nearest)
             if not self._reads_back(len(factors)):
                 raise RasterioError("it does not read back as written")
 

@@ -1,0 +1,89 @@
+"""A sketch of a scene's values, by which another scale or order of bands shows."""
+
+import numpy as np
+
+from limen.data.scenes.bands import LEVELS, MOST_CORRELATED, Sketch
+from limen.data.scenes.pixels import Map, merge
+from limen.data.scenes.scene import Scene
+from limen.data.scenes.uniform import Effort, draw_uniform
+from limen.errors import InputError
+from limen.maths.records import Array, Doubles
+
+PIXELS = 4_000
+EFFORT = Effort(share=0.0, least_plots=8, small_bytes=10_000_000)
+SCALE_OF_ALL, SCALE_OF_ONE = 8, 300  # factors that season, haze and land cover do not reach
+BETTER_FIT = 0.7  # of the misfit, that another order may leave and be believed
+CHANCE_GAIN = 0.05  # what exchanging two bands that are alike may gain by the luck of the draw
+
+
+def sketch(scene: Scene, map: Map) -> Sketch:
+    centres, parts = draw_uniform(scene, PIXELS, 0, EFFORT, 0, map)
+    values = merge(parts, centres).rows.T
+    ordered = np.sort(values)
+    quantiles = np.ascontiguousarray(ordered[:, (np.array(LEVELS) * len(centres)).astype(int)], np.float64)
+    if len(values) > MOST_CORRELATED:
+        return Sketch(quantiles, np.zeros(0))
+    ranks = np.array([np.searchsorted(known, band) for known, band in zip(ordered, values, strict=True)], float)
+    ranks -= ranks.mean(axis=1, keepdims=True)
+    ranks /= np.linalg.norm(ranks, axis=1, keepdims=True).clip(min=1e-9)
+    return Sketch(quantiles, (ranks @ ranks.T).round(3).ravel())
+
+
+def check_scale(found: Doubles, learned: Doubles, scene: Scene) -> None:
+    """Refuse quantiles that are many times the learned ones, or that share no range with them in any band."""
+    sizes, known = (np.abs(quantiles[:, 1:-1]).max(axis=1) for quantiles in (found, learned))
+    comparable = np.flatnonzero((sizes > 0) & (known > 0) & (learned[:, 1] < learned[:, -2]))
+    if not len(comparable):
+        return
+    ratios = np.log10(known[comparable] / sizes[comparable])
+    band = comparable[np.abs(ratios).argmax()]
+    if ratios.min() > np.log10(SCALE_OF_ALL) or ratios.max() < -np.log10(SCALE_OF_ALL):
+        used = scene.tiles[0].scaling
+        factor = 10 ** np.round(np.median(ratios)) * (1 if used is None else used[0, band])
+        remedy = f"give the --scale that converts it, perhaps {factor:g}"
+    elif np.abs(ratios).max() > np.log10(SCALE_OF_ONE):
+        remedy = "convert that band, or give --scale if the units agree"
+    elif ((found[:, 0] > learned[:, -1]) | (found[:, -1] < learned[:, 0]))[comparable].all():
+        remedy = "give the --scale and --offset that convert it, also if they are 1 and 0"
+    else:
+        return
+    raise InputError(
+        f"{scene.name} seems to be on another scale than the model: {scene.names[band]} runs "
+        f"from {found[band, 0]:.5g} to {found[band, -1]:.5g}, "
+        f"and the model learned {learned[band, 0]:.5g} to {learned[band, -1]:.5g}; {remedy}"
+    )
+
+
+def better_order(found: Sketch, learned: Sketch) -> Array | None:
+    """An order of the found bands that fits the learned sketch much better than the one that they have."""
+    count = len(found.quantiles)
+    profile, known = _profile(found.quantiles), _profile(learned.quantiles)
+
+    def misfit(orders: Array) -> Array:
+        total = np.abs(profile[orders] - known).mean(axis=(-2, -1))
+        if count > MOST_CORRELATED:
+            return total
+        correlations = found.correlations[orders[..., :, None] * count + orders[..., None, :]]
+        return total + 2 * np.abs(correlations - learned.correlations.reshape(count, count)).mean(axis=(-2, -1))
+
+    def improved(order: Array) -> Array:
+        """Exchange two bands for as long as that helps."""
+        one, other = np.triu_indices(count)  # the first of these exchanges nothing
+        orders, each = np.tile(order, (len(one), 1)), np.arange(len(one))
+        orders[each, one], orders[each, other] = order[other], order[one]
+        best = misfit(orders).round(9).argmin()
+        return improved(orders[best]) if best else order
+
+    given = np.arange(count)
+    by_brightness = profile.mean(axis=1).argsort()[known.mean(axis=1).argsort().argsort()]
+    starts = (given, given[::-1], by_brightness)
+    best = min((improved(start) if count <= MOST_CORRELATED else start for start in starts), key=misfit)
+    before, after = misfit(given), misfit(best)
+    is_same_scene = after < 1e-3 < before
+    return best if is_same_scene or after < min(BETTER_FIT * before, before - CHANCE_GAIN) else None
+
+
+def _profile(quantiles: Doubles) -> Doubles:
+    """The quantiles without the brightness and contrast that all bands share, which change from day to day."""
+    centred = quantiles - quantiles[:, 2:-2].mean()
+    return centred / (np.abs(centred).mean() or 1)
