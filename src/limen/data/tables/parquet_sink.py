@@ -14,6 +14,8 @@ from limen.data.tables.results import Results, Writer, as_text, number_columns, 
 from limen.data.tables.source import TableBlock, TableSource
 from limen.data.tables.table import Table
 
+_FLOATS = (pa.float32(), pa.float64())
+
 
 @dataclass(frozen=True)
 class _Batches:
@@ -47,14 +49,29 @@ def open_writer(path: Path, source: TableSource, names: Mapping[str, str]) -> It
         def write(batch: pa.RecordBatch) -> None:
             nonlocal writer
             if writer is None:  # only now are the types of the results known
-                writer = stack.enter_context(_open(path, batch.schema))
+                writer = stack.enter_context(_open(path, batch))
             writer.write_batch(batch)
 
         yield _Batches(schema, numbers, names), write
 
 
-def _open(path: Path, schema: pa.Schema) -> pq.ParquetWriter:
-    return pq.ParquetWriter(path, schema)
+def _open(path: Path, first: pa.RecordBatch) -> pq.ParquetWriter:
+    """Arrow would try a dictionary and compression on every column. Measurements gain little by either, and would
+    take five times as long to write, so they are stored plain. No choice here can change a value.
+    """
+    if any(pa.types.is_nested(field.type) for field in first.schema):  # their settings go by other names
+        return pq.ParquetWriter(path, first.schema)
+    head = dict(zip(first.schema.names, first[:4096].columns, strict=True))
+    numeric = [name for name, column in head.items() if pa.types.is_integer(column.type) or column.type in _FLOATS]
+    varied = {name for name in numeric if 4 * len(head[name].unique()) > len(head[name])}
+    packed = [name for name, column in head.items() if name not in varied or column.type not in _FLOATS]
+    return pq.ParquetWriter(
+        path,
+        first.schema,
+        use_dictionary=[name for name in head if name not in varied],
+        compression=dict.fromkeys(packed, "snappy"),
+        write_statistics=packed,
+    )
 
 
 def _common_type(table: Table, name: str) -> pa.DataType:
