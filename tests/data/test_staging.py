@@ -6,10 +6,7 @@ import pytest
 from limen.data.staging import Staging, abandon_outputs
 from limen.errors import InputError
 
-
-@pytest.fixture(autouse=True)
-def inside(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("scratch")
 
 
 def contents():

@@ -63,6 +63,8 @@ class Staging:
                 self._publish()
             else:
                 error.args = tuple(self._with_real_names(part) for part in error.args)
+                if isinstance(error, OSError) and error.filename:
+                    error.filename = self._with_real_names(str(error.filename))
         finally:
             self._clean_up()
 
@@ -72,7 +74,7 @@ class Staging:
         if output.exists() and not output.is_file():
             raise InputError(f"{output} is a folder or a device; name a file to write")
         if output.exists() and not self._overwrite:
-            raise InputError(f"{output} exists; choose another name, or replace it with --overwrite")
+            raise InputError(f"{output} exists; choose another name, or replace it with --overwrite (overwrite=True)")
 
     def _check_not_input(self, output: Path) -> None:
         for path in self._inputs:

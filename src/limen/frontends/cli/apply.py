@@ -1,5 +1,6 @@
 """limen apply"""
 
+import os
 from typing import Any
 
 import click
@@ -28,4 +29,5 @@ def apply(**arguments: Any) -> None:
     limen apply maize.json next_year.tif -o maize.tif
     limen apply rule.json applicants.parquet -o decided.parquet
     """
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # scoring uses no BLAS, whose threads would spin as it loads
     run("apply", **arguments)

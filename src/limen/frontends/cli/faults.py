@@ -23,11 +23,14 @@ def say(message: object) -> None:
 
 @contextmanager
 def in_one_line() -> Iterator[None]:
-    """Turn errors, warnings and signals into a line each, and the first and last into a non-zero exit."""
+    """Print an error, a warning or a signal as one line. Errors and signals end the process with a non-zero status."""
     for number in (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, _stop)
     warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
+    debugging = bool(os.environ.get("LIMEN_DEBUG"))
+    if not debugging:
+        _silence_c_libraries()
     try:
         yield
     except click.exceptions.NoArgsIsHelpError as error:
@@ -37,10 +40,16 @@ def in_one_line() -> Iterator[None]:
         say(f"{error.format_message()} See '{error.ctx.command_path if error.ctx else 'limen'} --help'.")
         sys.exit(error.exit_code)
     except Exception as error:
-        if os.environ.get("LIMEN_DEBUG"):
+        if debugging:
             raise
         say(_cause(error))
         sys.exit(1)
+
+
+def _silence_c_libraries() -> None:
+    """libtiff prints a line for each tile that it fails to write. The failure also arrives as an exception."""
+    sys.stderr = os.fdopen(os.dup(2), "w", buffering=1, encoding=sys.stderr.encoding, errors="backslashreplace")
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
 
 
 def _cause(error: Exception) -> str:
@@ -58,7 +67,7 @@ def _stop(number: int, frame: FrameType | None) -> None:
     # Raising would wait for every running thread, and is swallowed when it lands in a callback from GDAL or LLVM.
     try:
         abandon_outputs()
-        lead = _SHOW_CURSOR if os.isatty(2) else ""
-        os.write(2, f"{lead}limen: stopped by {signal.Signals(number).name}\n".encode())
+        lead = _SHOW_CURSOR if sys.stderr.isatty() else ""
+        os.write(sys.stderr.fileno(), f"{lead}limen: stopped by {signal.Signals(number).name}\n".encode())
     finally:
         os._exit(128 + number)

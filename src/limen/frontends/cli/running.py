@@ -1,5 +1,6 @@
 """Run a job under a progress bar and print its summary."""
 
+import gc
 import json
 import sys
 import threading
@@ -15,12 +16,18 @@ _QUIET_SECONDS = 0.7  # a quicker job needs no bar, and is spared the import
 
 def run(job: str, as_json: bool, **arguments: Any) -> None:
     """Call the function of that name with the options that the user gave, so that only it states defaults."""
+    # Importing makes many objects that live to the end. Searching them for cycles would be a sixth of a small job.
+    gc.disable()
     from limen.maths.compiled import on_compile
 
+    function = getattr(limen, job)
+    gc.freeze()
+    gc.enable()
     given = {name: value for name, value in arguments.items() if value is not None and value != ()}
     with _Bar() as bar, on_compile(lambda: say("compiling for this machine, once; later runs are quicker")):
-        result = getattr(limen, job)(**given, progress=bar.show)
+        result = function(**given, progress=bar.show)
     click.echo(json.dumps(result.summary, allow_nan=False) if as_json else result.text)
+    gc.freeze()
 
 
 class _Bar:

@@ -1,0 +1,107 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from job_inputs import files_here, lake, read_table, table_columns, write_labels, write_scene, write_table
+from scene_files import read_raster
+
+import limen
+
+pytestmark = pytest.mark.usefixtures("scratch")
+
+
+def fit_loans(output=None, **options):
+    return limen.fit(write_table(without=["known"]), output, label="outcome", **options)
+
+
+def test_the_cost_follows_from_the_confusion_matrix_and_beats_the_best_constant():
+    result = fit_loans(costs="bad as good=10")
+    bad = table_columns()["outcome"] == "bad"
+    (_, missed), (refused, _) = result["confusion"]
+    assert result["classes"] == ["bad", "good"]
+    assert np.sum(result["confusion"], axis=1).tolist() == [bad.sum(), (~bad).sum()]
+    assert result["cost"] == pytest.approx((10 * missed + refused) / 1500)
+    assert (result["constant_decision"], result["constant_cost"]) == ("bad", pytest.approx(np.mean(~bad)))
+    assert result["saving"] == pytest.approx(1 - result["cost"] / result["constant_cost"])
+    assert result["saving"] > 0.7
+    assert result["formula"] in str(result)
+    assert files_here() == ["loans.csv"]
+
+
+def test_the_file_the_result_and_the_estimator_all_decide_as_fit_did():
+    result = fit_loans("decided.csv", model="rule.json")
+    for number, model in enumerate(["rule.json", result, result.estimator]):
+        again = limen.apply(model, "loans.csv", f"{number}.csv")
+        assert Path(f"{number}.csv").read_bytes() == Path("decided.csv").read_bytes()
+        assert again["counts"] == result["counts"]
+    predicted = limen.load("rule.json").predict(pd.read_csv("loans.csv"))
+    np.testing.assert_array_equal(predicted, read_table("decided.csv")["predicted"])
+
+
+def test_labels_may_come_from_a_second_table():
+    history = write_table("history.csv", table_columns(seed=1), without=["known"])
+    limen.fit(write_table(without=["known", "outcome"]), "decided.csv", examples=history, label="outcome")
+    assert np.mean(read_table("decided.csv")["predicted"] == table_columns()["outcome"]) > 0.95
+
+
+def test_a_spelling_of_missing_values_is_remembered_even_through_load_and_save():
+    columns = table_columns()
+    columns["income"][::7] = -999
+    write_table(columns=columns, without=["known"])
+    limen.fit("loans.csv", "decided.csv", label="outcome", missing="-999", basis="linear", model="rule.json")
+    limen.save(limen.load("rule.json"), "copy.json")
+    limen.apply("copy.json", "loans.csv", "again.csv")
+    assert Path("again.csv").read_bytes() == Path("decided.csv").read_bytes()
+
+
+def test_apply_reports_new_categories_and_results_that_had_to_be_renamed():
+    result = fit_loans("decided.csv", basis="linear")
+    columns = read_table("decided.csv")
+    columns["region"][:12] = "west"
+    notes = " ".join(limen.apply(result, write_table("new.csv", columns), "again.csv")["notes"])
+    assert "12 in region" in notes
+    assert "predicted_2" in notes
+
+
+def test_a_map_keeps_the_numbers_of_its_classes():
+    result = limen.fit(write_scene(), "map.tif", examples=write_labels(), model="rule.json", probabilities="sure.tif")
+    decided, sure = read_raster("map.tif"), read_raster("sure.tif")
+    assert np.mean(decided == np.where(lake(), 7, 3)) > 0.9
+    assert result["counts"] == [(decided == 3).sum(), (decided == 7).sum()]
+    assert np.nanmin(sure) >= 0.5
+    limen.apply("rule.json", "scene.tif", "again.tif")
+    np.testing.assert_array_equal(read_raster("again.tif"), decided)
+
+
+def test_mistakes_are_named():
+    with pytest.raises(limen.InputError, match="--label"):
+        limen.fit(write_table())
+    with pytest.raises(limen.InputError, match="name it with -o"):
+        limen.fit(write_scene(), examples=write_labels(), scores="scores.tif")
+    with pytest.raises(limen.InputError, match="only a model from find gives --p-values"):
+        limen.apply(fit_loans(basis="linear"), "loans.csv", "out.csv", p_values=True)
+
+
+def test_a_model_that_relies_on_neighbours_is_not_run_on_a_table():
+    pixels = write_table(columns={"green": [800, 900], "red": [1400, 1500], "nir": [2300, 2400]})
+    arguments = {"examples": write_labels(), "class_": 7, "overwrite": True}
+    with pytest.raises(limen.InputError, match="--no-neighbours"):
+        limen.apply(limen.find(write_scene(), "map.tif", **arguments), pixels, "out.csv")
+    limen.apply(limen.find("scene.tif", "map.tif", no_neighbours=True, **arguments), pixels, "out.csv")
+    assert read_table("out.csv")["predicted"].tolist() == ["1", "0"]
+
+
+def test_export_returns_and_writes_the_same_rule():
+    result = fit_loans(model="rule.json")
+    text = limen.export("rule.json", "sql", "rule.sql")
+    assert "income" in text
+    assert Path("rule.sql").read_text().strip() == text.strip() == limen.export(result, "sql").strip()
+    with pytest.raises(limen.InputError, match="is also an input"):
+        limen.export("rule.json", "sql", "rule.json", overwrite=True)
+
+
+def test_a_spreadsheet_formula_finds_its_columns_in_the_users_table():
+    result = fit_loans(basis="linear")
+    assert "A2" in limen.export(result, "excel")
+    assert "A2" not in limen.export(result, "excel", like="loans.csv")  # which holds the identifier

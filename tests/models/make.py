@@ -1,0 +1,49 @@
+"""Learn the stored models and record their decisions: python tests/models/make.py
+
+Run this only before a version of the format is released, or to start the folder of a new version. Afterwards the files
+stand for what users have on their disks, and must keep giving the same decisions.
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from job_inputs import scene_values, table_columns, write_labels, write_scene, write_table
+from stored_models import decisions
+
+import limen
+from limen.data.model_file import VERSION
+
+TABLE_MODELS = {
+    **{
+        f"find_{statistic}": (limen.find, {"label": "known", "ignore": "outcome", "statistic": statistic})
+        for statistic in ("auto", "gaussian", "mixture", "rule")
+    },
+    "fit_auto": (limen.fit, {"label": "outcome", "ignore": "known", "costs": "bad as good=5", "missing": "-999"}),
+    "fit_classes": (limen.fit, {"label": "region", "ignore": "known", "terms": 4}),
+    "fit_paper": (limen.fit, {"label": "region", "ignore": "known", "basis": "quadratic", "solver": "paper"}),
+}
+
+
+def make(folder, scratch):
+    folder.mkdir(exist_ok=True)
+    new = table_columns(60, seed=1)
+    new["income"], new["region"][3] = ["", *new["income"][1:]], "west"
+    write_table(folder / "rows.csv", new)
+    write_scene(folder / "scene.tif", scene_values(seed=1)[:, 16:48, 16:64], compress="deflate")
+
+    loans = write_table(scratch / "loans.csv", table_columns(400))
+    for name, (job, options) in TABLE_MODELS.items():
+        job(loans, scratch / "out.csv", model=folder / f"{name}.json", overwrite=True, **options)
+    scene, labels = write_scene(scratch / "scene.tif"), write_labels(scratch / "labels.tif")
+    limen.find(scene, scratch / "map.tif", examples=labels, class_=7, model=folder / "find_scene.json", overwrite=True)
+
+    for model in folder.glob("*.json"):
+        model.with_suffix(".decisions").write_text(decisions(model, scratch) + "\n")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        make(Path(__file__).parent / f"version_{VERSION}", Path(scratch))
