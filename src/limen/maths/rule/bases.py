@@ -33,7 +33,7 @@ def plain_factors(index: int, column: Doubles, is_category: bool, fill: float) -
         common = np.argsort(-counts, kind="stable")[:_MOST_LEVELS]
         levels = sorted(int(level) for level in common if 0 < counts[level] < len(column))
         one_is_enough = len(levels) == 2 and counts.sum() == len(column)
-        factors = [Factor(index, "among", levels=(level,)) for level in levels[one_is_enough:]]
+        factors = [Factor(index, "among", levels=(level,)) for level in levels[int(one_is_enough) :]]
     elif len(known) and known.min() < known.max():
         factors = [Factor(index, "value", float(fill), float(fill))]
     return [*factors, Factor(index, "missing")] if 0 < len(known) < len(column) else factors

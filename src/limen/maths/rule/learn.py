@@ -1,42 +1,25 @@
 """From labelled rows and costs to a rule: choose the terms, solve for the boundary, add probabilities."""
 
-import os
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from itertools import islice
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
+from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
 
 from limen.maths.features import Features
 from limen.maths.records import Array, Doubles, Label, Mask, require
-from limen.maths.rule import paper
-from limen.maths.rule.choice import choose
-from limen.maths.rule.costs import boundary_log_odds, check_costs
+from limen.maths.rule.costs import check_costs
 from limen.maths.rule.formula import Formula
-from limen.maths.rule.logistic import Design, Logistic, fit_logistic
-from limen.maths.rule.narrow import narrowing
-from limen.maths.rule.posterior import Posterior, learn_series
 from limen.maths.rule.problem import Problem, draw
-from limen.maths.rule.rounding import rounded_formula
-from limen.maths.rule.rule import History, Path, Rule
-from limen.maths.rule.selection import Fold, select_terms, simplest_of_the_best
+from limen.maths.rule.rule import Path, Rule
+from limen.maths.rule.selection import select_terms
 from limen.maths.rule.settings import RuleSettings
-from limen.maths.rule.terms import evaluate
+from limen.maths.rule.solvers import Solution, solve_as_published, solve_by_narrowing
 from limen.maths.rule.wording import label_text
-from limen.maths.threads import map_threads
 
 MAX_ROWS = 200_000  # more would not move a few dozen coefficients
-_SEARCH_ROWS = 30_000  # for choosing the terms and the band, and for the series of rules
+_SEARCH_ROWS = 30_000  # for choosing the terms and the band
 _MAX_PAPER_CLASSES = 20
-
-
-class _Solution(NamedTuple):
-    formula: Formula
-    history: History
-    notes: tuple[str, ...]
-    posterior: Callable[[], Posterior]
 
 
 def learn_rule(
@@ -123,74 +106,16 @@ def _pose(
     return problem.merged() if len(problem) <= _SEARCH_ROWS else problem
 
 
-def _solve(problem: Problem, features: Features, settings: RuleSettings) -> tuple[_Solution, Path | None]:
+def _solve(problem: Problem, features: Features, settings: RuleSettings) -> tuple[Solution, Path | None]:
     require(
         settings.solver != "paper" or len(problem.costs) <= _MAX_PAPER_CLASSES,
         f"the solver 'paper' fits every pair of classes and takes at most {_MAX_PAPER_CLASSES}; choose 'auto'",
     )
     sample = problem if len(problem) <= _SEARCH_ROWS else problem.sample(_SEARCH_ROWS, settings.seed + 1).merged()
-    terms, folds, path = select_terms(sample, features, settings)
-    design = Design.of(terms, problem.columns)
+    selection = select_terms(sample, features, settings)
     if settings.solver == "paper":
-        return _solve_as_published(design, problem, sample, settings), path
-    return _solve_by_narrowing(design, problem, sample, folds), path
-
-
-def _solve_as_published(design: Design, problem: Problem, sample: Problem, settings: RuleSettings) -> _Solution:
-    def posterior() -> Posterior:
-        small = Design.of(design.terms, sample.columns)
-        return learn_series(small, sample, lambda task: paper.iterate(small, task, settings)[0], _own_level(problem))
-
-    coefficients, costs, has_full_rank = paper.iterate(design, problem, settings)
-    formula = rounded_formula(design, coefficients, unit=np.median(np.abs(coefficients @ design.matrix)) / 10)
-    notes = () if has_full_rank else ("The terms are rank-deficient: other coefficients would give the same scores.",)
-    return _Solution(formula, History(costs, np.empty(0), int(costs.argmin())), notes, posterior)
-
-
-def _solve_by_narrowing(design: Design, problem: Problem, sample: Problem, folds: list[Fold]) -> _Solution:
-    held_out = np.hstack(map_threads(_held_out_costs, folds))
-    chosen = _choose_step(held_out)
-    model = fit_logistic(design, problem.targets)
-    steps = list(islice(narrowing(model, problem), chosen + 1))
-    costs = np.array([problem.mean_cost(choose(step @ design.matrix)) for step in steps])
-    held_out_costs = held_out[: chosen + 1].sum(axis=1) / sum(fold.held_out.weights.sum() for fold in folds)
-
-    def posterior() -> Posterior:
-        if chosen == 0 or len(problem.costs) > 2 or problem.row_costs is not None:
-            classes = model if problem.row_costs is None else fit_logistic(design, problem.memberships)
-            return Posterior(_readable(design, classes.coefficients), np.empty(0))
-        start = fit_logistic(Design.of(design.terms, sample.columns), sample.targets)
-        return learn_series(start.design, sample, lambda task: _step(start, task, chosen), _own_level(problem))
-
-    return _Solution(_readable(design, steps[-1]), History(costs, held_out_costs, chosen), (), posterior)
-
-
-def _choose_step(held_out: Doubles) -> int:
-    best = int(held_out.sum(axis=1).argmin())
-    return best * simplest_of_the_best(held_out[[0, best]], float(os.environ.get("SE2", 1)))
-
-
-def _held_out_costs(fold: Fold) -> Doubles:
-    """Shape (steps, held-out rows)."""
-    model = fit_logistic(Design.of(fold.terms, fold.training.columns), fold.training.targets)
-    values = evaluate(fold.terms, fold.held_out.columns)
-    steps = map(model.design.in_units, narrowing(model, fold.training))
-    return np.array([fold.held_out.spent(choose(step[:, :1] + step[:, 1:] @ values)) for step in steps])
-
-
-def _step(model: Logistic, problem: Problem, number: int) -> Doubles:
-    return next(islice(narrowing(model, problem), number, None))
-
-
-def _readable(design: Design, coefficients: Doubles) -> Formula:
-    """Only differences between classes matter, so each term is measured from the middle class's coefficient."""
-    if len(coefficients) > 1:
-        coefficients = coefficients - np.sort(coefficients, axis=0)[len(coefficients) // 2]
-    return rounded_formula(design, coefficients)
-
-
-def _own_level(problem: Problem) -> float:
-    return boundary_log_odds(problem.costs) if len(problem.costs) == 2 and problem.row_costs is None else np.inf
+        return solve_as_published(problem, selection, settings), selection.path
+    return solve_by_narrowing(problem, selection), selection.path
 
 
 def _mean_costs(problem: Problem) -> Doubles:
@@ -200,8 +125,6 @@ def _mean_costs(problem: Problem) -> Doubles:
 
 
 def _with_empty_regions(rule: Rule, problem: Problem) -> Rule:
-    from msgspec.structs import replace
-
     counts = np.bincount(rule.decide(problem.columns.T), minlength=len(rule.classes))
     notes = [
         f"The rule decides {label_text(label)} for no training row: at these costs its region is empty, "

@@ -26,13 +26,13 @@ class Design:
 
     @classmethod
     def of(cls, terms: Sequence[Term], columns: Doubles) -> "Design":
-        values = evaluate(terms, columns)
+        matrix = np.empty((len(terms) + 1, columns.shape[1]))
+        matrix[0], values = 1, evaluate(terms, columns, out=matrix[1:])
         means = values.mean(axis=1)
         values -= means[:, None]
         scales = np.sqrt(np.einsum("ij,ij->i", values, values) / columns.shape[1])
         scales[scales <= 1e-14 * np.abs(means)] = np.inf  # a constant term gets no coefficient
-        matrix = np.ones((len(terms) + 1, columns.shape[1]))
-        np.divide(values, scales[:, None], out=matrix[1:])
+        values *= 1 / scales[:, None]
         return cls(tuple(terms), means, scales, matrix)
 
     def keeping(self, positions: Sequence[int]) -> "Design":

@@ -1,19 +1,17 @@
 """The default solver: from logistic regression, narrow a band about the boundary and minimise the cost within it."""
 
-import os
 from collections.abc import Iterator
 
 import numpy as np
 
 from limen.maths.records import Doubles
 from limen.maths.rule.costs import boundary_log_odds
-from limen.maths.rule.logistic import Logistic, refit, ridge_matrix
-from limen.maths.rule.newton import class_probabilities, minimise, smoothed_cost
+from limen.maths.rule.logistic import Logistic, ridge_matrix
+from limen.maths.rule.newton import class_probabilities, log_loss, minimise, smoothed_cost
 from limen.maths.rule.problem import Problem
 
 # Shares of the logistic ridge. The weaker the ridge, the steeper the score and the narrower the band that has weight.
-_RIDGES = eval(os.environ.get("RIDGES", "(1, 1 / 4, 1 / 16, 1 / 64, 1 / 256)"))
-STEPS = len(_RIDGES) + 1
+_RIDGES = (1, 1 / 4, 1 / 16, 1 / 64, 1 / 256)
 _TOLERANCE = 0.01
 
 
@@ -51,6 +49,6 @@ def _bayes_rule(model: Logistic, problem: Problem) -> Doubles:
     regrets = expected - expected.min(axis=0)
     margins = np.sort(regrets, axis=0)[1]
     scale = problem.targets.sum() / (margins.sum() or 1)
-    copy = refit(model.design, (regrets == 0) * margins * scale, model.coefficients, model.ridge, _TOLERANCE)
-    penalty = ridge_matrix(model.ridge / 10, len(matrix))
-    return minimise(smoothed_cost(regrets * scale), matrix, copy.coefficients, penalty, tolerance=_TOLERANCE)[0]
+    start, penalty = model.coefficients, ridge_matrix(model.ridge, len(matrix))
+    copy = minimise(log_loss((regrets == 0) * margins * scale), matrix, start, penalty, start, _TOLERANCE)[0]
+    return minimise(smoothed_cost(regrets * scale), matrix, copy, penalty / 10, copy, _TOLERANCE)[0]

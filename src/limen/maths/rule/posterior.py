@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from limen.maths.records import Array, Doubles, Record, require
-from limen.maths.rule.costs import costs_at
+from limen.maths.rule.costs import boundary_log_odds, costs_at
 from limen.maths.rule.formula import Formula
 from limen.maths.rule.logistic import Design
 from limen.maths.rule.newton import Slope, log_loss, minimise
@@ -43,8 +43,9 @@ class Posterior(Record):
         return odds if len(odds) == 1 else -np.logaddexp(0, -odds)
 
 
-def learn_series(design: Design, problem: Problem, solve: Callable[[Problem], Doubles], own: float) -> Posterior:
-    """Fit a rule for each level, and for the rule's `own` log-odds where finite; each class stands against the rest."""
+def learn_series(design: Design, problem: Problem, solve: Callable[[Problem], Doubles]) -> Posterior:
+    """Fit a rule for each level, and for the problem's own. With over two classes, each stands against the rest."""
+    own = boundary_log_odds(problem.costs) if len(problem.costs) == 2 else np.inf
     levels = np.sort(np.r_[_LEVELS[np.abs(_LEVELS - own) > 0.3], own]) if np.isfinite(own) else _LEVELS
     rules = []
     for wanted in [1] if len(problem.costs) == 2 else range(len(problem.costs)):

@@ -11,6 +11,7 @@ from limen.maths.records import Array, Bytes, Doubles, Mask
 from limen.maths.rule.terms import AMONG, EXCESS, KINDS, OVER, SHORTFALL, UP_TO, VALUE, Factor
 
 _BINS = 255
+_ROWS_A_BIN = 8
 _OTHER = _BINS  # the bin of missing and rare categories, which no term names
 _SPLIT_KINDS = AMONG + 1
 
@@ -44,15 +45,10 @@ class Binned:
         return cls(codes, np.array([len(value) for value in values]), is_category, centres, values, edges, fills)
 
     def scan(self, searched: Array, parent: Doubles, gradient: Doubles, curvature: Doubles, ridge: float) -> "Scan":
-        """Find the best factor of each kind and searched feature to multiply the parent by.
-
-        The derivatives have a row for each row of the data.
-        """
+        """Find the best factor of each kind and searched feature to multiply the parent by."""
         gains, cuts = np.zeros((len(self.codes), _SPLIT_KINDS)), np.zeros((len(self.codes), _SPLIT_KINDS), np.int64)
         chosen = np.zeros(self.centres.shape, np.bool_)
-        rows = np.flatnonzero(parent)
-        factor = parent[rows, None] / (np.sqrt(np.square(parent).mean()) or 1)
-        moments = np.hstack([gradient[rows] * factor, curvature[rows] * factor**2, factor**2 * (ridge / len(parent))])
+        rows, moments = _moments(parent, gradient, curvature, ridge)
         _scan(self.codes, self.sizes, self.is_category, self.centres, searched, rows, moments, gains, cuts, chosen)
         return Scan(self, gains, cuts, chosen)
 
@@ -73,7 +69,12 @@ class Scan:
     cuts: Array
     chosen: Mask
 
-    def factor(self, feature: int, kind: int) -> Factor:
+    def best(self, count: int) -> list[Factor]:
+        gains = self.gains.ravel().round(6)  # so that equivalent factors tie, whatever the units
+        positions = np.argsort(-gains, kind="stable")[:count].tolist()
+        return [self._factor(*divmod(position, _SPLIT_KINDS)) for position in positions if gains[position] > 0]
+
+    def _factor(self, feature: int, kind: int) -> Factor:
         binned, cut = self.binned, self.cuts[feature, kind]
         if kind == AMONG:
             levels = binned.values[feature][self.chosen[feature, : binned.sizes[feature]]]
@@ -87,7 +88,8 @@ def _bin_numbers(column: Doubles) -> tuple[Array, Doubles, Doubles]:
     distinct, position, counts = np.unique(column, return_inverse=True, return_counts=True)
     # Half of the cuts follow the rows and half the distinct values, so that thin tails keep some.
     progress = (np.cumsum(counts) - counts) / len(column) + np.arange(len(distinct)) / len(distinct)
-    rough = np.arange(len(distinct)) if len(distinct) <= _BINS else (progress * (_BINS / 2)).astype(np.intp)
+    most = int(np.clip(len(column) // _ROWS_A_BIN, 32, _BINS))
+    rough = np.arange(len(distinct)) if len(distinct) <= most else (progress * (most / 2)).astype(np.intp)
     is_last = np.diff(rough) > 0
     bins = np.r_[0, np.cumsum(is_last)]
     means = np.bincount(bins, distinct * counts) / np.bincount(bins, counts)
@@ -104,6 +106,27 @@ def _bin_levels(column: Doubles) -> tuple[Array, Array, Doubles]:
 
 
 @kernel
+def _moments(parent: Doubles, gradient: Doubles, curvature: Doubles, ridge: float) -> tuple[Array, Doubles]:
+    """The rows where the parent is not zero; and for each its gradients, its curvatures and its part of the ridge."""
+    outputs, count = gradient.shape
+    rows, moments, kept = np.empty(count, np.int64), np.empty((count, 2 * outputs + 1)), 0
+    squares = 0.0
+    for row in range(count):
+        rows[kept] = row
+        kept += parent[row] != 0
+        squares += parent[row] ** 2
+    scale = math.sqrt(count / squares)
+    for position in range(kept):
+        row = rows[position]
+        factor = parent[row] * scale
+        for output in range(outputs):
+            moments[position, output] = gradient[output, row] * factor
+            moments[position, outputs + output] = curvature[output, row] * factor**2
+        moments[position, -1] = ridge / count * factor**2
+    return rows[:kept], moments[:kept]
+
+
+@kernel
 def _scan(
     codes: Bytes,
     sizes: Array,
@@ -116,7 +139,6 @@ def _scan(
     cuts: Array,
     chosen: Mask,
 ) -> None:
-    """`moments` holds each row's gradients, then its curvatures, then its part of the ridge."""
     width = moments.shape[1]
     sums = np.empty((_BINS + 1, width))
     for feature in searched:

@@ -1,14 +1,14 @@
 """Occam's razor: the terms of the simplest formula that held-out rows cannot tell from the best."""
 
-import os
 from typing import NamedTuple
 
 import numpy as np
 
 from limen.maths.features import Features
-from limen.maths.records import Array, Doubles
+from limen.maths.records import Doubles
 from limen.maths.rule.bases import all_plain_factors, fixed_terms, screen_features, typical_values
 from limen.maths.rule.grow import Candidate, grow
+from limen.maths.rule.logistic import Design, fit_logistic
 from limen.maths.rule.newton import class_probabilities
 from limen.maths.rule.problem import Problem, split_rows
 from limen.maths.rule.rounding import round_knots
@@ -18,15 +18,15 @@ from limen.maths.rule.terms import Term, evaluate
 from limen.maths.threads import map_threads
 
 _ENOUGH_HELD_OUT = 10_000
-E = lambda k, d: float(os.environ.get(k, d))
+_SLACK = 0.5  # standard errors; a whole one leaves small tables with too few terms
 
 
 class Fold(NamedTuple):
-    """A split of the rows, and terms chosen without sight of the held-out ones."""
+    """A split of the rows, and terms grown without sight of the held-out ones."""
 
     training: Problem
     held_out: Problem
-    terms: list[Term]
+    terms: tuple[Term, ...]
 
 
 class Selection(NamedTuple):
@@ -37,46 +37,61 @@ class Selection(NamedTuple):
 
 def select_terms(problem: Problem, features: Features, settings: RuleSettings) -> Selection:
     fills = typical_values(problem.columns)
-    splits = [
-        (problem.take(training), problem.take(held_out))
-        for training, held_out in split_rows(problem.labels, problem.groups, _ENOUGH_HELD_OUT, settings.seed)
-    ]
-    if settings.basis != "auto":
+    positions = split_rows(problem.labels, problem.groups, _ENOUGH_HELD_OUT, settings.seed)
+    parts, held_out = ([problem.take(split[side]) for split in positions] for side in (0, 1))
+    path = None
+    if settings.basis == "auto":
+        choices, path = _grow_and_choose([problem, *parts], held_out, features, fills, settings)
+    else:
         searched = screen_features(problem, features, fills, settings.screen)
         terms = fixed_terms(all_plain_factors(problem.columns, features, fills, searched), settings)
-        return Selection(round_knots(terms, problem.columns), [Fold(*split, terms) for split in splits], None)
-
-    def grow_on(part: Problem) -> list[Candidate]:
-        searched = screen_features(part, features, fills, settings.screen)
-        return grow(part.columns, part.targets, features, fills, searched, settings.max_terms)
-
-    whole, *grown = map_threads(grow_on, [problem, *(training for training, _ in splits)])
-    grown = [[path[min(size, len(path) - 1)] for size in range(len(whole))] for path in grown]
-    judged = [_judge(path, held_out) for path, (_, held_out) in zip(grown, splits, strict=True)]
-    costs, losses = np.concatenate(judged, axis=2)
-    size = simplest_of_the_best(losses, E("SE", 1)) if settings.terms is None else min(settings.terms, len(whole) - 1)
-    costs /= np.concatenate([held_out.weights for _, held_out in splits]).mean()
-    folds = [Fold(*split, list(path[size].terms)) for split, path in zip(splits, grown, strict=True)]
-    path = Path(costs.mean(axis=1), costs.std(axis=1) / np.sqrt(costs.shape[1]), size)
-    return Selection(round_knots(whole[size].terms, problem.columns), folds, path)
+        choices = [tuple(terms)] * (len(parts) + 1)
+    return Selection(round_knots(choices[0], problem.columns), list(map(Fold, parts, held_out, choices[1:])), path)
 
 
-def simplest_of_the_best(losses: Doubles, errors: float) -> int:
-    """The first row whose mean is within so many standard errors of the least. Columns are paired observations."""
+def first_as_good(losses: Doubles, slack: float) -> int:
+    """The first row whose mean is within `slack` standard errors of the least. Columns are paired observations."""
     excess = losses - losses[losses.mean(axis=1).argmin()]
-    return int(np.argmax(excess.mean(axis=1) <= errors * excess.std(axis=1) / np.sqrt(losses.shape[1])))
+    return int(np.argmax(excess.mean(axis=1) <= slack * excess.std(axis=1) / np.sqrt(losses.shape[1])))
 
 
-def _judge(path: list[Candidate], held_out: Problem) -> Array:
-    """Each candidate's cost and Brier score on each row. The score tells formulas apart with far fewer rows."""
-    costs, losses = [], []
-    weights = held_out.targets.sum(axis=0)
-    for terms, coefficients, _ in path:
-        probabilities = class_probabilities(
-            coefficients[:, :1] + coefficients[:, 1:] @ evaluate(terms, held_out.columns)
-        )
-        costs.append(held_out.spent((held_out.stakes.T @ probabilities).argmin(axis=0)))
-        losses.append(
-            weights * (1 + np.square(probabilities).sum(axis=0)) - 2 * (held_out.targets * probabilities).sum(axis=0)
-        )
-    return np.array([costs, losses])
+def brier_scores(log_odds: Doubles, targets: Doubles) -> Doubles:
+    """Each row's squared error of probability, which tells two models apart with far fewer rows than their costs do."""
+    probabilities = class_probabilities(log_odds)
+    return (targets * (1 + np.square(probabilities).sum(axis=0) - 2 * probabilities)).sum(axis=0)
+
+
+def sums_at(candidate: Candidate, problem: Problem) -> Doubles:
+    return candidate.coefficients[:, :1] + candidate.coefficients[:, 1:] @ evaluate(candidate.terms, problem.columns)
+
+
+def _grow_and_choose(
+    parts: list[Problem], held_out: list[Problem], features: Features, fills: Doubles, settings: RuleSettings
+) -> tuple[list[tuple[Term, ...]], Path]:
+    """Return the chosen terms for each part: first the whole, then the training rows of each fold."""
+
+    def rivals(part: Problem) -> list[Candidate]:
+        """A formula of each size, and last the plain line if it is short enough: it owes nothing to luck."""
+        searched = screen_features(part, features, fills, settings.screen)
+        grown = grow(part.columns, part.targets, features, fills, searched, settings.max_terms)
+        line = [(factor,) for factor in all_plain_factors(part.columns, features, fills, searched)]
+        grown += grown[-1:] * (settings.max_terms + 2 - len(grown))
+        if len(line) <= settings.max_terms:
+            grown[-1] = Candidate.of(fit_logistic(Design.of(line, part.columns), part.targets))
+        return grown
+
+    candidates = map_threads(rivals, parts)
+    costs, losses = np.concatenate(list(map(_judge, candidates[1:], held_out)), axis=2)
+    costs /= np.concatenate([part.weights for part in held_out]).mean()
+    sizes = np.array([len(candidate.terms) for candidate in candidates[0]])
+    by_size = [int(np.where(sizes == size, losses.sum(axis=1), np.inf).argmin()) for size in np.unique(sizes)]
+    size = first_as_good(losses[by_size], _SLACK) if settings.terms is None else min(settings.terms, len(by_size) - 1)
+    path = Path(costs[by_size].mean(axis=1), costs[by_size].std(axis=1) / np.sqrt(costs.shape[1]), size)
+    return [found[by_size[size]].terms for found in candidates], path
+
+
+def _judge(candidates: list[Candidate], held_out: Problem) -> Doubles:
+    """Each candidate's cost, and then its Brier score, on each row."""
+    log_odds = [sums_at(candidate, held_out) for candidate in candidates]
+    costs = [held_out.spent((held_out.stakes.T @ class_probabilities(odds)).argmin(axis=0)) for odds in log_odds]
+    return np.array([costs, [brier_scores(odds, held_out.targets) for odds in log_odds]])

@@ -75,9 +75,9 @@ def compile_terms(terms: Sequence[Term]) -> Program:
     )
 
 
-def evaluate(terms: Sequence[Term], columns: Doubles) -> Doubles:
+def evaluate(terms: Sequence[Term], columns: Doubles, out: Doubles | None = None) -> Doubles:
     """Return a row of values for each term. `columns` is contiguous and has a row for each feature."""
-    values = np.empty((len(terms), columns.shape[1]))
+    values = np.empty((len(terms), columns.shape[1])) if out is None else out
     _evaluate_all(*compile_terms(terms), columns, values)
     return values
 

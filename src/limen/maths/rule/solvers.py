@@ -1,0 +1,138 @@
+"""From chosen terms to the coefficients of a rule and of its posterior, by either solver."""
+
+from collections.abc import Callable
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from limen.maths.records import Doubles
+from limen.maths.rule import paper
+from limen.maths.rule.choice import choose
+from limen.maths.rule.formula import Formula
+from limen.maths.rule.grow import Candidate
+from limen.maths.rule.logistic import Design, Logistic, fit_logistic, refit
+from limen.maths.rule.narrow import narrowing
+from limen.maths.rule.posterior import Posterior, learn_series
+from limen.maths.rule.problem import Problem
+from limen.maths.rule.rounding import rounded_formula
+from limen.maths.rule.rule import History
+from limen.maths.rule.selection import Fold, Selection, brier_scores, first_as_good, sums_at
+from limen.maths.rule.settings import RuleSettings
+from limen.maths.threads import map_threads
+
+# Terms chosen for looking strong make the likeliest ridge too weak, so held-out rows may ask for a multiple of it.
+_FIRMNESS = (1, 2, 4, 8)
+_SERIES_ROWS = 10_000
+_ENOUGH_TO_JUDGE_A_SERIES = 1_000
+
+
+class Solution(NamedTuple):
+    formula: Formula
+    history: History
+    notes: tuple[str, ...]
+    posterior: Callable[[], Posterior]  # not every caller needs one
+
+
+def solve_as_published(problem: Problem, selection: Selection, settings: RuleSettings) -> Solution:
+    design = Design.of(selection.terms, problem.columns)
+    coefficients, costs, has_full_rank = paper.iterate(design, problem, settings)
+    formula = rounded_formula(design, coefficients, unit=np.median(np.abs(coefficients @ design.matrix)) / 10)
+    notes = () if has_full_rank else ("The terms are rank-deficient: other coefficients would give the same scores.",)
+
+    def series(terms: tuple, part: Problem) -> Posterior:
+        small = Design.of(terms, part.columns)
+        return learn_series(small, part, lambda task: paper.iterate(small, task, settings).coefficients)
+
+    def posterior() -> Posterior:
+        return _better_posterior(series, fit_logistic(design, problem.memberships), problem, selection, 1)
+
+    return Solution(formula, History(costs, np.empty(0), int(costs.argmin())), notes, posterior)
+
+
+def solve_by_narrowing(problem: Problem, selection: Selection) -> Solution:
+    """Held-out rows choose the ridge, then how far to narrow the band. Narrowing must win clearly to be kept."""
+    folds = selection.folds
+    firmness, models = _choose_firmness(folds)
+    held_out = np.hstack(map_threads(lambda at: _held_out_costs(models[at], folds[at]), range(len(folds))))
+    best = int(held_out.sum(axis=1).argmin())
+    chosen = best if first_as_good(held_out[[0, best]], slack=1) else 0
+
+    model = _firm_logistic(Design.of(selection.terms, problem.columns), problem.targets, firmness)
+    steps = list(islice(narrowing(model, problem), chosen + 1))
+    costs = np.array([problem.mean_cost(choose(step @ model.design.matrix)) for step in steps])
+    history = History(costs, held_out[: chosen + 1].sum(axis=1) / sum(f.held_out.weights.sum() for f in folds), chosen)
+
+    def series(terms: tuple, part: Problem) -> Posterior:
+        start = _firm_logistic(Design.of(terms, part.columns), part.memberships, firmness)
+        return learn_series(start.design, part, lambda task: next(islice(narrowing(start, task), chosen, None)))
+
+    def posterior() -> Posterior:
+        logistic = model if problem.row_costs is None else _firm_logistic(model.design, problem.memberships, firmness)
+        if chosen == 0 or len(problem.costs) > 2:  # without narrowing, the series of rules is the logistic model
+            return _logistic_posterior(logistic)
+        return _better_posterior(series, logistic, problem, selection, firmness)
+
+    return Solution(_readable(model.design, steps[-1]), history, (), posterior)
+
+
+def _choose_firmness(folds: list[Fold]) -> tuple[int, list[Logistic]]:
+    """Return the best multiple of the likeliest ridge, and each fold's model with it."""
+
+    def fit(fold: Fold) -> list[Logistic]:
+        model = fit_logistic(Design.of(fold.terms, fold.training.columns), fold.training.targets)
+        return [_firmer(model, fold.training.targets, firmness) for firmness in _FIRMNESS]
+
+    fitted = map_threads(fit, folds)
+    losses = [
+        [brier_scores(sums_at(Candidate.of(model), fold.held_out), fold.held_out.targets).sum() for model in models]
+        for fold, models in zip(folds, fitted, strict=True)
+    ]
+    best = int(np.sum(losses, axis=0).argmin())
+    return _FIRMNESS[best], [models[best] for models in fitted]
+
+
+def _firmer(model: Logistic, targets: Doubles, firmness: int) -> Logistic:
+    return model if firmness == 1 else refit(model.design, targets, model.coefficients, model.ridge * firmness)
+
+
+def _firm_logistic(design: Design, targets: Doubles, firmness: int) -> Logistic:
+    return _firmer(fit_logistic(design, targets), targets, firmness)
+
+
+def _held_out_costs(model: Logistic, fold: Fold) -> Doubles:
+    """Shape (steps, held-out rows)."""
+    steps = (Candidate(fold.terms, model.design.in_units(step)) for step in narrowing(model, fold.training))
+    return np.array([fold.held_out.spent(choose(sums_at(step, fold.held_out))) for step in steps])
+
+
+def _better_posterior(
+    series: Callable[[tuple, Problem], Posterior],
+    logistic: Logistic,
+    problem: Problem,
+    selection: Selection,
+    firmness: int,
+) -> Posterior:
+    """The series of rules, unless logistic regression on the same terms gives held-out rows as good probabilities."""
+
+    def judge(fold: Fold) -> Doubles:
+        training, held_out = fold.training.sample(_SERIES_ROWS, 0), fold.held_out
+        rival = _firm_logistic(Design.of(fold.terms, training.columns), training.memberships, firmness)
+        posteriors = _logistic_posterior(rival), series(fold.terms, training)
+        return np.array([brier_scores(each.log_odds(held_out.columns.T), held_out.memberships) for each in posteriors])
+
+    count = np.searchsorted(np.cumsum([len(fold.held_out) for fold in selection.folds]), _ENOUGH_TO_JUDGE_A_SERIES) + 1
+    if first_as_good(np.hstack(map_threads(judge, selection.folds[:count])), slack=1):
+        return series(logistic.design.terms, problem.sample(2 * _SERIES_ROWS, 0))
+    return _logistic_posterior(logistic)
+
+
+def _logistic_posterior(model: Logistic) -> Posterior:
+    return Posterior(_readable(model.design, model.coefficients), np.empty(0))
+
+
+def _readable(design: Design, coefficients: Doubles) -> Formula:
+    """Only differences between classes matter, so each term is measured from the middle class's coefficient."""
+    if len(coefficients) > 1:
+        coefficients = coefficients - np.sort(coefficients, axis=0)[len(coefficients) // 2]
+    return rounded_formula(design, coefficients)
