@@ -1,4 +1,5 @@
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -114,7 +115,7 @@ def test_of_several_layers_the_one_with_the_field_is_read(scene, tmp_path):
     path = write_shapes(tmp_path / "e.gpkg", [cells(0, 0, 9, 9)], layer="boundary")
     write_shapes(path, [cells(10, 20, 4, 5)], layer="training", kind=["a"])
     assert places(draw(scene, path, field="kind")) == places(draw(scene, path, layer="Training")) == SQUARE
-    with pytest.raises(InputError, match="has the layers boundary, training; choose one with --layer"):
+    with pytest.raises(InputError, match="has the layers 'boundary', 'training'; choose one with --layer"):
         draw(scene, path)
 
 
@@ -123,16 +124,16 @@ def test_case_and_spaces_do_not_split_a_class_and_unlabelled_features_are_report
     path = write_shapes(tmp_path / "e.gpkg", shapes, Label=["Forest", " forest ", "water", None])
     labels = open_labels(path, scene.grid, LabelOptions("label"))
     assert labels.classes == ("Forest", "water")
-    assert "for want of a label: feature 4" in labels.notes[0]
+    assert "for want of a label: 1 in e.gpkg, the first being feature 4" in labels.notes[0]
     assert sample_for_find(scene, labels, "FOREST").account.used == 4
 
 
 @pytest.mark.parametrize(
     ("wanted", "options", "message"),
     [
-        ("forest", {"field": "kind"}, "no field 'kind'; its fields are label"),
+        ("forest", {"field": "kind"}, "no field 'kind'; its fields are 'label'"),
         ("sand", {"field": "label"}, "sand.*forest.*water"),
-        (None, {}, "holds the classes forest, water; give --label label"),
+        (None, {}, "holds the classes 'forest', 'water'; give --label label"),
         ("water", {"field": "label"}, "no pixel of the class 'water'.* 4 on nodata"),
         ("forest", {"field": "label", "crs": "EPSG:32634"}, "nothing in .* lies in the scene.*zone 34N.*zone 33N"),
         ("forest", {"field": "label", "crs": "mars"}, "the CRS 'mars' is unknown"),
@@ -142,6 +143,22 @@ def test_mistakes_name_what_exists(scene, tmp_path, wanted, options, message):
     path = write_shapes(tmp_path / "e.gpkg", [cells(0, 0, 2, 2), cells(37, 0, 2, 2)], label=["forest", "water"])
     with pytest.raises(InputError, match=message):
         draw(scene, path, wanted, **options)
+
+
+def test_a_point_without_coordinates_is_reported_and_spoils_no_other(scene, tmp_path):
+    points = [shapely.Point(np.nan, 45), in_degrees(shapely.Point(at(3.5, 4.5)))]
+    labels = open_labels(write_shapes(tmp_path / "e.gpkg", points, "EPSG:4326"), scene.grid)
+    assert places(sample_for_find(scene, labels, None)) == {(3, 4)}
+    assert "readable shape: 1 in e.gpkg" in labels.notes[0]
+
+
+def test_the_example_scene_has_its_stated_pixels():
+    folder = Path(__file__).parents[2] / "examples"
+    scene = open_scene([folder / "raleigh.tif"])
+    assert scene.read(scene.grid.whole).valid.sum() == 135_092
+    assert draw(scene, folder / "raleigh_polygons.gpkg", "forest", field="label").account.used == 749
+    points = open_labels(folder / "raleigh_points.gpkg", scene.grid, LabelOptions("label")).points
+    assert scene.read(scene.grid.whole).valid[points[0], points[1]].sum() == 562
 
 
 def test_swapped_coordinates_are_named(scene, tmp_path):

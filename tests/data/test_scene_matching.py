@@ -38,14 +38,14 @@ def test_band_files_of_another_date_are_matched_by_their_names(tmp_path):
         return [write_raster(tmp_path / f"S2_{date}_B0{band + 2}.tif", noise(4)[band]) for band in bands]
 
     np.testing.assert_array_equal(matched(files("may", [0, 1, 2]), files("june", [3, 2, 0, 1]))[0], noise(4)[:3])
-    with pytest.raises(InputError, match="has the bands B02, B03, B05, but not B04"):
+    with pytest.raises(InputError, match="has the bands 'B02', 'B03', 'B05', but not 'B04'"):
         matched(files("may", [0, 1, 2]), files("june", [0, 1, 3]))
 
 
 def test_other_names_are_refused_until_the_user_pairs_them(tmp_path, named):
     other = [write_raster(tmp_path / "b.tif", noise()[::-1], {"descriptions": ["B8", "B4", "B2"]})]
     with pytest.raises(
-        InputError, match="but not blue, red, nir; list the bands that stand for blue, red, nir with --bands"
+        InputError, match=r"but not 'blue', 'red', 'nir'; list the bands that stand for .* with --bands"
     ):
         matched(named, other)
     np.testing.assert_array_equal(matched(named, other, bands=("B2", "B4", "B8"))[0], noise())
@@ -95,7 +95,7 @@ def test_a_model_from_a_table_takes_bands_by_name_and_one_from_an_array_by_posit
     features = (Feature("NIR"), Feature("blue"))
     np.testing.assert_array_equal(read_whole(open_matching(named, features, None))[0], noise()[[2, 0]])
     np.testing.assert_array_equal(read_whole(open_matching(named, numbered_features(3), None))[0], noise())
-    with pytest.raises(InputError, match="but not NIR, blue"):
+    with pytest.raises(InputError, match="but not 'NIR', 'blue'"):
         open_matching(unnamed, features, None)
 
 
@@ -104,6 +104,15 @@ def test_bands_that_are_alike_are_not_refused_by_chance(tmp_path):
         return [write_raster(tmp_path / f"{seed}.tif", np.random.default_rng(seed).normal(9, 1, (4, 40, 50)))]
 
     assert all(matched(alike(0), alike(seed))[1].all() for seed in range(1, 10))
+
+
+def test_a_mask_band_is_found_again_in_a_scene_without_names(tmp_path):
+    image = noise()
+    image[2] %= 2
+    named = [write_raster(tmp_path / "a.tif", image, {"descriptions": ["red", "nir", ""]})]
+    assert open_scene(named).names == ("red", "nir", "band_3")
+    _, valid = matched(named, [write_raster(tmp_path / "b.tif", image)], SceneOptions(mask="3"))
+    np.testing.assert_array_equal(valid, image[2] == 0)
 
 
 def test_a_mask_file_that_is_no_longer_in_force_is_noted(tmp_path, named):

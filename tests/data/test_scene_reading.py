@@ -168,7 +168,7 @@ def test_scale_and_offset_apply_after_nodata(tmp_path):
 def test_bands_are_chosen_by_number_range_or_name(tmp_path):
     path = write_raster(tmp_path / "a.tif", noise(5), {"descriptions": ["B02", "B03", "B04", "NIR", "SWIR"]})
     np.testing.assert_array_equal(read([path], bands=("nir", "b2", "2-3", 5))[0], noise(5)[[3, 0, 1, 2, 4]])
-    with pytest.raises(InputError, match="no band '6'; give a number from 1 to 5 or one of B02, B03"):
+    with pytest.raises(InputError, match="no band '6'; give a number from 1 to 5 or one of 'B02', 'B03'"):
         read([path], bands=(6,))
     with pytest.raises(InputError, match="names NIR 2 times"):
         read([path], bands=(4, "nir"))

@@ -30,7 +30,7 @@ class BandSet(Record, frozen=True):
     """The bands' names, how they were read, and a sketch of their values.
 
     `positions` counts from 0 among the `band_count` bands of the files. `nodata` is the option as text, because it may
-    be infinite. `mask` is a band's name; of a mask or area file, which belongs to one scene, only its use is kept.
+    be infinite. `mask` is a band's position and name; of a mask or area file, only its use is kept.
     """
 
     names: tuple[str, ...]
@@ -39,7 +39,7 @@ class BandSet(Record, frozen=True):
     band_count: int
     sketch: Sketch
     nodata: str | None = None
-    mask: str | None = None
+    mask: tuple[int, str] | None = None
     mask_values: tuple[float, ...] = ()
     scale: float | None = None
     offset: float | None = None
@@ -52,6 +52,7 @@ class BandSet(Record, frozen=True):
             and all(0 <= position < self.band_count for position in self.positions),
             "the bands' positions do not fit their names and count",
         )
+        require(self.mask is None or 0 <= self.mask[0] < self.band_count, "the mask is not among the bands")
         require(all(map(math.isfinite, self.mask_values)), "the mask values are not finite")
         self.nodata_option()
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from limen.data.scenes.bands import Naming
 from limen.data.scenes.rasters import Raster
+from limen.data.tables.names import listing
 from limen.errors import InputError
 from limen.maths.records import require
 
@@ -57,20 +58,15 @@ def list_bands(source: str, rasters: Sequence[Raster]) -> Catalogue:
     bands = [band for raster in rasters for band in raster.bands]
     stems = tuple(_stem(raster) if len(raster.bands) == 1 else "" for raster in rasters for _ in raster.bands)
     numbered = tuple(f"band_{number}" for number in range(1, len(bands) + 1))
-    names = tuple(band.description or "alpha" * band.tagged_alpha for band in bands)
+    names = tuple(band.description or own for band, own in zip(bands, numbered, strict=True))
+    described = sum(not band.description for band in bands) <= (len(rasters) == 1)  # a mask is often left without
     # ENVI writes "Band 1", "Band 2" where it has no names.
     placeholders = all(name.casefold().replace(" ", "_") == own for name, own in zip(names, numbered, strict=True))
-    if all(names) and not placeholders and len({_words(name) for name in names}) == len(names):
+    if described and not placeholders and len({_words(name) for name in names}) == len(names):
         return Catalogue(source, names, stems, "descriptions")
     if len(rasters) > 1 and len(set(by_file := _file_names(rasters))) == len(names):
         return Catalogue(source, tuple(by_file), stems, "files")
     return Catalogue(source, numbered, stems, "numbers")
-
-
-def listing(items: Iterable[object], most: int = 14) -> str:
-    """A list short enough for one line."""
-    words = [str(item) for item in items]
-    return ", ".join(words[:most]) + (f" and {len(words) - most:,} more" if len(words) > most else "")
 
 
 def _stem(raster: Raster) -> str:

@@ -17,7 +17,7 @@ def to_pixels(shapes: Array, stated: str | None, given: str | None, grid: Grid, 
     `stated` is the file's CRS, and `given` the user's, which wins. Shapes that all miss the grid are refused.
     """
     x, y = shapely.get_coordinates(shapes).T
-    in_degrees = bool((np.abs(x) <= 360).all() and (np.abs(y) <= 90).all())
+    in_degrees = bool(((np.abs(x) <= 360) & (np.abs(y) <= 90)).mean() > 0.5)
     # GeoJSON always claims to be in degrees, and GeoPackage has stand-ins for a missing CRS.
     if stated and (
         (parse_crs(stated).is_geographic and not in_degrees) or "undefined" in parse_crs(stated).name.lower()

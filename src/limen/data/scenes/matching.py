@@ -4,12 +4,12 @@ from dataclasses import replace
 from typing import Any
 
 from limen.data.scenes.bands import BandSet
-from limen.data.scenes.catalogue import listing
 from limen.data.scenes.opening import Inputs, assemble, open_inputs, usable_bands
 from limen.data.scenes.options import AS_DECLARED, SceneOptions
 from limen.data.scenes.pixels import Map
 from limen.data.scenes.scene import Scene
 from limen.data.scenes.sketches import better_order, check_scale, sketch
+from limen.data.tables.names import listing
 from limen.errors import InputError
 from limen.maths.features import Features, numbered_features
 from limen.maths.records import require
@@ -17,7 +17,7 @@ from limen.maths.records import require
 
 def describe_bands(scene: Scene, map: Map = map) -> BandSet:
     options = scene.options
-    mask = None if scene.mask_band is None else scene.catalogue.names[scene.mask_band]
+    mask = None if scene.mask_band is None else (scene.mask_band, scene.catalogue.names[scene.mask_band])
     return BandSet(
         names=scene.names,
         naming=scene.catalogue.naming,
@@ -71,10 +71,15 @@ def _with_remembered(options: SceneOptions, bands: BandSet, inputs: Inputs) -> S
     """The options of the learning run, where the user gives none. A mask band counts only if this scene has it."""
     catalogue = inputs.catalogue
     if options.mask is None and bands.mask is not None:
-        if bands.naming == "numbers" and len(catalogue.names) == bands.band_count:
-            options = replace(options, mask=bands.mask.removeprefix("band_"), mask_values=bands.mask_values)
-        elif bands.naming != "numbers" and catalogue.find(bands.mask) is not None:
-            options = replace(options, mask=bands.mask, mask_values=bands.mask_values)
+        position = None if "numbers" in (bands.naming, catalogue.naming) else catalogue.find(bands.mask[1])
+        if (
+            position is None
+            and len(catalogue.names) == bands.band_count
+            and not bands.naming == catalogue.naming == "descriptions"
+        ):
+            position = bands.mask[0]
+        if position is not None:
+            options = replace(options, mask=str(position + 1), mask_values=bands.mask_values)
     if options.scale is None and options.offset is None:
         options = replace(options, scale=bands.scale, offset=bands.offset)
     return replace(options, nodata=bands.nodata_option()) if options.nodata is None else options

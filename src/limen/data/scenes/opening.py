@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from limen.data.scenes.arrays import array_rasters
-from limen.data.scenes.catalogue import Catalogue, list_bands, listing
+from limen.data.scenes.catalogue import Catalogue, list_bands
 from limen.data.scenes.grid import Grid, Piece
 from limen.data.scenes.layout import arrange, common_block
 from limen.data.scenes.nodata import corners, fill_value, is_transparency
@@ -19,6 +19,7 @@ from limen.data.scenes.placement import Placement
 from limen.data.scenes.rasters import Band, Raster, RasterFile
 from limen.data.scenes.scene import Run, Scene, Tile
 from limen.data.scenes.screens import RasterScreen, open_screen
+from limen.data.tables.names import listing
 from limen.maths.features import MAX_FEATURES
 from limen.maths.records import Array, require
 
@@ -149,8 +150,8 @@ def _is_alpha(inputs: Inputs, position: int) -> bool:
 
 def _band_notes(inputs: Inputs, mask_band: int | None) -> list[str]:
     names = inputs.catalogue.names
-    bad = [position + 1 for position in range(len(names)) if inputs.declared(position).is_bad]
-    return [f"Left out the bands that the header lists as bad: {listing(bad)}."] * bool(bad) + [
+    bad = sum(inputs.declared(position).is_bad for position in range(len(names)))
+    return [f"The header lists {bad} of the {len(names)} bands as bad; they were left out."] * bool(bad) + [
         f"Band {position + 1} ({name}) was used as a measurement. If it is a mask, give --mask {position + 1}."
         for position, name in enumerate(names)
         if position != mask_band and MASK_NAME.search(name)

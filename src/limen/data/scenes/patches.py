@@ -45,7 +45,7 @@ class Seams:
         self._above, self._below = np.zeros((2, 2, width + 2), np.int64)  # ids and codes, with a spare at each end
         self._left = np.zeros((2, 0), np.int64)
         self._last = Piece(-1, 0, 0, 0)
-        self._links = [np.zeros((0, 2), np.int64)]
+        self._links = bytearray(16)  # pairs of ids; many small arrays would pin the heap between GDAL's blocks
         self._count = 0
 
     def add(self, piece: Piece, outline: Outline) -> int:
@@ -66,16 +66,14 @@ class Seams:
         return offset
 
     def _link(self, edge: Array, facing: Array) -> None:
-        pairs = []
         for shift in range(3):
             ids, codes = facing[:, shift : shift + edge.shape[1]]
             joined = (edge[0] > 0) & (ids > 0) & (edge[1] == codes)
             joined[1:] &= (np.diff(edge[0]) != 0) | (np.diff(ids) != 0)
-            pairs.append(np.column_stack([edge[0, joined], ids[joined]]))
-        self._links.append(np.concatenate(pairs))
+            self._links += np.column_stack([edge[0, joined], ids[joined]]).tobytes()
 
     def join(self) -> "Joined":
-        ids, links = np.unique(np.concatenate([np.zeros((1, 2), np.int64), *self._links]), return_inverse=True)
+        ids, links = np.unique(np.frombuffer(self._links, np.int64), return_inverse=True)
         return Joined(ids, _components(links.reshape(-1, 2), len(ids)))
 
 

@@ -118,7 +118,7 @@ class Tile:
 
 @dataclass(frozen=True)
 class Scene:
-    """A `limen.data.blocks.Source` of pixels. `positions` says which of the files' bands each feature is."""
+    """Pickles, and reads on many threads at once. `positions` says which of the files' bands each feature is."""
 
     name: str
     grid: Grid

@@ -11,13 +11,13 @@ import shapely
 from rasterio import Affine
 from rasterio.features import rasterize
 
-from limen.data.scenes.catalogue import listing
 from limen.data.scenes.grid import Grid, Piece, Tiling, piece_around
 from limen.data.scenes.locating import to_pixels
 from limen.data.scenes.marks import CONFLICT, MAX_CLASSES, UNMARKED, Marks
 from limen.data.scenes.options import LabelOptions
 from limen.data.scenes.vectors import Vectors, field_key, find_field, read_vectors
 from limen.data.tables.labels import label_key
+from limen.data.tables.names import listing
 from limen.errors import InputError
 from limen.maths.records import Array, Label, require
 
@@ -103,16 +103,8 @@ def open_shapes(path: Path, grid: Grid, options: LabelOptions, need_field: bool 
     if need_field and options.field is None:
         _refuse_mixed_classes(vectors, path)
     classes, record_classes = _classes(vectors, options.field, path)
-    has_shape = ~(shapely.is_missing(vectors.shapes) | shapely.is_empty(vectors.shapes))
-    records = np.flatnonzero(has_shape & (record_classes >= 0))
-    require(len(records) > 0, f"{path} holds no {'labelled ' if has_shape.any() else ''}shapes")
-    records = records[np.argsort(record_classes[records], kind="stable")]
-    placed, notes = to_pixels(vectors.shapes[records], vectors.crs, options.crs, grid, str(path))
-    for lacking, what in ((~has_shape, "shape"), (has_shape & (record_classes < 0), "label")):
-        if lacking.any():
-            notes.append(
-                f"Skipped in {path.name} for want of a {what}: {vectors.unit} {listing(vectors.numbers[lacking], 5)}."
-            )
+    records, skipped = _usable_records(vectors, record_classes, path)
+    placed, assumed = to_pixels(vectors.shapes[records], vectors.crs, options.crs, grid, str(path))
     parts, owners = _simple_parts(placed)
     group_classes = record_classes[records[owners]]
     is_area = (shapely.get_dimensions(parts) == 2) & _covers_a_centre(parts)
@@ -122,7 +114,7 @@ def open_shapes(path: Path, grid: Grid, options: LabelOptions, need_field: bool 
     return Shapes(
         name=str(path),
         files=vectors.files,
-        notes=tuple(notes),
+        notes=(*assumed, *skipped),
         classes=classes,
         outside=np.bincount(group_classes, beyond, len(classes)).astype(np.int64),
         group_classes=group_classes,
@@ -133,6 +125,22 @@ def open_shapes(path: Path, grid: Grid, options: LabelOptions, need_field: bool 
         spots=spots,
         points=None if shapely.get_dimensions(parts).any() else np.array([*spots[:2], group_classes[spots[2]]]),
     )
+
+
+def _usable_records(vectors: Vectors, classes: Array, path: Path) -> tuple[Array, list[str]]:
+    """The records with a shape and a label, in the order of their classes; and notes on the others."""
+    has_shape = ~(shapely.is_missing(vectors.shapes) | shapely.is_empty(vectors.shapes))
+    coordinates, owners = shapely.get_coordinates(vectors.shapes, return_index=True)
+    has_shape[owners[~np.isfinite(coordinates).all(axis=1)]] = False
+    records = np.flatnonzero(has_shape & (classes >= 0))
+    require(len(records) > 0, f"{path} holds no {'labelled ' if has_shape.any() else ''}shapes")
+    notes = [
+        f"Skipped for want of a {what}: {lacking.sum():,} in {path.name}, "
+        f"the first being {vectors.unit} {vectors.numbers[lacking][0]}."
+        for lacking, what in ((~has_shape, "readable shape"), (has_shape & (classes < 0), "label"))
+        if lacking.any()
+    ]
+    return records[np.argsort(classes[records], kind="stable")], notes
 
 
 def _refuse_mixed_classes(vectors: Vectors, path: Path) -> None:
@@ -147,7 +155,7 @@ def _classes(vectors: Vectors, field: str | None, path: Path) -> tuple[tuple[Lab
         return (None,), np.zeros(len(vectors.shapes), int)
     name = find_field(field, list(vectors.fields))
     if name is None:
-        raise InputError(f"{path} has no field {field!r}; its fields are {listing(vectors.fields, 30) or 'none'}")
+        raise InputError(f"{path} has no field {field!r}; its fields are {listing(vectors.fields) or 'none'}")
     labels = _plain_labels(vectors.fields[name])
     keys = {label: label_key(label) for label in dict.fromkeys(labels) if label is not None}
     spellings = {key: label for label, key in reversed(keys.items())}

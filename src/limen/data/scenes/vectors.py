@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import shapely
 
-from limen.data.scenes.catalogue import listing
 from limen.data.scenes.options import LabelOptions
 from limen.data.scenes.projections import LONGITUDE_LATITUDE
+from limen.data.tables.names import listing
 from limen.data.tables.options import is_table
 from limen.errors import InputError
 from limen.maths.records import Array, require
