@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import charset_normalizer
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
@@ -25,7 +24,7 @@ MAX_RECORD_BYTES = 16 << 20
 
 _HEAD_BYTES = 256 << 10
 # Numbers and a few names are too little text to tell one code page from another, so others are named by the user.
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 
 
 class _Span(NamedTuple):
@@ -62,11 +61,12 @@ class DelimitedFile(TableFile):
     def pieces(self, single_batches: bool = False) -> Iterator[Piece]:
         size = self.path.stat().st_size
         seekable = self.encoding == "utf-8" and not compression_of(self.path)
+        piece_bytes = PIECE_BYTES * min(1 + len(self.schema) // 500, 4)  # each column has a fixed cost in each piece
         offset, line, done, rest = self._start, self._first_line, 0, b""
         with self._open() as (stream, raw):
             stream.read(self._start)
             while True:
-                fresh = stream.read(max(PIECE_BYTES, len(rest)))
+                fresh = stream.read(max(piece_bytes, len(rest)))
                 data, complete = rest + fresh, not fresh or (seekable and raw.tell() == size)
                 found = records.scan(data, self.delimiter, complete=complete)
                 rest = data[found.bytes_read :]
@@ -109,12 +109,14 @@ class DelimitedFile(TableFile):
     def _detect_encoding(self) -> str:
         with self._open() as (stream, _):
             head = stream.read(_HEAD_BYTES)
-        if len(head) == _HEAD_BYTES:  # do not end in the middle of a character
-            head = head[: next((at for at in range(len(head) - 2, 0, -2) if head[at : at + 2].isascii()), None)]
-        match = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
-        if match is None:
+        if head.isascii():  # which tells the detector nothing, and is UTF-8
+            return "utf-8"
+        import chardet
+
+        encoding = chardet.detect(head, include_encodings=_ENCODINGS, max_bytes=len(head))["encoding"]
+        if encoding is None:
             raise self._undecodable(self.path.name)
-        return match.encoding
+        return encoding
 
     def _read_head(self) -> tuple[bytes, bool]:
         """Enough lines to see the layout, and whether that is the whole file."""
@@ -191,12 +193,14 @@ class DelimitedFile(TableFile):
     def columns_of(self, original: pa.Array, positions: Sequence[int]) -> list[pa.Array]:
         if not positions or not len(original):
             return [from_texts([]) for _ in positions]
-        data = join_lines([original], self.delimiter, "\n")
+        # Below a line that is skipped, Arrow cannot take a cell's first character for a byte-order mark.
+        data = join_lines([pa.concat_arrays([from_texts([""]), original])], self.delimiter, "\n")
         wanted = [str(position) for position in positions]
         table = pyarrow.csv.read_csv(
             data,
             pyarrow.csv.ReadOptions(
                 column_names=[str(position) for position in range(len(self.schema))],
+                skip_rows=1,
                 block_size=len(data) + 1,
                 use_threads=False,
             ),

@@ -36,12 +36,16 @@ class FindRows:
 
 
 @dataclass(frozen=True)
-class _ExamplesAndOthers:
+class _Marked:
     """Marked rows are examples. All other rows, which without marks is all, fall to `others`."""
 
     marks: Marks | None
     others: str | None
     width: int
+
+    @property
+    def column(self) -> str | None:
+        return self.marks.column if self.marks else None
 
     def of(self, key: str) -> str | None:
         return _EXAMPLE if self.marks and self.marks.is_example(key) else self.others
@@ -63,55 +67,44 @@ def sample_for_find(
     map_pieces: MapPieces = map,
 ) -> FindRows:
     """Draw examples, from the rows marked in `label` or from a second table, and unlabelled rows."""
-    marked = examples or table
+    home = examples or table
     if label is None and (examples is None or target is not None):
-        raise InputError(
-            f"name the column that marks the examples with --label; {marked.name} has {listing(marked.names)}"
-        )
-    roles = {marked.column(name): role for name, role in ((group, "the group"), (label, "the label")) if name}
-    left_out = {table.column(name): role for name, role in roles.items() if table.has(name)}
-    names, left_out = candidates(table, left_out)
-    if examples:
+        raise InputError(f"name the column that marks the examples with --label; {home.name} has {listing(home.names)}")
+    roles = {home.column(name): role for name, role in ((group, "the group"), (label, "the label")) if name}
+    names, left_out = candidates(table, {table.column(name): role for name, role in roles.items() if table.has(name)})
+    marks = Marks(home.column(label), None if target is None else label_key(target)) if label else None
+    if examples is None:
+        known = data = draw(table, [*names, *roles], _Marked(marks, _UNLABELLED, len(names)), seed, map_pieces)
+        marks, typed = _confirm(marks, target, known, table)
+        columns = choose_columns(table, data.cells, data.total_rows, left_out)
+        sampled, strata = data.cells, data.strata
+    else:
         left_out |= _absent_from(examples, names, table)
         names = [name for name in names if name not in left_out]
-    label = marked.column(label) if label else None
-    marks = Marks(label, None if target is None else label_key(target)) if label else None
-    others = _UNLABELLED if examples is None else None if marks else _EXAMPLE
-    drawn = draw(marked, [*names, *roles], label, _ExamplesAndOthers(marks, others, len(names)), seed, map_pieces)
-    if marks:
-        key = (
-            pick_class(target, drawn.spellings, f"column {label!r} of {marked.name}")
-            if _in_doubt(marks, drawn)
-            else marks.key
-        )
-        marks, target = Marks(marks.column, key), commonest_spellings(drawn.spellings).get(key or "", target)
-    if examples:
-        data = draw(table, names, None, _ExamplesAndOthers(None, _UNLABELLED, len(names)), seed, map_pieces)
-        left_out |= _label_like(drawn.cells, names)
-        columns = choose_columns(table, data.cells, data.total_rows, left_out, drawn.cells)
-        sampled, strata = drawn.cells + data.cells, np.concatenate([drawn.strata, data.strata])
-    else:
-        if not drawn.counts[_UNLABELLED]:
-            raise InputError(f"every row of {table.name} is marked as an example, so there is nothing to search")
-        columns = choose_columns(table, drawn.cells, drawn.total_rows, left_out)
-        data, sampled, strata = drawn, drawn.cells, drawn.strata
+        others = None if marks else _EXAMPLE
+        known = draw(examples, [*names, *roles], _Marked(marks, others, len(names)), seed, map_pieces)
+        marks, typed = None, _confirm(marks, target, known, examples)[1]
+        data = draw(table, names, _Marked(None, _UNLABELLED, len(names)), seed, map_pieces)
+        left_out |= _label_like(known.cells, names)
+        columns = choose_columns(table, data.cells, data.total_rows, left_out, known.cells)
+        sampled, strata = known.cells + data.cells, np.concatenate([known.strata, data.strata])
+    if not data.counts[_UNLABELLED]:
+        raise InputError(f"every row of {table.name} is marked as an example, so there is nothing to search")
     chosen = np.flatnonzero(strata == _EXAMPLE)
-    groups, group_names = groups_of(drawn.cells, marked.column(group), chosen) if group else (None, None)
+    groups, group_names = groups_of(known.cells, home.column(group), chosen) if group else (None, None)
     sample = Sample(matrix_of(sampled, columns.features), chosen, np.flatnonzero(strata == _UNLABELLED), groups)
-    return FindRows(
-        sample=sample,
-        columns=columns,
-        total_rows=data.total_rows,
-        example_count=drawn.counts[_EXAMPLE],
-        target=None if target is None else str(target),
-        marks=None if examples else marks,
-        example_places=_places(drawn.cells, chosen),
-        group_names=group_names,
-    )
+    places = _places(known.cells, chosen)
+    return FindRows(sample, columns, data.total_rows, known.counts[_EXAMPLE], typed, marks, places, group_names)
 
 
-def _in_doubt(marks: Marks, drawn: Drawn) -> bool:
-    return marks.key is None or not drawn.counts[_EXAMPLE]
+def _confirm(marks: Marks | None, target: object, drawn: Drawn, home: Table) -> tuple[Marks | None, str | None]:
+    """Now that the labels are known, the marks of exactly one class, and that class as typed."""
+    if marks is None:
+        return None, None
+    key = marks.key
+    if key is None or not drawn.counts[_EXAMPLE]:
+        key = pick_class(target, drawn.spellings, f"column {marks.column!r} of {home.name}")
+    return Marks(marks.column, key), commonest_spellings(drawn.spellings).get(key, str(target))
 
 
 def _absent_from(examples: Table, names: Sequence[str], table: Table) -> dict[str, str]:

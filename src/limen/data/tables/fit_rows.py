@@ -43,6 +43,7 @@ class FitRows:
 class _Classes:
     """Small classes are kept whole, and the others share the remaining rows equally."""
 
+    column: str
     most: int
     where: str
 
@@ -81,8 +82,8 @@ def sample_for_fit(
     given = [*((name, "a cost") for name in priced), (weight, "the weight"), (group, "the group"), (label, "the label")]
     roles = {table.column(name): role for name, role in given if name}
     names, left_out = candidates(table, roles)
-    strata = _Classes(min(max_rows, affordable_rows(len(names))), where)
-    drawn = draw(table, [*names, *roles], label, strata, seed, map_pieces)
+    strata = _Classes(label, min(max_rows, affordable_rows(len(names))), where)
+    drawn = draw(table, [*names, *roles], strata, seed, map_pieces)
     keys = in_order(drawn.counts)
     classes = _classes(table, label, drawn, keys, where)
     positions = {key: position for position, key in enumerate(keys)}

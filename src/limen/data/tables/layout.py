@@ -84,6 +84,9 @@ def _find_header(rows: Sequence[Row], where: str) -> Row:
         return _choose_among(above, where)
     if _words_over_numbers(full[0], numeric) or _names_an_axis(full[0], full[1:], numeric):
         return full[0]
+    for row in rows[: rows.index(full[0])][-1:]:  # a header that leaves several columns unnamed
+        if len(_used(row.cells)) > 1 and len(row.cells) >= len(full[0].cells) and _words_over_numbers(row, numeric):
+            return row
     raise InputError(
         f"{where}, line {full[0].line}: this looks like data, not column names; "
         f"give --header-line {full[0].line} if it is the header, or --header-line 0 if there is none"
@@ -94,7 +97,7 @@ def _full_rows(rows: Sequence[Row], lower: Sequence[Row]) -> list[Row]:
     """The rows that fill most columns. A header may leave its corner empty."""
     columns = {position for row in lower for position in _used(row.cells)}
     least = max(len(columns) / 2, min(2, len(columns) - 1))
-    full = [row for row in rows if len({min(columns), *_used(row.cells)}) > least]
+    full = [row for row in rows if len({min(columns, default=0), *_used(row.cells)}) > least]
     return full or list(rows)
 
 

@@ -37,6 +37,8 @@ _SIGNS = {"": "", "+": "", "-": "-", "()": "-"}
 
 def read_number(text: str, decimal: str) -> float:
     """One cell, given whether its decimal mark is the "point" or the "comma"."""
+    if not text.isascii() and not all(map(str.isdecimal, filter(str.isdigit, text))):
+        return UNREADABLE  # folding would turn a power or a footnote mark into one more digit
     text = fold(text).replace("\N{MINUS SIGN}", "-")
     if text in MISSING:
         return math.nan

@@ -35,6 +35,7 @@ class ParquetFile(TableFile):
             self._metadata, schema = file.metadata, file.schema_arrow
         if len(schema) > MAX_COLUMNS:
             raise InputError(f"{path.name} has over {MAX_COLUMNS:,} columns; keep fewer")
+        schema = pa.schema([field.with_type(_plain_type(field.type)) for field in schema], schema.metadata)
         self._stored = len(schema)
         self._partition = {name: value for name, value in partition.items() if name not in schema.names}
         for name in self._partition:
@@ -92,6 +93,7 @@ class ParquetFile(TableFile):
     def _batches(self, run: _Run, positions: Sequence[int], rows: int) -> Iterator[pa.RecordBatch]:
         headings = self.schema.names
         stored = [headings[position] for position in positions if position < self._stored]
+        schema = pa.schema([self.schema[position] for position in positions])
         by_name = len(set(headings)) == len(headings) and len(stored) < self._stored
         with self._open(self._metadata) as file:
             for batch in file.iter_batches(rows, run.groups, stored if by_name else None, use_threads=False):
@@ -101,7 +103,8 @@ class ParquetFile(TableFile):
                     else pa.repeat(text_scalar(self._partition[headings[position]]), len(batch))
                     for position in positions
                 ]
-                yield pa.RecordBatch.from_arrays(columns, names=[headings[position] for position in positions])
+                # Given a schema, Arrow casts the columns to it.
+                yield pa.RecordBatch.from_arrays(columns, schema=schema)
 
     @contextmanager
     def _open(self, metadata: pq.FileMetaData | None) -> Iterator[pq.ParquetFile]:
@@ -114,3 +117,8 @@ class ParquetFile(TableFile):
         except (OSError, pa.ArrowException, UnicodeError) as error:
             cause = " ".join(str(error).split())
             raise InputError(f"{self.path.name} is cut short, damaged or not Parquet: {cause}") from error
+
+
+def _plain_type(kind: pa.DataType) -> pa.DataType:
+    """Arrow cannot pick rows from views, and Parquet stores them just as it does plain text and bytes."""
+    return pa.string() if pa.types.is_string_view(kind) else pa.binary() if pa.types.is_binary_view(kind) else kind

@@ -1,7 +1,8 @@
 """Results as Parquet."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -43,16 +44,35 @@ def open_writer(path: Path, source: TableSource, names: Mapping[str, str]) -> It
     numbers = number_columns(source)
     fields = [pa.field(name, pa.float64() if name in numbers else _common_type(table, name)) for name in table.names]
     schema = pa.schema(fields, table.parts[0].schema.metadata if len(table.parts) == 1 else None)
-    with ExitStack() as stack:
-        writer: pq.ParquetWriter | None = None
+    with closing(_BackgroundWriter(path)) as writer:
+        yield _Batches(schema, numbers, names), writer.write
+        writer.wait()
 
-        def write(batch: pa.RecordBatch) -> None:
-            nonlocal writer
-            if writer is None:  # only now are the types of the results known
-                writer = stack.enter_context(_open(path, batch))
-            writer.write_batch(batch)
 
-        yield _Batches(schema, numbers, names), write
+class _BackgroundWriter:
+    """Writes one batch behind its caller, who may have a large row group to read meanwhile."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._thread = ThreadPoolExecutor(1)
+        self._file: pq.ParquetWriter | None = None
+        self._writing: Future[None] | None = None
+
+    def write(self, batch: pa.RecordBatch) -> None:
+        self.wait()
+        if self._file is None:  # only now are the types of the results known
+            self._file = _open(self._path, batch)
+        self._writing = self._thread.submit(self._file.write_batch, batch)
+
+    def wait(self) -> None:
+        """Until the last batch is written, and raise whatever stopped that."""
+        if self._writing is not None:
+            self._writing.result()
+
+    def close(self) -> None:
+        self._thread.shutdown()
+        if self._file is not None:
+            self._file.close()
 
 
 def _open(path: Path, first: pa.RecordBatch) -> pq.ParquetWriter:

@@ -37,16 +37,15 @@ def scan(data: bytes, delimiter: str, width: int = 2**30, complete: bool = True)
 
 def find_delimiter(data: bytes, complete: bool) -> str:
     """The delimiter under which most records have the same number of fields, and more than one."""
-
-    def agreement(delimiter: str) -> int:
+    scores = {}
+    for delimiter in _DELIMITERS:
         fields = scan(data, delimiter, complete=complete).fields.tolist()
-        split = Counter(count for count in fields if count > 1)
-        if 2 * split.total() <= len(fields):
-            return 0
-        return split.total() + max(split.values())
-
-    scores = {delimiter: agreement(delimiter) for delimiter in _DELIMITERS}
-    return max(scores, key=scores.__getitem__) if any(scores.values()) else ","
+        counts = Counter(count for count in fields if count > 1)
+        if 2 * counts.total() > len(fields):
+            [(usual, agreeing)] = counts.most_common(1)
+            # Lines above the first that agrees may be titles, and do not count against it.
+            scores[delimiter] = agreeing - 2 * (len(fields) - fields.index(usual) - agreeing)
+    return max(scores, key=scores.__getitem__, default=",")
 
 
 def split(record: str, delimiter: str) -> list[str]:

@@ -32,6 +32,10 @@ _NO_LIMIT = 2**64 - 1
 class Strata(Protocol):
     """How rows are divided, and how many of each kind are wanted."""
 
+    @property
+    def column(self) -> str | None:
+        """That of the labels. Without one, every row has the empty key."""
+
     def of(self, key: str) -> str | None:
         """The stratum of the rows with this label key, or None to pass them over."""
 
@@ -108,7 +112,6 @@ class _Drawing:
 
     table: Table
     names: Sequence[str]
-    label: str | None
     strata: Strata
     seed: int
 
@@ -122,7 +125,8 @@ class _Drawing:
 
     def _candidates(self, cells: Cells, file: int, first_row: int, limits: Mapping[str, int]) -> _Reservoir:
         found = _Reservoir(self.strata, total_rows=len(cells))
-        texts, positions = cells.texts(self.label) if self.label else ([""], np.zeros(len(cells), np.int32))
+        label = self.strata.column
+        texts, positions = cells.texts(label) if label else ([""], np.zeros(len(cells), np.int32))
         members: dict[str | None, list[int]] = {}
         for position, (text, count) in enumerate(zip(texts, np.bincount(positions).tolist(), strict=False)):
             if count:
@@ -141,14 +145,12 @@ class _Drawing:
         return found
 
 
-def draw(
-    table: Table, names: Sequence[str], label: str | None, strata: Strata, seed: int, map_pieces: MapPieces
-) -> Drawn:
+def draw(table: Table, names: Sequence[str], strata: Strata, seed: int, map_pieces: MapPieces) -> Drawn:
     """Sample the named columns, among which is the label if there is one."""
     reservoir = _Reservoir(strata)
     # Each task learns the limits so far. However stale, they only spare it rows that would be dropped anyway.
     tasks = (_Task(piece, dict(reservoir.limits)) for piece in table.pieces())
-    for part in map_pieces(_Drawing(table, names, label, strata, seed), tasks):
+    for part in map_pieces(_Drawing(table, names, strata, seed), tasks):
         reservoir.merge(part)
     reservoir.trim(slack=1)
     runs = [(stratum, run) for stratum, held in reservoir.held.items() for run in held]

@@ -95,7 +95,7 @@ def open_writer(path: Path, source: TableSource, names: Mapping[str, str]) -> It
         raise InputError(
             f"{table.name} does not fit a sheet of {MAX_ROWS:,} rows and {MAX_COLUMNS:,} columns; {_OTHER_FORMATS}"
         )
-    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+    with tempfile.TemporaryDirectory(dir=path.parent, ignore_cleanup_errors=True) as scratch:
         book = xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
         sheet = _Sheet(book, path.name)
         sheet.write([header])
