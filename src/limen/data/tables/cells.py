@@ -107,4 +107,5 @@ def plain(column: pa.Array) -> pa.Array:
     """Without dictionary encoding, and with one type for all text."""
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
-    return column.cast(pa.string()) if is_text(column.type) or pa.types.is_time(column.type) else column
+    other_text = pa.types.is_large_string(column.type) or pa.types.is_time(column.type)
+    return column.cast(pa.string()) if other_text else column

@@ -7,7 +7,6 @@ smallest keys. That is a uniform draw, and the same one however the table is sto
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
@@ -65,13 +64,15 @@ class _Task(NamedTuple):
 
 class _Rows(NamedTuple):
     file: int
-    columns: list[pa.Array]
+    columns: pa.RecordBatch
     places: Array  # for each row, its position in the table and its line in the file
     keys: Array
 
-    def take(self, positions: Array) -> "_Rows":
-        columns = [take(column, positions) for column in self.columns]
-        return _Rows(self.file, columns, self.places[positions], self.keys[positions])
+    def up_to(self, limit: int) -> "_Rows":
+        kept = np.flatnonzero(self.keys <= limit)
+        if len(kept) == len(self.keys):
+            return self
+        return _Rows(self.file, take(self.columns, kept), self.places[kept], self.keys[kept])
 
 
 @dataclass
@@ -101,9 +102,9 @@ class _Reservoir:
                 keys = np.concatenate([run.keys for run in runs])
                 limit = self.limits[stratum] = int(np.partition(keys, quota - 1)[quota - 1])
                 for index, run in enumerate(runs):
-                    runs[index] = run.take(np.flatnonzero(run.keys <= limit))
-            if len(runs) > 64 and len(runs) > 2 * len({run.file for run in runs}):
-                runs[:] = _one_for_each_file(runs)
+                    runs[index] = run.up_to(limit)
+            if len(runs) > 16 and len(runs) > 2 * len({run.file for run in runs}):
+                runs[:] = list(_one_for_each_file(runs))
 
 
 @dataclass(frozen=True)
@@ -136,10 +137,11 @@ class _Drawing:
                     found.counts[stratum] += count
         row_numbers = first_row + np.arange(len(cells))
         keys = _keys(row_numbers, self.seed)
+        batch = pa.record_batch([cells.columns[name] for name in self.names], names=self.names)
         for stratum in self.strata.quotas(found.counts):
             wanted = np.isin(positions, members[stratum]) & (keys <= limits.get(stratum, _NO_LIMIT))
             if len(chosen := np.flatnonzero(wanted)):
-                columns = [_shortened(plain(take(cells.columns[name], chosen))) for name in self.names]
+                columns = _compact(take(batch, chosen))
                 places = np.column_stack([row_numbers[chosen], cells.lines[chosen]])
                 found.held[stratum] = [_Rows(file, columns, places, keys[chosen])]
         return found
@@ -153,25 +155,32 @@ def draw(table: Table, names: Sequence[str], strata: Strata, seed: int, map_piec
     for part in map_pieces(_Drawing(table, names, strata, seed), tasks):
         reservoir.merge(part)
     reservoir.trim(slack=1)
-    runs = [(stratum, run) for stratum, held in reservoir.held.items() for run in held]
-    row_numbers = np.concatenate([np.empty(0, np.int64), *(run.places[:, 0] for _, run in runs)])
-    of_row = np.repeat(np.array([stratum for stratum, _ in runs], object), [len(run.keys) for _, run in runs])
-    cells = [
-        Cells(table.parts[run.file], dict(zip(names, run.columns, strict=True)), run.places[:, 1])
-        for run in _one_for_each_file([run for _, run in runs])
-    ]
-    return Drawn(cells, of_row[np.argsort(row_numbers)], reservoir.counts, reservoir.spellings, reservoir.total_rows)
+    of_row = np.repeat(
+        np.array(list(reservoir.held), object), [sum(len(run.keys) for run in held) for held in reservoir.held.values()]
+    )
+    runs = [run for stratum in list(reservoir.held) for run in reservoir.held.pop(stratum)]
+    order = np.argsort(np.concatenate([np.empty(0, np.int64), *(run.places[:, 0] for run in runs)]))
+    cells = [_in_order(run, table) for run in _one_for_each_file(runs)]
+    return Drawn(cells, of_row[order], reservoir.counts, reservoir.spellings, reservoir.total_rows)
 
 
-def _one_for_each_file(runs: Sequence[_Rows]) -> Iterator[_Rows]:
-    """Join the runs, in the table's order. They are emptied column by column, so the sample is never held twice."""
-    for file, group in groupby(sorted(runs, key=lambda run: run.file), key=lambda run: run.file):
-        own = list(group)
-        places = np.concatenate([run.places for run in own])
-        order = np.argsort(places[:, 0])
-        columns = [take(pa.concat_arrays([run.columns.pop() for run in own]), order) for _ in own[0].columns[:]]
-        if len(order):
-            yield _Rows(file, columns[::-1], places[order], np.concatenate([run.keys for run in own])[order])
+def _one_for_each_file(runs: list[_Rows]) -> Iterator[_Rows]:
+    """Join the runs. The list is emptied on the way, which frees their memory."""
+    runs.sort(key=lambda run: -run.file)
+    while runs:
+        file, own = runs[-1].file, []
+        while runs and runs[-1].file == file:
+            own.append(runs.pop())
+        places, keys = np.concatenate([run.places for run in own]), np.concatenate([run.keys for run in own])
+        columns = pa.concat_batches([own.pop(0).columns for _ in range(len(own))])
+        if len(keys):
+            yield _Rows(file, columns, places, keys)
+
+
+def _in_order(run: _Rows, table: Table) -> Cells:
+    order = np.argsort(run.places[:, 0])
+    columns = dict(zip(run.columns.schema.names, take(run.columns, order).columns, strict=True))
+    return Cells(table.parts[run.file], columns, run.places[order, 1])
 
 
 def _keys(row_numbers: Array, seed: int) -> Array:
@@ -183,7 +192,10 @@ def _keys(row_numbers: Array, seed: int) -> Array:
     return mixed ^ (mixed >> np.uint64(31))
 
 
-def _shortened(column: pa.Array) -> pa.Array:
-    if is_text(column.type) and column.nbytes > LONGEST_TEXT * len(column):
-        return pc.utf8_slice_codeunits(column, 0, LONGEST_TEXT)
-    return column
+def _compact(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """Without the dictionaries of the whole piece, and without the tails of long texts."""
+    columns = [plain(column) for column in batch.columns]
+    for position, column in enumerate(columns):
+        if is_text(column.type) and column.get_total_buffer_size() > LONGEST_TEXT * len(column) + 256:
+            columns[position] = pc.utf8_slice_codeunits(column, 0, LONGEST_TEXT)
+    return pa.record_batch(columns, names=batch.schema.names)

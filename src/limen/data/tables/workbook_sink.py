@@ -2,6 +2,7 @@
 
 import datetime
 import decimal
+import io
 import math
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -95,15 +96,17 @@ def open_writer(path: Path, source: TableSource, names: Mapping[str, str]) -> It
         raise InputError(
             f"{table.name} does not fit a sheet of {MAX_ROWS:,} rows and {MAX_COLUMNS:,} columns; {_OTHER_FORMATS}"
         )
+    packed = io.BytesIO()  # on a full disk, a half-written zip file would complain again when it is collected
     with tempfile.TemporaryDirectory(dir=path.parent, ignore_cleanup_errors=True) as scratch:
-        book = xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
+        book = xlsxwriter.Workbook(packed, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
         sheet = _Sheet(book, path.name)
         sheet.write([header])
         yield _Rows(table.names, number_columns(source), tuple(names)), sheet.write
         try:
             book.close()
         except xlsxwriter.exceptions.FileCreateError as error:
-            raise error.args[0] from None  # the OSError, such as a full disk
+            raise error.args[0] from None  # the OSError beneath it
+    path.write_bytes(packed.getbuffer())
 
 
 def _values(column: pa.Array) -> list[Any]:
