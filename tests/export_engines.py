@@ -49,7 +49,8 @@ def in_libreoffice(sheets, folder):
     command = ["soffice", profile, "--headless", "--convert-to", "ods", "--outdir", folder, folder / "cases.xlsx"]
     subprocess.run(command, check=True, capture_output=True, timeout=300)
     workbook = CalamineWorkbook.from_path(folder / "cases.ods")
-    return [[row[-1] for row in workbook.get_sheet_by_index(index).to_python()[1:]] for index in range(len(sheets))]
+    sheets = (workbook.get_sheet_by_index(index, load_merged_cells=False) for index in range(len(sheets)))
+    return [[row[-1] for row in sheet.to_python()[1:]] for sheet in sheets]
 
 
 def filled_down(formula, row):

@@ -7,8 +7,7 @@ import pytest
 from export_engines import in_duckdb, in_libreoffice, in_python, in_sqlite
 from msgspec.structs import replace
 
-import limen
-from limen import BoundaryClassifier, InputError
+from limen import BoundaryClassifier, InputError, SignificanceClassifier
 from limen.frontends.exports import render
 from limen.maths.rule.formula import Formula
 from limen.maths.rule.terms import KINDS, Factor
@@ -48,7 +47,7 @@ def customers(count, seed):
 
 def new_customers():
     frame, _ = customers(150, seed=1)
-    frame.loc[:9, "x0"] = ["Atlantis", "ab", " zürich ", "ZÜRICH", "МОСКВА", "москва", "", "o'hare", "two", "2"]
+    frame.loc[:9, "x0"] = ["Atlantis", "ab", " zürich ", "ZÜRICH", "Москва".upper(), "москва", "", "o'hare", "two", "2"]
     frame.loc[10:12, "gene"] = ["aA", " Aa", None]
     return frame
 
@@ -115,13 +114,36 @@ def test_times_in_any_zone_count_from_utc(engine, zone):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-def test_a_formula_of_over_a_thousand_terms_still_parses(engine):
-    rng = np.random.default_rng(0)
-    frame = pd.DataFrame(rng.normal(size=(40, 46))).add_prefix("band")
-    model = BoundaryClassifier(basis="quadratic", solver="paper", schedule=()).fit(frame, rng.random(40) < 0.5)
-    assert model.model_.size.terms > 1000
+def test_a_formula_of_over_a_thousand_terms_still_parses(models, engine):
+    terms = tuple((Factor(0, "excess", knot / 100, -3),) for knot in range(-800, 300))
+    formula = Formula(terms, np.array([-1.0]), np.random.default_rng(0).random((1, len(terms))).round(3) / 100)
+    model = BoundaryClassifier.from_model(replace(models["grown"].model_, discriminant=formula))
+    frame = new_customers()
     language, run = ENGINES[engine]
     assert run(render(model.model_, language), frame) == model.predict(frame).tolist()
+
+
+def with_codes(frame):
+    """The same rows, with codes where values are missing."""
+    return frame.fillna({AWKWARD: -999, "x0": "Unknown"})
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_the_users_codes_for_no_value_are_missing(models, engine):
+    frame, (language, run) = new_customers(), ENGINES[engine]
+    export = render(models["grown"].model_, language, missing=["-999", "unknown"])
+    assert run(export, with_codes(frame)) == models["grown"].predict(frame).tolist()
+    assert run(export, with_codes(frame)) != models["grown"].predict(with_codes(frame)).tolist()
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_find_rule_exports_with_its_threshold(engine):
+    frame, grade = customers(1500, seed=2)
+    finder = SignificanceClassifier("rule", random_state=0).fit(frame, (grade == 2) & (np.arange(1500) < 600))
+    language, run = ENGINES[engine]
+    decisions = run(render(finder.model_, language), frame)
+    assert decisions == finder.predict(frame).tolist()
+    assert 0.1 < np.mean(decisions) < 0.9
 
 
 def test_a_spreadsheet_decides_every_row_as_the_model_does(models, tmp_path):
@@ -129,10 +151,11 @@ def test_a_spreadsheet_decides_every_row_as_the_model_does(models, tmp_path):
     moved = frame.iloc[:, ::-1].assign(note="n").iloc[:, [6, 0, 1, 2, 3, 4, 5]]
     sheets = [(render(model.model_, "excel"), frame) for model in models.values()]
     sheets += [(render(models["grown"].model_, "excel", list(moved.columns)), moved), (sheets[0][0], moved)]
-    *decided, rearranged, misplaced = in_libreoffice(sheets, tmp_path)
+    sheets += [(render(models["grown"].model_, "excel", missing=["-999", "unknown"]), with_codes(frame))]
+    *decided, rearranged, misplaced, coded = in_libreoffice(sheets, tmp_path)
     for (name, model), decisions in zip(models.items(), decided, strict=True):
         assert decisions == model.predict(frame).tolist(), name
-    assert rearranged == decided[0]
+    assert rearranged == coded == decided[0]
     assert set(misplaced) == {"the headers are not where this formula expects them"}
 
 
@@ -159,4 +182,4 @@ def test_what_cannot_be_exported_is_refused_with_the_reason(models):
     with pytest.raises(InputError, match="a spreadsheet takes 8,192"):
         render(BoundaryClassifier(basis="quadratic").fit(rows, rows[:, 0] > 0).model_, "excel")
     with pytest.raises(InputError, match="statistic 'rule'"):
-        render(limen.SignificanceClassifier("gaussian").fit(rows, np.arange(300) < 100).model_, "sql")
+        render(SignificanceClassifier("gaussian").fit(rows, np.arange(300) < 100).model_, "sql")

@@ -24,8 +24,8 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
     Parameters
     ----------
     costs : array or frame of shape (n_classes, n_classes), default=None
-        `costs[true class, decision]`, laid out as a confusion matrix. An array follows the order of `classes_`. A pandas
-        frame is matched by its labels. By default every mistake costs 1.
+        `costs[true class, decision]`, laid out as a confusion matrix. An array follows the order of `classes_`.
+        A pandas frame is matched by its labels. By default every mistake costs 1.
     basis : {"auto", "linear", "squares", "quadratic"} or transformer, default="auto"
         "auto" grows the formula from linear terms, hinges, steps, categories and products of two, and keeps the
         simplest that held-out rows cannot tell from the best. The outputs of a transformer enter linearly.
@@ -148,7 +148,7 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
 
     @lazy_on_dask
     def decision_function(self, X: Any) -> Any:
-        """The formula's score, positive for `classes_[1]`; with more classes a column each, the highest being decided."""
+        """The formula's score, positive for `classes_[1]`; with more classes a column each, the highest winning."""
         return self._over_rows(X, lambda rows: self.model_.standings(rows)[0 if len(self.classes_) == 2 else ...].T)
 
     @lazy_on_dask

@@ -11,11 +11,14 @@ from limen.maths.records import require
 from limen.maths.rule.rule import Rule
 
 
-def render(model: Rule | Finder, to: str, columns: Sequence[str] | None = None) -> str:
-    """Write the model in a language. For "excel", `columns` are the sheet's headers from column A."""
+def render(model: Rule | Finder, to: str, columns: Sequence[str] | None = None, missing: Sequence[str] = ()) -> str:
+    """Write the model in a language. For "excel", `columns` are the sheet's headers from column A.
+
+    `missing` holds the spellings, such as "-999", that stood for no value when the model was fitted.
+    """
     require(to in ("sql", "excel", "python"), f"cannot export to {to!r}; choose from sql, excel, python")
     require(columns is None or to == "excel", "only a spreadsheet formula needs the order of the columns")
-    decision = Decision.of(model)
+    decision = Decision.of(model, missing)
     if to == "excel":
         return write_excel(decision, columns)
     return write_sql(decision) if to == "sql" else write_python(decision)

@@ -1,12 +1,14 @@
 """What every export writes down, whichever kind of model it came from."""
 
+import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from limen.data.tables.numbers import read_number
 from limen.errors import InputError
-from limen.estimators.encoding import fold
+from limen.estimators.spelling import fold
 from limen.maths.features import Feature, Features
 from limen.maths.find.finder import Finder
 from limen.maths.records import Label, require
@@ -16,40 +18,27 @@ from limen.maths.rule.rule import Rule
 from limen.maths.rule.terms import Factor
 from limen.maths.rule.wording import number_text
 
-MISSING_NUMBERS = (
-    "",
-    "na",
-    "n/a",
-    "#n/a",
-    "<na>",
-    "nan",
-    "nat",
-    "null",
-    "none",
-    "inf",
-    "-inf",
-    "infinity",
-    "-infinity",
-)
 _LONGEST_CHAIN = 100  # of additions; parsers limit how deep an expression may be
 
 
 @dataclass(frozen=True)
 class Decision:
     """With two labels, the second is decided where the one sum exceeds `threshold`. With more, the label that stands
-    highest is, each standing being lowered by its `handicap`.
+    highest is, each standing being lowered by its `handicap`. `missing` holds the user's own spellings of no value.
     """
 
     features: Features
     formula: Formula
     labels: tuple[Label, ...]
+    missing: tuple[str, ...]
     threshold: float = TIE
     is_pairwise: bool = False
 
     @classmethod
-    def of(cls, model: Rule | Finder) -> "Decision":
+    def of(cls, model: Rule | Finder, missing: Sequence[str]) -> "Decision":
+        missing = tuple(map(fold, missing))
         if isinstance(model, Rule):
-            return cls(model.features, model.discriminant, model.classes, is_pairwise=model.is_pairwise)
+            return cls(model.features, model.discriminant, model.classes, missing, is_pairwise=model.is_pairwise)
         if not isinstance(model.statistic, Formula):
             raise InputError("this model's statistic is not a formula; run find with the statistic 'rule' to export it")
         require(
@@ -60,11 +49,16 @@ class Decision:
         # Scores are compared in single precision, to which everything past this midpoint rounds up.
         least = np.float32(model.threshold)
         below = max(float(np.nextafter(least, np.float32(-np.inf))), -1e300)
-        return cls(model.features, model.statistic, (0, 1), (float(least) + below) / 2)
+        return cls(model.features, model.statistic, (0, 1), missing, (float(least) + below) / 2)
 
     @property
     def used(self) -> list[int]:
         return self.formula.used.tolist()
+
+    @property
+    def missing_numbers(self) -> list[str]:
+        numbers = (read_number(text, "point") for text in self.missing)
+        return [number_text(number) for number in numbers if np.isfinite(number)]
 
     def fill(self, index: int) -> float | None:
         """What a missing value counts as, where the formula computes with the feature."""
@@ -105,8 +99,14 @@ def ignores_case(feature: Feature) -> bool:
 
 
 def level_keys(feature: Feature, factor: Factor) -> list[str]:
+    """What to compare trimmed text with, after lowering it where case is ignored."""
     levels = [feature.levels[level] for level in factor.levels]
-    return list(map(fold, levels)) if ignores_case(feature) else levels
+    if not ignores_case(feature):
+        return levels
+    forms = (
+        form for level in levels for form in (level.lower(), fold(level), unicodedata.normalize("NFD", level.lower()))
+    )
+    return list(dict.fromkeys(forms))
 
 
 def shifted(value: str, knot: float) -> str:

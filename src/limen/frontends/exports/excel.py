@@ -6,7 +6,7 @@ from functools import partial
 
 from xlsxwriter.utility import xl_col_to_name
 
-from limen.estimators.encoding import fold
+from limen.estimators.spelling import fold
 from limen.frontends.exports.decision import Decision, ignores_case, level_keys, shifted
 from limen.maths.records import Label, require
 from limen.maths.rule.terms import Factor
@@ -64,9 +64,21 @@ def _is_header(letter: str, name: str) -> str:
 def _factor(decision: Decision, letters: dict[int, str], factor: Factor) -> str:
     feature, cell = decision.features[factor.feature], f"${letters[factor.feature]}2"
     if feature.kind == "category":
-        return _is_among(decision, cell, factor) if factor.levels else f'IFERROR(TRIM({cell})="",TRUE)'
-    # The division fails for an empty cell, as it does for text that is no number.
-    known = f'{cell}/({cell}<>"")' + ("-DATE(1970,1,1)" if feature.kind == "date" else "")
+        return (
+            _is_among(decision, cell, factor)
+            if factor.levels
+            else _is_one_of(f"LOWER(TRIM({cell}))", ["", *decision.missing], 1)
+        )
+    # The division fails for an empty cell and for a code of no value, as it does for text that is no number.
+    days = [
+        f"DATE({code.replace('-', ',')})"
+        for code in decision.missing
+        if re.fullmatch(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", code)
+    ]
+    codes = ['""', *(days if feature.kind == "date" else decision.missing_numbers)]
+    known = (
+        cell + "".join(f"/({cell}<>{code})" for code in codes) + ("-DATE(1970,1,1)" if feature.kind == "date" else "")
+    )
     value, knot = f"IFERROR({known},{number_text(factor.fill)})", number_text(factor.knot)
     return {
         "value": f"({shifted(value, factor.knot)})" if factor.knot else value,
@@ -79,14 +91,17 @@ def _factor(decision: Decision, letters: dict[int, str], factor: Factor) -> str:
 
 
 def _is_among(decision: Decision, cell: str, factor: Factor) -> str:
-    """EXACT knows no wildcards. TRIM also closes up inner spaces, so it is left out where those tell levels apart."""
+    """TRIM also closes up inner spaces, so it is left out where those tell levels apart."""
     feature = decision.features[factor.feature]
-    keys = level_keys(feature, factor)
-    every_key = level_keys(feature, Factor(factor.feature, "among", levels=tuple(range(len(feature.levels)))))
-    if len(set(map(_trimmed, every_key))) == len(every_key):
+    keys, levels = level_keys(feature, factor), set(map(fold, feature.levels))
+    if len(set(map(_trimmed, levels))) == len(levels):
         cell, keys = f"TRIM({cell})", list(map(_trimmed, keys))
-    cell = f"LOWER({cell})" if ignores_case(feature) else cell
-    return f"IFERROR(SUMPRODUCT(1*EXACT({cell},{_array(map(_text, keys))})),0)"
+    return _is_one_of(f"LOWER({cell})" if ignores_case(feature) else cell, keys, 0)
+
+
+def _is_one_of(text: str, keys: list[str], on_error: int) -> str:
+    """EXACT, unlike MATCH and COUNTIF, knows no wildcards."""
+    return f"IFERROR(SIGN(SUMPRODUCT(1*EXACT({text},{_array(map(_text, keys))}))),{on_error})"
 
 
 def _standings(decision: Decision, terms: list[str]) -> str:

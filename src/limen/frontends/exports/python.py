@@ -2,7 +2,8 @@
 
 from functools import partial
 
-from limen.frontends.exports.decision import MISSING_NUMBERS, Decision, ignores_case, level_keys, shifted
+from limen.data.tables.numbers import MISSING
+from limen.frontends.exports.decision import Decision, ignores_case, level_keys, shifted
 from limen.maths.rule.terms import Factor
 from limen.maths.rule.wording import number_text
 
@@ -10,38 +11,43 @@ _HEAD = '''\
 def decide(row):
     """Return the decision for one row: a mapping from column names to values, or to their text."""
 '''
-_MISSING = f"""
-    def is_missing(value):
-        return str(value).strip().lower() in {MISSING_NUMBERS!r}
+_NO_VALUE = ("inf", "-inf", "infinity", "-infinity", *sorted(MISSING))
+_HELPERS = """
+    from datetime import datetime, timezone
+    from unicodedata import normalize
+
+    def fold(value):
+        return normalize("NFKC", str(value)).strip().lower()
 """
 _READERS = {
     "number": """
     def number(value):
-        truth = {"true": 1.0, "false": 0.0}.get(str(value).strip().lower())
-        return None if is_missing(value) else float(value) if truth is None else truth
+        if fold(value) in blanks or fold(value) in codes:
+            return None
+        value = float({"true": 1, "false": 0}.get(fold(value), value))
+        return None if value in codes else value
 """,
     "date": """
     def date(value):
-        from datetime import datetime, timezone
-
-        if is_missing(value):
+        if fold(value) in blanks or fold(value) in codes:
             return None
         moment = datetime.fromisoformat(str(value).strip())
         return moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp() / 86400
 """,
     "category": """
     def category(value):
-        text = str(value).strip()
-        if isinstance(value, str):
-            return text
-        return "" if is_missing(value) else text.lower() if text in ("True", "False") else text.removesuffix(".0")
+        if not isinstance(value, str):
+            value = "" if fold(value) in blanks else fold(value).removesuffix(".0")
+        return "" if fold(value) in codes else value.strip()
 """,
 }
 
 
 def write_python(decision: Decision) -> str:
     kinds = {decision.features[index].kind for index in decision.used}
-    readers = [_MISSING, *(source for kind, source in _READERS.items() if kind in kinds)] if kinds else []
+    codes = [*decision.missing, *map(float, decision.missing_numbers)]
+    readers = [_HELPERS, f"\n    blanks = {_NO_VALUE!r}\n    codes = {codes!r}\n"] if kinds else []
+    readers += [source for kind, source in _READERS.items() if kind in kinds]
     lines = [line for index in decision.used for line in _reading(decision, index)]
     sums = decision.sums(partial(_factor, decision), "\n        ")
     lines += [f"sum{index} = (\n        {total}\n    )" for index, total in enumerate(sums)]
@@ -57,9 +63,8 @@ def write_python(decision: Decision) -> str:
 def _reading(decision: Decision, index: int) -> list[str]:
     feature, name = decision.features[index], f"x{index}"
     is_category = feature.kind == "category"
-    lines = [
-        f"{name} = {feature.kind}(row[{feature.name!r}]){'.lower()' if is_category and ignores_case(feature) else ''}"
-    ]
+    value = f"{feature.kind}(row[{feature.name!r}])"
+    lines = [f"{name} = fold({value})" if is_category and ignores_case(feature) else f"{name} = {value}"]
     if decision.is_tested_for_missing(index):
         lines.append(f"{name}_missing = {f'not {name}' if is_category else f'{name} is None'}")
     if (fill := decision.fill(index)) is not None:

@@ -7,7 +7,7 @@ conversion that all three allow for numbers, booleans and dates alike.
 import string
 from functools import partial
 
-from limen.frontends.exports.decision import MISSING_NUMBERS, Decision, ignores_case, level_keys, shifted
+from limen.frontends.exports.decision import Decision, ignores_case, level_keys, shifted
 from limen.maths.features import Feature
 from limen.maths.records import Label, require
 from limen.maths.rule.terms import Factor
@@ -25,7 +25,10 @@ def write_sql(decision: Decision) -> str:
     sums = decision.sums(partial(_factor, decision, names), "\n    ")
     layers = [
         [f"{_text(decision.features[index])} AS {name}_text" for index, name in names.items()],
-        [f"{_value(decision.features[index], f'{name}_text')} AS {name}_known" for index, name in names.items()],
+        [
+            f"{_value(decision, decision.features[index], f'{name}_text')} AS {name}_known"
+            for index, name in names.items()
+        ],
         [column for index, name in names.items() for column in _filled(decision, index, name)],
         [f"{total} AS {prefix}sum{index}" for index, total in enumerate(sums)],
     ]
@@ -47,15 +50,18 @@ def _text(feature: Feature) -> str:
     return f"lower({text})" if ignores_case(feature) else text
 
 
-def _value(feature: Feature, text: str) -> str:
-    """NULL where it is missing."""
+def _value(decision: Decision, feature: Feature, text: str) -> str:
+    """NULL where it is missing. So is a number or date that neither starts nor ends with a digit, such as NaN."""
+    codes = [f"lower({text}) IN ({', '.join(map(_quoted, decision.missing))})"] if decision.missing else []
     if feature.kind == "category":
-        return f"NULLIF({text}, '')"
-    missing = f"{text} IN ({', '.join(map(_quoted, MISSING_NUMBERS))})"
+        return _case([" OR ".join([f"{text} = ''", *codes]), ""], ["NULL", text])
+    missing = " OR ".join([f"trim({text}, '0123456789') = {text}", *codes])
     if feature.kind == "date":
         return _case([missing, ""], ["NULL", _days(text)])
-    tests = [missing, f"{text} = 'true'", f"{text} = 'false'", ""]
-    return _case(tests, ["NULL", "1", "0", f"CAST({text} AS DOUBLE PRECISION)"])
+    number = f"CAST({text} AS DOUBLE PRECISION)"
+    for code in decision.missing_numbers:
+        number = f"NULLIF({number}, {code})"
+    return _case([f"{text} = 'true'", f"{text} = 'false'", missing, ""], ["1", "0", "NULL", number])
 
 
 def _days(text: str) -> str:

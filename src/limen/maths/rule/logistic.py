@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from limen.maths.records import Doubles
+from limen.maths.records import Array, Doubles
 from limen.maths.rule.newton import Slope, curvatures, log_loss, minimise
 from limen.maths.rule.terms import Term, evaluate
 
@@ -60,7 +60,7 @@ class Logistic:
     slope: Slope
 
     @cached_property
-    def covariances(self) -> Doubles:
+    def covariances(self) -> Array:
         """Of each score's coefficients, the other scores being fixed."""
         size = len(self.design.matrix)
         return np.linalg.inv(curvatures(self.design.matrix, self.slope.curvature) + ridge_matrix(self.ridge, size))

@@ -4,11 +4,12 @@ Scores have a row for each class. With two classes the first one's score is held
 """
 
 from collections.abc import Callable
+from functools import reduce
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from limen.maths.records import Doubles
+from limen.maths.records import Array, Doubles
 
 _MAX_STEPS = 60
 _STEPS_PER_CURVATURE = 6
@@ -34,7 +35,7 @@ def softmax(scores: Doubles) -> tuple[Doubles, Doubles]:
         return np.where(scores > 0, 1.0, small) / total, (np.maximum(scores, 0) + np.log(total))[0]
     top = scores.max(axis=0)
     odds = np.exp(scores - top)
-    total = sum(odds)  # class by class, so that a row's result does not depend on the batch
+    total = reduce(np.add, odds)  # class by class, so that a row's result does not depend on the batch
     return odds / total, top + np.log(total)
 
 
@@ -100,7 +101,7 @@ def minimise(
     slope, value, gradient = assess(coefficients)
     memory: list[tuple[Doubles, Doubles]] = []
     for count in range(_MAX_STEPS):
-        if count % _STEPS_PER_CURVATURE == 0:
+        if count % max(_STEPS_PER_CURVATURE, len(design) // 10) == 0:  # inverting is dear for a wide design
             inverses, memory = np.linalg.inv(curvatures(design, slope.curvature) + penalty), []
         step = -_corrected(gradient, inverses, memory)
         promised = -np.vdot(step, gradient)
@@ -119,7 +120,7 @@ def minimise(
     return coefficients, slope
 
 
-def _corrected(gradient: Doubles, inverses: Doubles, memory: list[tuple[Doubles, Doubles]]) -> Doubles:
+def _corrected(gradient: Doubles, inverses: Array, memory: list[tuple[Doubles, Doubles]]) -> Doubles:
     """The two-loop recursion (Nocedal and Wright, algorithm 7.4)."""
     shares = []
     for step, change in reversed(memory):

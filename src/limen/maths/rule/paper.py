@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from limen.maths.records import Doubles
+from limen.maths.records import Array, Doubles
 from limen.maths.rule.choice import choose, class_pairs, pair_standings
 from limen.maths.rule.logistic import Design
 from limen.maths.rule.problem import Problem
@@ -17,7 +17,7 @@ class Iteration(NamedTuple):
     has_full_rank: bool
 
 
-def least_squares(matrix: Doubles, target: Doubles, weights: Doubles) -> tuple[Doubles, int]:
+def least_squares(matrix: Doubles, target: Doubles, weights: Doubles) -> tuple[Array, int]:
     """Return the shortest coefficients that minimise the weighted squared error, and the rank of the matrix.
 
     The normal equations would square the condition number, which polynomial terms cannot afford.

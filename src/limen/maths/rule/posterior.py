@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
@@ -61,7 +62,7 @@ def reconciled(probabilities: Doubles, decisions: Array, costs: Doubles) -> Doub
 
     The rule was fitted at its boundary and they were fitted everywhere, so the rule is the better witness.
     """
-    expected = sum(row[:, None] * probability for row, probability in zip(costs, probabilities, strict=True))
+    expected = reduce(np.add, map(np.outer, costs, probabilities))  # without BLAS, whose sums depend on the batch
     rows = np.flatnonzero(expected.argmin(axis=0) != decisions)
     decided = decisions[rows]
     excess = (expected[decided, rows] - expected[:, rows]).clip(min=0)

@@ -97,7 +97,7 @@ class Rule(Record, tag="fit"):
         return self._probabilities(rows, self.decide(rows)).T
 
     def results(self, rows: Array) -> tuple[Array, Doubles, Doubles]:
-        """The decisions; the score, or with more classes the lead over the runner-up; the decided class's probability."""
+        """The decisions; the score, or the lead over the runner-up among more classes; the decision's probability."""
         standings = self.standings(rows)
         decisions = choose(standings)
         scores = standings[0] if len(standings) == 1 else np.ptp(np.sort(standings, axis=0)[-2:], axis=0)

@@ -1,4 +1,4 @@
-"""Proposing terms: histograms of the gradient show, for every feature at once, where a knot or a category would help."""
+"""Histograms of the gradient show, for every feature at once, where a knot or a category would help."""
 
 import math
 from dataclasses import dataclass

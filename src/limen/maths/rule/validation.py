@@ -25,7 +25,7 @@ class Validation:
     decisions: Array
     probabilities: Doubles
     confusion: Array  # counts of [true class, decision]
-    confusion_costs: Doubles  # what each cell adds to `cost`
+    confusion_costs: Array  # what each cell adds to `cost`
     cost: float
     cost_error: float  # the standard error, taking a group as one observation
     constant_decision: int
