@@ -98,7 +98,12 @@ def test_examples_from_a_second_file_follow_its_own_notation(tmp_path):
     assert_array_equal(drawn.sample.rows[drawn.sample.examples], [[0.5, 7], [0.25, 8], [1, 9]])
     assert_array_equal(drawn.sample.rows[drawn.sample.unlabelled], [[1.5, 3], [2.5, 9], [4.5, 4]])
     assert_array_equal(drawn.sample.groups, [0, 0, 1])
-    assert drawn.columns.left_out == {"class": "the label", "extra": "not in known.csv"}
+    assert drawn.columns.left_out == {"class": "a label", "extra": "not in known.csv"}
+
+
+def test_the_answer_is_not_learned_from_when_another_column_marks_the_examples(shared):
+    drawn = sample_for_find(table_of(shared / "tables" / "oregano_nir.csv.gz"), label="subset", target="train")
+    assert drawn.columns.left_out == {"sample": "an identifier", "subset": "the label", "class": "a label"}
 
 
 def test_examples_must_have_the_types_of_the_table(tmp_path):

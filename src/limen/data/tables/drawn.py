@@ -22,7 +22,7 @@ def matrix_of(sample: Sequence[Cells], features: Features) -> Doubles:
     return matrices[0] if len(matrices) == 1 else np.concatenate(matrices)
 
 
-def groups_of(sample: Sequence[Cells], name: str, chosen: Array | slice) -> tuple[Array, list[str]]:
+def groups_of(sample: Sequence[Cells], name: str, chosen: Array) -> tuple[Array, list[str]]:
     """The group of each chosen row, and the name of each group. A row without one is a group of its own."""
     blocks = (cells.texts(name) for cells in sample)
     cells = np.concatenate([np.array(texts, object)[positions] for texts, positions in blocks])[chosen]

@@ -76,6 +76,7 @@ def sample_for_find(
     if examples is None:
         known = data = draw(table, [*names, *roles], _Marked(marks, _UNLABELLED, len(names)), seed, map_pieces)
         marks, typed = _confirm(marks, target, known, table)
+        left_out |= _label_like(known, names, table)
         columns = choose_columns(table, data.cells, data.total_rows, left_out)
         sampled, strata = data.cells, data.strata
     else:
@@ -85,7 +86,7 @@ def sample_for_find(
         known = draw(examples, [*names, *roles], _Marked(marks, others, len(names)), seed, map_pieces)
         marks, typed = None, _confirm(marks, target, known, examples)[1]
         data = draw(table, names, _Marked(None, _UNLABELLED, len(names)), seed, map_pieces)
-        left_out |= _label_like(known.cells, names)
+        left_out |= _label_like(known, names, table)
         columns = choose_columns(table, data.cells, data.total_rows, left_out, known.cells)
         sampled, strata = known.cells + data.cells, np.concatenate([known.strata, data.strata])
     if not data.counts[_UNLABELLED]:
@@ -116,10 +117,11 @@ def _absent_from(examples: Table, names: Sequence[str], table: Table) -> dict[st
     return dict.fromkeys(absent, f"not in {examples.name}")
 
 
-def _label_like(examples: Sequence[Cells], names: Sequence[str]) -> dict[str, str]:
-    """A label that both files carry, and that was not named, would be all that the model learned."""
-    suspects = (name for name in names if fold(name) in _LABEL_NAMES)
-    return {name: "the label" for name in suspects if len(np.unique(groups_of(examples, name, slice(None))[0])) == 1}
+def _label_like(known: Drawn, names: Sequence[str], table: Table) -> dict[str, str]:
+    """A column named as a label, in which all examples agree, would be all that the model learned."""
+    suspects = [] if table.options.features else [name for name in names if fold(name) in _LABEL_NAMES]
+    examples = np.flatnonzero(known.strata == _EXAMPLE)
+    return {name: "a label" for name in suspects if len(groups_of(known.cells, name, examples)[1]) == 1}
 
 
 def _places(sample: Sequence[Cells], chosen: Array) -> list[str]:
