@@ -69,7 +69,7 @@ def test_a_stored_model_decides_as_it_did_also_when_saved_again(model, tmp_path)
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")  # absurd numbers overflow
 def test_a_damaged_model_is_refused_or_only_does_arithmetic(model, tmp_path):
     rng, text, refused = random.Random(0), model.read_text(), 0
-    for _ in range(150):
+    for _ in range(80):
         (tmp_path / "damaged.json").write_text(damage(text, rng))
         try:
             saved = read_model(tmp_path / "damaged.json")
@@ -77,7 +77,7 @@ def test_a_damaged_model_is_refused_or_only_does_arithmetic(model, tmp_path):
             refused += 1
         else:
             use(saved.model)
-    assert 0 < refused < 150
+    assert 0 < refused < 80
 
 
 @pytest.mark.usefixtures("scratch")

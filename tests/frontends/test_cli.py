@@ -70,7 +70,8 @@ def test_a_command_and_its_function_take_the_same_arguments(name):
 
 def test_a_whole_task_from_the_shell():
     write_table(without=["known"])
-    fitted = run_limen("fit", "loans.csv", "--label", "outcome", "--costs", "bad as good=5", "--model", "rule.json")
+    options = ["--label", "outcome", "--costs", "bad as good=5", "--max-terms", 2]
+    fitted = run_limen("fit", "loans.csv", *options, "--model", "rule.json")
     applied = run_limen("apply", "rule.json", "loans.csv", "-o", "decided.csv", "--json")
     exported = run_limen("export", "rule.json", "--to", "python")
     assert limen.load("rule.json").formula() in fitted.stdout

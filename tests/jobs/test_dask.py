@@ -76,7 +76,7 @@ def test_an_active_client_maps_a_mosaic_and_an_xarray_without_seams(cluster, sma
         for data in (tiles, array):
             before = tasks_so_far(cluster)
             limen.apply("lake.json", data, "map.tif", scores="scores.tif", overwrite=True)
-            assert tasks_so_far(cluster) >= before + 42
+            assert tasks_so_far(cluster) >= before + 30
             assert_same_raster("scores.tif", "alone_scores.tif")
 
 

@@ -11,6 +11,7 @@ from scene_files import read_raster
 import limen
 from limen.data.scenes.grid import Tiling
 from limen.data.scenes.scene import Scene
+from limen.data.workers import Threads
 
 pytestmark = pytest.mark.usefixtures("scratch")
 
@@ -50,16 +51,21 @@ def test_a_minimum_mapping_unit_changes_the_reported_area_too():
     assert result["found"] == (read_raster("map.tif") == 1).sum() != speckled["found"]
 
 
-@pytest.mark.parametrize(("piece", "threads"), [((16, 16), 1), ((16, 32), 3), ((1, 112), 2), ((32, 2), 4)])
-def test_apply_reproduces_find_whatever_the_blocks_and_threads(monkeypatch, piece, threads):
+@pytest.mark.parametrize(
+    ("piece", "grain", "threads"),
+    [((16, 16), 0, 1), ((16, 16), 1, 3), ((1, 112), 0, 2), ((1, 112), 1, 2), ((32, 2), 0, 4)],
+)
+def test_apply_reproduces_find_whatever_the_blocks_and_threads(monkeypatch, piece, grain, threads):
     result = find_lake(scores="scores.tif", model="lake.json")
     assert result.saved.model.radius > 0
     monkeypatch.setattr(Scene, "tiling", property(lambda scene: Tiling(*scene.grid[:2], *piece)))
+    monkeypatch.setattr(Threads, "grain", grain)
     monkeypatch.setenv("LIMEN_THREADS", str(threads))
     again = limen.apply("lake.json", "scene.tif", "again.tif", scores="scores_again.tif")
     np.testing.assert_array_equal(read_raster("scores_again.tif"), read_raster("scores.tif"))
     np.testing.assert_array_equal(read_raster("again.tif"), read_raster("map.tif"))
-    assert again["found"] == result["found"]
+    for key in ("found", "share", "share_interval", "miss_rate", "miss_rate_range"):
+        assert again[key] == result[key]
 
 
 @pytest.mark.parametrize("find", [find_lake, find_bad])

@@ -12,11 +12,11 @@ pytestmark = pytest.mark.usefixtures("scratch")
 
 
 def fit_loans(output=None, **options):
-    return limen.fit(write_table(without=["known"]), output, label="outcome", **options)
+    return limen.fit(write_table(without=["known"]), output, label="outcome", **{"basis": "linear"} | options)
 
 
 def test_the_cost_follows_from_the_confusion_matrix_and_beats_the_best_constant():
-    result = fit_loans(costs="bad as good=10")
+    result = fit_loans(costs="bad as good=10", basis="auto", max_terms=3)
     bad = table_columns()["outcome"] == "bad"
     (_, missed), (refused, _) = result["confusion"]
     assert result["classes"] == ["bad", "good"]
@@ -41,7 +41,8 @@ def test_the_file_the_result_and_the_estimator_all_decide_as_fit_did():
 
 def test_labels_may_come_from_a_second_table():
     history = write_table("history.csv", table_columns(seed=1), without=["known"])
-    limen.fit(write_table(without=["known", "outcome"]), "decided.csv", examples=history, label="outcome")
+    new = write_table(without=["known", "outcome"])
+    limen.fit(new, "decided.csv", examples=history, label="outcome", basis="linear")
     assert np.mean(read_table("decided.csv")["predicted"] == table_columns()["outcome"]) > 0.95
 
 
@@ -53,10 +54,11 @@ def test_a_spelling_of_missing_values_is_remembered_even_through_load_and_save()
     limen.save(limen.load("rule.json"), "copy.json")
     limen.apply("copy.json", "loans.csv", "again.csv")
     assert Path("again.csv").read_bytes() == Path("decided.csv").read_bytes()
+    assert "-999" in limen.export("copy.json", "sql")
 
 
 def test_apply_reports_new_categories_and_results_that_had_to_be_renamed():
-    result = fit_loans("decided.csv", basis="linear")
+    result = fit_loans("decided.csv")
     columns = read_table("decided.csv")
     columns["region"][:12] = "west"
     notes = " ".join(limen.apply(result, write_table("new.csv", columns), "again.csv")["notes"])
@@ -65,7 +67,8 @@ def test_apply_reports_new_categories_and_results_that_had_to_be_renamed():
 
 
 def test_a_map_keeps_the_numbers_of_its_classes():
-    result = limen.fit(write_scene(), "map.tif", examples=write_labels(), model="rule.json", probabilities="sure.tif")
+    outputs = {"output": "map.tif", "model": "rule.json", "probabilities": "sure.tif"}
+    result = limen.fit(write_scene(), examples=write_labels(), basis="linear", **outputs)
     decided, sure = read_raster("map.tif"), read_raster("sure.tif")
     assert np.mean(decided == np.where(lake(), 7, 3)) > 0.9
     assert result["counts"] == [(decided == 3).sum(), (decided == 7).sum()]
@@ -80,7 +83,7 @@ def test_mistakes_are_named():
     with pytest.raises(limen.InputError, match="name it with -o"):
         limen.fit(write_scene(), examples=write_labels(), scores="scores.tif")
     with pytest.raises(limen.InputError, match="only a model from find gives --p-values"):
-        limen.apply(fit_loans(basis="linear"), "loans.csv", "out.csv", p_values=True)
+        limen.apply(fit_loans(), "loans.csv", "out.csv", p_values=True)
 
 
 def test_a_model_that_relies_on_neighbours_is_not_run_on_a_table():
@@ -102,6 +105,6 @@ def test_export_returns_and_writes_the_same_rule():
 
 
 def test_a_spreadsheet_formula_finds_its_columns_in_the_users_table():
-    result = fit_loans(basis="linear")
+    result = fit_loans()
     assert "A2" in limen.export(result, "excel")
     assert "A2" not in limen.export(result, "excel", like="loans.csv")  # which holds the identifier

@@ -38,7 +38,7 @@ def test_a_rare_class_is_told_apart_from_its_balanced_map():
     text = words()
     assert text.startswith("Found water on 60.0 of 1,000 ha (6.0%; 6,000 of 100,000 pixels).")
     assert "Estimated area 10.0 ha (1.0%), 90% interval 8.00 to 13.0 ha" in text
-    assert "6.0 times the size of the class" in text
+    assert "6.0 times the class's estimated size" in text
     assert "--criterion total counts every mistake alike, and would find 9.00 ha" in text
     assert "149 pixels used; 203 on nodata" in text
 
@@ -49,9 +49,13 @@ def test_nothing_is_said_of_the_balanced_criterion_where_it_is_not_the_cause(cha
 
 
 def test_a_withheld_figure_comes_with_its_reason():
-    text = words(share=None, share_interval=None, precision=None, caveats=["One polygon cannot show the variety."])
+    ranges = {"precision_range": None, "miss_rate": None, "miss_rate_range": [0.05, 0.4]}
+    text = words(
+        share=None, share_interval=None, precision=None, **ranges, caveats=["One polygon cannot show the variety."]
+    )
     assert "Estimated area withheld" in text
     assert "Precision withheld" in text
+    assert "Miss rate 5.0% to 40% of the class" in text
     assert "One polygon cannot show the variety." in text
 
 

@@ -18,6 +18,8 @@ _RECOUNT_AFTER = 2.0  # seconds; workers come and go
 class Cluster(Workers):
     """Every task and shared value is a computation that the scheduler repeats if the worker holding it dies."""
 
+    grain = 8
+
     def __init__(self, client: Client) -> None:
         self._client = client
         self._threads, self._counted_at = 0, -_RECOUNT_AFTER

@@ -18,7 +18,9 @@ _TASKS_PER_THREAD = 2  # one running and one waiting, so that no thread idles wh
 
 
 class Workers(ABC):
-    """Somewhere to run tasks."""
+    """Somewhere to run tasks. `grain` is how many blocks of work make the cost of scheduling a task negligible."""
+
+    grain = 1
 
     @abstractmethod
     def submit(self, work: Callable[..., Any], *arguments: Any) -> Any:

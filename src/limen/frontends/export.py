@@ -37,7 +37,7 @@ def export(
     require(sheet is None or like is not None, "--sheet needs --like to name the workbook")
     saved = as_saved(model)
     with Staging([output], [like, model if isinstance(model, str | Path) else None], overwrite) as staging:
-        text = render(saved.model, to, None if like is None else _header(like, sheet))
+        text = render(saved.model, to, None if like is None else _header(like, sheet), saved.missing)
         if output is not None:
             staging.path(output).write_text(text.rstrip("\n") + "\n", encoding="utf-8")
     return text

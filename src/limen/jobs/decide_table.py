@@ -25,14 +25,14 @@ class _Finished(NamedTuple):
     examples_found: int = 0
 
 
-def decide_table(job: Job, model: Finder | Rule, source: TableSource, outputs: Outputs, tally: bool = False) -> Decided:
+def decide_table(job: Job, model: Finder | Rule, source: TableSource, outputs: Outputs) -> Decided:
     """Stream the table through the model. Workers read, score and encode while this thread writes."""
     columns = ["predicted", "score", "probability", *(["p_value"] if outputs.p_values else [])]
     counts, examples_found = np.zeros(len(model.classes), np.int64), 0
     total: Any = None
     unseen: Counter[str] = Counter()
     with open_sink(job.staging.path(outputs.output), source, columns) as sink:
-        work = _Decide(source, model, sink.encode, outputs.p_values, tally)
+        work = _Decide(source, model, sink.encode, outputs.p_values)
         for finished in job.mapper("Deciding")(work, source.pieces()):
             sink.write(finished.encoded)
             counts += finished.counts
@@ -58,7 +58,6 @@ class _Decide:
     model: Finder | Rule
     encode: Callable[[TableBlock, Mapping[str, Any]], Any]
     p_values: bool
-    tally: bool
 
     def __call__(self, piece: Any) -> _Finished:
         block = self.source.read(piece)
@@ -74,7 +73,7 @@ class _Decide:
             self.encode(block, results),
             np.bincount(found, minlength=2),
             block.unseen,
-            finder.tally(scores[~block.examples]) if self.tally else None,
+            finder.tally(scores[~block.examples]),
             int(np.count_nonzero(found & block.examples)),
         )
 

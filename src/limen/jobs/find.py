@@ -109,11 +109,10 @@ def _find_in_scene(
     draw = sample_for_find(scene, labels, class_, settings.seed, job.mapper("Sampling"))
     bands = describe_bands(scene, job.mapper("Sampling"))
     job.progress("Learning", None)
-    # A formula is meant to be read and exported, so it has to be the whole decision.
-    alone = no_neighbours or settings.statistic == "rule"
-    finder = learn_finder(replace(draw.sample, neighbours=None) if alone else draw.sample, scene.features, settings)
+    sample = replace(draw.sample, neighbours=None) if no_neighbours else draw.sample
+    finder = learn_finder(sample, scene.features, settings)
     saved = SavedModel(model=finder, target=draw.label, bands=bands)
-    decided = decide_scene(job, saved, scene, outputs, tally=True)
+    decided = decide_scene(job, saved, scene, outputs)
     return Learned(saved, scene, draw, decided, draw.account._asdict(), notes=(*scene.notes, *labels.notes))
 
 
@@ -144,8 +143,10 @@ def _find_in_table(
     )
     job.progress("Learning", None)
     finder = learn_finder(draw.sample, draw.columns.features, settings)
+    if known is None:
+        finder = finder.among_all_rows(draw.example_count, draw.total_rows)
     saved = SavedModel(model=finder, target=draw.target, missing=reading.table_options.missing)
-    decided = decide_table(job, finder, TableSource(table, finder.features, draw.marks), outputs, tally=True)
+    decided = decide_table(job, finder, TableSource(table, finder.features, draw.marks), outputs)
     account = {"used": draw.example_count, "outside": 0, "on_nodata": 0, "drawn": len(draw.sample.examples)}
     if known is None:
         account["found"] = decided.examples_found

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from msgspec.structs import asdict
 
 from limen.data.model_file import SavedModel
 from limen.data.staging import PathLike
@@ -35,34 +36,14 @@ def arguments(of_job: Mapping[str, Any]) -> dict[str, Any]:
 
 def of_find(learned: Learned, written: Mapping[str, PathLike | None]) -> dict[str, Any]:
     finder: Any = learned.saved.model
-    decided: Any = learned.decided
-    assessment = finder.assess(decided.tally)
-    # The share is that of the unlabelled rows: in a table with marked examples, of the others.
-    unlabelled = int(decided.counts.sum()) - (learned.examples["used"] if "found" in learned.examples else 0)
-    area = None if decided.hectares is None else decided.hectares.sum()
-    is_formula = isinstance(finder.statistic, Formula)
+    marked = learned.examples["used"] if "found" in learned.examples else 0
+    assert learned.decided is not None
     return _plain(
         {
             "command": "find",
             **_of_learning(learned, written),
-            **_of_decisions(learned.saved, decided),
-            "statistic": finder.settings.statistic,
-            "criterion": finder.settings.criterion,
-            "threshold_chosen": finder.settings.acceptance is None and finder.settings.false_discovery_rate is None,
-            "formula": finder.statistic.text(finder.features) if is_formula else None,
-            "unlabelled": unlabelled,
-            "share": assessment.share,
-            "share_given": finder.settings.share is not None,
-            "share_interval": assessment.share_interval,
-            "estimated_count": _times(assessment.share, unlabelled),
-            "estimated_count_interval": _times(assessment.share_interval, unlabelled),
-            "estimated_area_ha": _times(assessment.share, area),
-            "estimated_area_interval_ha": _times(assessment.share_interval, area),
-            "miss_rate": assessment.miss_rate,
-            "false_alarm_rate": assessment.false_alarm_rate,
-            "precision": assessment.precision,
-            "accepted_by_total": assessment.accepted_by_total,
-            "caveats": assessment.caveats,
+            **_of_decisions(learned.saved, learned.decided, marked),
+            "formula": finder.formula() if isinstance(finder.statistic, Formula) else None,
         }
     )
 
@@ -110,7 +91,7 @@ def _of_learning(learned: Learned, written: Mapping[str, PathLike | None]) -> di
     }
 
 
-def _of_decisions(saved: SavedModel, decided: Decided) -> dict[str, Any]:
+def _of_decisions(saved: SavedModel, decided: Decided, marked: int = 0) -> dict[str, Any]:
     model, hectares = saved.model, decided.hectares
     common = {
         "unit": "row" if decided.nodata is None else "pixel",
@@ -120,14 +101,30 @@ def _of_decisions(saved: SavedModel, decided: Decided) -> dict[str, Any]:
         "regions": decided.regions,
     }
     if isinstance(model, Finder):
-        return common | {
-            "class": saved.target,
-            "found": decided.counts[1],
-            "mapped_area_ha": None if hectares is None else hectares[1],
-            "acceptance": model.acceptance,
-            "threshold": model.threshold,
-        }
+        return {"class": saved.target, **common, **_of_found(model, decided, marked)}
     return common | {"classes": model.classes, "counts": decided.counts, "areas_ha": hectares, "codes": decided.codes}
+
+
+def _of_found(finder: Finder, decided: Decided, marked: int) -> dict[str, Any]:
+    """The estimates are for the unlabelled rows: in a table with `marked` examples, for the others."""
+    assessment, settings, hectares = finder.assess(decided.tally), finder.settings, decided.hectares
+    unlabelled, area = decided.counts.sum() - marked, None if hectares is None else hectares.sum()
+    return {
+        "found": decided.counts[1],
+        "mapped_area_ha": None if hectares is None else hectares[1],
+        "statistic": settings.statistic,
+        "criterion": settings.criterion,
+        "threshold_chosen": settings.acceptance is None and settings.false_discovery_rate is None,
+        "acceptance": finder.acceptance,
+        "threshold": finder.threshold,
+        "unlabelled": unlabelled,
+        "share_given": settings.share is not None,
+        **asdict(assessment),
+        "estimated_count": _times(assessment.share, unlabelled),
+        "estimated_count_interval": _times(assessment.share_interval, unlabelled),
+        "estimated_area_ha": _times(assessment.share, area),
+        "estimated_area_interval_ha": _times(assessment.share_interval, area),
+    }
 
 
 def _files(written: Mapping[str, PathLike | None]) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """Each job's summary in plain words. It says nothing that the JSON summary does not hold."""
 
-import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any, TypeAlias
@@ -21,11 +20,10 @@ _FATES = {
 
 
 def find_words(summary: Summary) -> str:
-    formula = summary["formula"] and f"{summary['formula']}\nFound where score >= {summary['threshold']:.9g}."
     return page(
+        summary.get("formula") or "",
         paragraph(_found(summary)),
-        facts([*_estimates(summary), *_inputs(summary)]),
-        textwrap.indent(formula or "", "  "),
+        facts([*_estimates(summary), *(_inputs(summary) if "examples" in summary else ())]),
         paragraph(*_rarity(summary)),
         paragraph(*summary["caveats"]),
         _closing(summary),
@@ -45,7 +43,7 @@ def fit_words(summary: Summary) -> str:
 
 
 def apply_words(summary: Summary) -> str:
-    return page(paragraph(_found(summary)) if "found" in summary else _decisions(summary), _closing(summary))
+    return find_words(summary) if "found" in summary else page(_decisions(summary), _closing(summary))
 
 
 def _found(summary: Summary) -> str:
@@ -62,7 +60,7 @@ def _found(summary: Summary) -> str:
 
 def _among_unlabelled(summary: Summary) -> tuple[int, int]:
     examples_found = summary.get("examples", {}).get("found", 0)
-    return summary["found"] - examples_found, summary.get("unlabelled", summary["decided"])
+    return summary["found"] - examples_found, summary["unlabelled"]
 
 
 def _amount(summary: Summary, *shares: float) -> str:
@@ -85,7 +83,8 @@ def _estimates(summary: Summary) -> Iterator[tuple[str, str]]:
         ("False-alarm rate", "false_alarm_rate", f"of the other {units} are taken for it"),
         ("Precision", "precision", f"of the found {units} belong to it"),
     ):
-        yield name, _WITHHELD if summary[key] is None else f"{percent(summary[key])} {meaning}"
+        figures = summary[f"{key}_range"] if summary[key] is None else [summary[key]]
+        yield name, _WITHHELD if figures is None else f"{' to '.join(map(percent, figures))} {meaning}"
 
 
 def _rarity(summary: Summary) -> Iterator[str]:
@@ -93,9 +92,13 @@ def _rarity(summary: Summary) -> Iterator[str]:
     share, by_total = summary["share"], summary["accepted_by_total"]
     if summary["criterion"] != "balanced" or not summary["threshold_chosen"] or share is None:
         return
-    if found > _FAR_LARGER * share * among:
-        times = f"{number(found / (share * among), 2)} times" if share * among >= 1 else "far more than"
-        yield f"What was found is {times} the size of the class, so do not quote it as that size."
+    most = share if summary["share_interval"] is None else summary["share_interval"][1]
+    if found > max(_FAR_LARGER * share, most) * among:
+        if share * among < 1:
+            yield f"The class seems to be all but absent from these {summary['unit']}s, so expect false alarms."
+        else:
+            times = number(found / (share * among), 2)
+            yield f"What was found is {times} times the class's estimated size, so do not quote it as that size."
         yield "The balanced criterion counts missing 1% of the class as badly as taking in 1% of everything else."
         if by_total is not None:
             yield f"--criterion total counts every mistake alike, and would find {_amount(summary, by_total)}."
