@@ -15,7 +15,7 @@ from limen.maths.features import Feature, Features
 from limen.maths.records import Array, Doubles, require
 from limen.maths.rule.learn import learn_rule
 from limen.maths.rule.rule import Path, Rule
-from limen.maths.rule.settings import PAPER_SCHEDULE, RuleSettings
+from limen.maths.rule.settings import RuleSettings
 
 
 class BoundaryClassifier(ClassifierMixin, BaseEstimator):
@@ -39,10 +39,11 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
         "paper" runs Zenkov's iteration as published: unregularised, and sensitive to the units of the columns.
     weighting : {"absolute", "squared"}, default="absolute"
         For "paper": weigh a row by `exp(-W |score|)` or by `exp(-W score^2)`.
-    schedule : sequence of float, default=four steps at each of 2, 4, 6 and 8
-        For "paper": `W` at each step after ordinary least squares.
+    schedule : sequence of float, default=None
+        For "paper": `W` at each step after ordinary least squares. By default four steps at each of 2, 4, 6 and 8,
+        and at higher values for as long as the cost still falls.
     random_state : int, RandomState or None, default=None
-        Draws the folds, and the rows of a very large table.
+        Draws the folds, and the rows of a very large table. None gives the same formula as 0.
 
     Attributes
     ----------
@@ -79,7 +80,7 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
         terms: int | None = None,
         screen: int | None = None,
         weighting: Any = "absolute",
-        schedule: Sequence[float] = PAPER_SCHEDULE,
+        schedule: Sequence[float] | None = None,
     ) -> None:
         self.costs = costs
         self.basis = basis
@@ -200,7 +201,7 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
         return rows, tuple(Feature(str(name)) for name in names)
 
     def _settings(self) -> RuleSettings:
-        is_seed = isinstance(self.random_state, int | np.integer)
+        state = self.random_state or 0
         return RuleSettings(
             basis="linear" if hasattr(self.basis, "fit_transform") else self.basis,
             max_terms=_whole("max_terms", self.max_terms),
@@ -208,8 +209,8 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
             screen=None if self.screen is None else _whole("screen", self.screen),
             solver=self.solver,
             weighting=self.weighting,
-            schedule=tuple(map(float, self.schedule)),
-            seed=int(self.random_state if is_seed else check_random_state(self.random_state).randint(2**31 - 1)),
+            schedule=None if self.schedule is None else tuple(map(float, self.schedule)),
+            seed=int(state if isinstance(state, int | np.integer) else check_random_state(state).randint(2**31 - 1)),
         )
 
 

@@ -39,7 +39,7 @@ def grow(
     This is sequential floating selection (Pudil, Novovicova and Kittler), ending with a backward pass.
     """
     model = fit_logistic(Design.of([], columns), targets)
-    search = _Search(Proposer(model, columns, features, fills, searched), targets)
+    search = _Search(Proposer(model, columns, features, fills, searched), columns, targets)
     search.record(model)
     for _ in range(2 * max_terms + _OVERSHOOT):
         if len(model.design.terms) >= max_terms + _OVERSHOOT or not (larger := search.add(model)):
@@ -54,11 +54,25 @@ def grow(
     return search.best[: max_terms + 1]
 
 
+def pruned(model: Logistic, targets: Doubles, size: int) -> Candidate:
+    """Drop the weakest terms, a few at a time, down to the size. The ridge stays that of the whole model."""
+    while (count := len(model.design.terms)) > size:
+        kept = np.sort(np.argsort(-_losses(model), kind="stable")[: max(size, count - 1 - count // 10)])
+        model = refit(
+            model.design.keeping(kept.tolist()),
+            targets,
+            model.coefficients[:, np.r_[0, kept + 1]],
+            model.ridge,
+            _TOLERANCE,
+        )
+    return Candidate.of(model)
+
+
 class _Search:
-    def __init__(self, proposer: Proposer, targets: Doubles) -> None:
+    def __init__(self, proposer: Proposer, columns: Doubles, targets: Doubles) -> None:
         self.best: list[Candidate] = []
         self._objectives: list[float] = []
-        self._proposer, self._targets = proposer, targets
+        self._proposer, self._columns, self._targets = proposer, columns, targets
         self._runners_up: list[Term] = []
 
     def record(self, model: Logistic) -> bool:
@@ -86,21 +100,22 @@ class _Search:
         self._runners_up = [pool.terms[position] for position in order[1 : _RUNNERS_UP + 1]]
         start = np.column_stack([model.coefficients, np.zeros(len(curvature))])
         ridge = model.likeliest_ridge() if model.design.terms else 1.0
-        return refit(model.design.joined(pool.keeping(order[:1])), self._targets, start, ridge, _TOLERANCE)
+        term = self._proposer.sharpened(pool.terms[order[0]], model.slope.gradient)
+        return refit(model.design.joined(Design.of([term], self._columns)), self._targets, start, ridge, _TOLERANCE)
 
     def drop(self, model: Logistic, only_if_promising: bool = False) -> Logistic | None:
-        """Without the term that is least worth its price, by Wald's test."""
+        """Without the term that is least worth its price."""
         covariances, coefficients, size = model.covariances, model.coefficients, len(model.design.terms)
         if size < 2:
             return None
-        ratios = coefficients / np.diagonal(covariances, axis1=1, axis2=2)
-        worth = (coefficients * ratios).sum(axis=0)[1:] / 2 - self._prices(model.design)
+        worth = _losses(model) - self._prices(model.design)
         weakest = int(worth.argmin())
         hope = self._objective(model) + min(worth[weakest], worth[weakest] / 2) - 1  # Wald's test is only rough
         if only_if_promising and (weakest == size - 1 or hope > self._objectives[size - 1]):
             return None
+        linked = covariances[:, weakest + 1]  # how the other coefficients make up for it
         start = np.delete(
-            coefficients - ratios[:, weakest + 1, None] * covariances[:, weakest + 1], weakest + 1, axis=1
+            coefficients - linked * (coefficients / linked[:, [weakest + 1]])[:, [weakest + 1]], weakest + 1, axis=1
         )
         design = model.design.keeping([position for position in range(size) if position != weakest])
         return refit(design, self._targets, start, model.ridge, _TOLERANCE)
@@ -110,6 +125,11 @@ class _Search:
 
     def _objective(self, model: Logistic) -> float:
         return model.slope.value + self._prices(model.design).sum()
+
+
+def _losses(model: Logistic) -> Doubles:
+    """The log-likelihood that dropping each term would lose (Wald's test)."""
+    return (model.coefficients**2 / np.diagonal(model.covariances, axis1=1, axis2=2)).sum(axis=0)[1:] / 2
 
 
 def _gains(model: Logistic, curvature: Doubles, proposals: Doubles) -> Doubles:

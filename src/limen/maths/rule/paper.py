@@ -1,5 +1,6 @@
 """Zenkov's iteration as published."""
 
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -33,18 +34,29 @@ def iterate(design: Design, problem: Problem, settings: RuleSettings) -> Iterati
     costs = problem.spending / problem.weights
     targets = [costs[earlier] - costs[later] for earlier, later in class_pairs(class_count)]
     power = 1 if settings.weighting == "absolute" else 2
-    first = [least_squares(matrix, target, problem.weights) for target in targets]
-    steps = [np.array([coefficients for coefficients, _ in first])]
-    for sharpness in settings.schedule:
+    unit = np.abs(targets).max() or 1
+    steps: list[Doubles] = []
+    history: list[float] = []
+
+    def take_step(weights: Iterable[Doubles]) -> int:
+        fits = [least_squares(matrix, target / unit, each) for target, each in zip(targets, weights, strict=True)]
+        steps.append(np.array([coefficients for coefficients, _ in fits]))
+        sums = steps[-1] @ matrix
+        history.append(problem.mean_cost(choose(sums if class_count == 2 else pair_standings(sums, class_count))))
+        return fits[0][1]
+
+    rank = take_step([problem.weights] * len(targets))
+    for sharpness in _rising(history) if settings.schedule is None else settings.schedule:
         lengths = np.linalg.norm(design.in_units(steps[-1]), axis=1, keepdims=True)
         distances = np.abs((steps[-1] / np.where(lengths > 0, lengths, 1)) @ matrix) ** power
         # Measuring from the nearest row changes no ratio of weights, and keeps them from all underflowing.
-        weights = problem.weights * np.exp(-sharpness * (distances - distances.min(axis=1, keepdims=True)))
-        steps.append(np.array([least_squares(matrix, *pair)[0] for pair in zip(targets, weights, strict=True)]))
+        take_step(problem.weights * np.exp(-sharpness * (distances - distances.min(axis=1, keepdims=True))))
+    return Iteration(steps[np.argmin(history)], np.array(history), rank == len(matrix))
 
-    def cost(sums: Doubles) -> float:
-        return problem.mean_cost(choose(sums if class_count == 2 else pair_standings(sums, class_count)))
 
-    unit = np.abs(targets).max() or 1
-    history = np.array([cost(step @ matrix / unit) for step in steps])
-    return Iteration(steps[history.argmin()] / unit, history, first[0][1] == len(matrix))
+def _rising(history: list[float]) -> Iterator[float]:
+    """The paper's four steps at each of W = 2, 4, 6 and 8; then, as it does by hand, on while the cost falls."""
+    for sharpness in (2, 4, 6, 8, 12, 16, 24, 32):
+        if sharpness > 8 and np.argmin(history) < len(history) - 4:
+            return
+        yield from [sharpness] * 4

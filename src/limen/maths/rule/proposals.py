@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from msgspec.structs import replace
 
 from limen.maths.features import Features
 from limen.maths.records import Array, Doubles
@@ -55,6 +56,18 @@ class Proposer:
             partners = self._binned.scan(self._searched, values, *derivatives).best(_PARTNERS)
             terms += [tuple(sorted((parent, partner), key=_reading_order)) for partner in partners]
         return Design.of(list(dict.fromkeys(terms)), self._columns)
+
+    def sharpened(self, term: Term, gradient: Doubles) -> Term:
+        """With each step moved off the edge of its bin to the best row, so that a sharp boundary needs one term."""
+        factors = list(term)
+        for position, factor in enumerate(term):
+            if factor.kind in ("over", "up_to"):
+                others = evaluate([(other,) for other in factors], self._columns)
+                pull = (gradient @ others.prod(axis=0)) @ gradient  # positive where a row gains from a larger term
+                wishes = pull * np.delete(others, position, axis=0).prod(axis=0) * (1 if factor.kind == "over" else -1)
+                knot = self._binned.best_step(factor, self._columns[factor.feature], wishes)
+                factors[position] = replace(factor, knot=knot)
+        return tuple(factors)
 
     def _classes(self, gradient: Doubles) -> Array:
         """A few of many classes, drawn by how badly each is fitted. Proposals are still judged on all."""

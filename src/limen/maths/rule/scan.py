@@ -52,6 +52,15 @@ class Binned:
         _scan(self.codes, self.sizes, self.is_category, self.centres, searched, rows, moments, gains, cuts, chosen)
         return Scan(self, gains, cuts, chosen)
 
+    def best_step(self, step: Factor, column: Doubles, wishes: Doubles) -> float:
+        """The knot, between the middles of the two bins about it, that puts the rows' wishes best above it."""
+        cut = np.searchsorted(self.values[step.feature], step.knot)
+        low, high = self.values[step.feature][cut - 1 : cut + 1]
+        near = (column > low) & (column < high) & (wishes != 0)
+        distinct, position = np.unique(column[near], return_inverse=True)
+        best = np.cumsum(np.bincount(position, wishes[near])).argmin() if len(distinct) > 1 else -1
+        return float(distinct[best : best + 2].mean()) if 0 <= best < len(distinct) - 1 else step.knot
+
     def price(self, factor: Factor) -> float:
         """The logarithm of the number of really different factors like it, of which the search takes the luckiest."""
         size = int(self.sizes[factor.feature])
@@ -92,7 +101,8 @@ def _bin_numbers(column: Doubles) -> tuple[Array, Doubles, Doubles]:
     rough = np.arange(len(distinct)) if len(distinct) <= most else (progress * (most / 2)).astype(np.intp)
     is_last = np.diff(rough) > 0
     bins = np.r_[0, np.cumsum(is_last)]
-    means = np.bincount(bins, distinct * counts) / np.bincount(bins, counts)
+    lowest = distinct[np.r_[True, is_last]]
+    means = lowest + np.bincount(bins, (distinct - lowest[bins]) * counts) / np.bincount(bins, counts)
     return bins[position], means, (distinct[:-1] / 2 + distinct[1:] / 2)[is_last]
 
 

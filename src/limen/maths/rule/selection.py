@@ -7,7 +7,7 @@ import numpy as np
 from limen.maths.features import Features
 from limen.maths.records import Doubles
 from limen.maths.rule.bases import all_plain_factors, fixed_terms, screen_features, typical_values
-from limen.maths.rule.grow import Candidate, grow
+from limen.maths.rule.grow import Candidate, grow, pruned
 from limen.maths.rule.logistic import Design, fit_logistic
 from limen.maths.rule.newton import class_probabilities
 from limen.maths.rule.problem import Problem, split_rows
@@ -19,6 +19,7 @@ from limen.maths.threads import map_threads
 
 _ENOUGH_HELD_OUT = 10_000
 _SLACK = 0.5  # standard errors; a whole one leaves small tables with too few terms
+_TRIFLE = 0.1  # of the Brier score, summed over the rows; one sure mistake adds 2
 
 
 class Fold(NamedTuple):
@@ -49,10 +50,10 @@ def select_terms(problem: Problem, features: Features, settings: RuleSettings) -
     return Selection(round_knots(choices[0], problem.columns), list(map(Fold, parts, held_out, choices[1:])), path)
 
 
-def first_as_good(losses: Doubles, slack: float) -> int:
-    """The first row whose mean is within `slack` standard errors of the least. Columns are paired observations."""
-    excess = losses - losses[losses.mean(axis=1).argmin()]
-    return int(np.argmax(excess.mean(axis=1) <= slack * excess.std(axis=1) / np.sqrt(losses.shape[1])))
+def first_as_good(losses: Doubles, slack: float, trifle: float = _TRIFLE) -> int:
+    """The first row whose sum is within `slack` standard errors and a trifle of the least. Columns are paired."""
+    excess = losses - losses[losses.sum(axis=1).argmin()]
+    return int(np.argmax(excess.sum(axis=1) <= slack * excess.std(axis=1) * np.sqrt(losses.shape[1]) + trifle))
 
 
 def brier_scores(log_odds: Doubles, targets: Doubles) -> Doubles:
@@ -71,20 +72,24 @@ def _grow_and_choose(
     """Return the chosen terms for each part: first the whole, then the training rows of each fold."""
 
     def rivals(part: Problem) -> list[Candidate]:
-        """A formula of each size, and last the plain line if it is short enough: it owes nothing to luck."""
+        """A formula of each size, and last a plain line, which owes less to luck where many features help a little."""
         searched = screen_features(part, features, fills, settings.screen)
         grown = grow(part.columns, part.targets, features, fills, searched, settings.max_terms)
         line = [(factor,) for factor in all_plain_factors(part.columns, features, fills, searched)]
         grown += grown[-1:] * (settings.max_terms + 2 - len(grown))
-        if len(line) <= settings.max_terms:
-            grown[-1] = Candidate.of(fit_logistic(Design.of(line, part.columns), part.targets))
+        if len(line) <= 4 * settings.max_terms:
+            grown[-1] = pruned(
+                fit_logistic(Design.of(line, part.columns), part.targets), part.targets, settings.max_terms
+            )
         return grown
 
     candidates = map_threads(rivals, parts)
     costs, losses = np.concatenate(list(map(_judge, candidates[1:], held_out)), axis=2)
     costs /= np.concatenate([part.weights for part in held_out]).mean()
     sizes = np.array([len(candidate.terms) for candidate in candidates[0]])
-    by_size = [int(np.where(sizes == size, losses.sum(axis=1), np.inf).argmin()) for size in np.unique(sizes)]
+    by_size = [
+        int(np.where(sizes == size, losses.sum(axis=1), np.inf).argmin()) for size in range(sizes[:-1].max() + 1)
+    ]
     size = first_as_good(losses[by_size], _SLACK) if settings.terms is None else min(settings.terms, len(by_size) - 1)
     path = Path(costs[by_size].mean(axis=1), costs[by_size].std(axis=1) / np.sqrt(costs.shape[1]), size)
     return [found[by_size[size]].terms for found in candidates], path

@@ -10,7 +10,6 @@ Solver = Literal["auto", "paper"]
 Weighting = Literal["absolute", "squared"]
 
 MAX_GROWN_TERMS = 200
-PAPER_SCHEDULE = (2.0,) * 4 + (4.0,) * 4 + (6.0,) * 4 + (8.0,) * 4
 
 
 class RuleSettings(Record, eq=True):
@@ -22,7 +21,7 @@ class RuleSettings(Record, eq=True):
     screen: int | None = None
     solver: Solver = "auto"
     weighting: Weighting = "absolute"
-    schedule: tuple[float, ...] = PAPER_SCHEDULE
+    schedule: tuple[float, ...] | None = None
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -41,8 +40,10 @@ class RuleSettings(Record, eq=True):
             )
         require(self.screen is None or self.screen >= 1, f"screen is {self.screen}; give how many features to keep")
         require(
-            self.solver == "paper" or (self.weighting, self.schedule) == ("absolute", PAPER_SCHEDULE),
+            self.solver == "paper" or (self.weighting, self.schedule) == ("absolute", None),
             "weighting and schedule steer only the published iteration; choose the solver 'paper' too",
         )
-        require(all(0 < step < math.inf for step in self.schedule), "schedule must hold positive numbers, one a step")
+        require(
+            all(0 < step < math.inf for step in self.schedule or ()), "schedule must hold positive numbers, one a step"
+        )
         require(self.seed >= 0, f"the seed is {self.seed}; give a whole number from 0 up")

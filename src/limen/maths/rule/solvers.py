@@ -56,7 +56,8 @@ def solve_by_narrowing(problem: Problem, selection: Selection) -> Solution:
     firmness, models = _choose_firmness(folds)
     held_out = np.hstack(map_threads(lambda at: _held_out_costs(models[at], folds[at]), range(len(folds))))
     best = int(held_out.sum(axis=1).argmin())
-    chosen = best if first_as_good(held_out[[0, best]], slack=1) else 0
+    two_mistakes = 2 * np.ptp(folds[0].training.spending, axis=0).mean()
+    chosen = best if first_as_good(held_out[[0, best]], slack=1, trifle=two_mistakes) else 0
 
     model = _firm_logistic(Design.of(selection.terms, problem.columns), problem.targets, firmness)
     steps = list(islice(narrowing(model, problem), chosen + 1))

@@ -77,6 +77,6 @@ def _name(feature: Feature) -> str:
 
 
 def _value(feature: Feature, value: float) -> str:
-    if feature.kind == "date" and value == round(value) and abs(value) < _DAY_RANGE:
-        return f"date({np.datetime64(round(value), 'D')})"
+    if feature.kind == "date" and 16 * value == round(16 * value) and abs(value) < _DAY_RANGE:  # exact in minutes
+        return f"date({str(np.datetime64(round(1440 * value), 'm')).removesuffix('T00:00')})"
     return number_text(value)
