@@ -15,7 +15,7 @@ from limen.maths.features import Feature, Features
 from limen.maths.records import Array, Doubles, require
 from limen.maths.rule.learn import learn_rule
 from limen.maths.rule.rule import Path, Rule
-from limen.maths.rule.settings import RuleSettings
+from limen.maths.rule.settings import PAPER_SCHEDULE, RuleSettings
 
 
 class BoundaryClassifier(ClassifierMixin, BaseEstimator):
@@ -39,7 +39,7 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
         "paper" runs Zenkov's iteration as published: unregularised, and sensitive to the units of the columns.
     weighting : {"absolute", "squared"}, default="absolute"
         For "paper": weigh a row by `exp(-W |score|)` or by `exp(-W score^2)`.
-    schedule : sequence of float, default=None
+    schedule : sequence of float, default=()
         For "paper": `W` at each step after ordinary least squares. By default four steps at each of 2, 4, 6 and 8,
         and at higher values for as long as the cost still falls.
     random_state : int, RandomState or None, default=None
@@ -80,7 +80,7 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
         terms: int | None = None,
         screen: int | None = None,
         weighting: Any = "absolute",
-        schedule: Sequence[float] | None = None,
+        schedule: Sequence[float] = PAPER_SCHEDULE,
     ) -> None:
         self.costs = costs
         self.basis = basis
@@ -209,7 +209,7 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
             screen=None if self.screen is None else _whole("screen", self.screen),
             solver=self.solver,
             weighting=self.weighting,
-            schedule=None if self.schedule is None else tuple(map(float, self.schedule)),
+            schedule=tuple(map(float, self.schedule)),
             seed=int(state if isinstance(state, int | np.integer) else check_random_state(state).randint(2**31 - 1)),
         )
 

@@ -46,7 +46,7 @@ def iterate(design: Design, problem: Problem, settings: RuleSettings) -> Iterati
         return fits[0][1]
 
     rank = take_step([problem.weights] * len(targets))
-    for sharpness in _rising(history) if settings.schedule is None else settings.schedule:
+    for sharpness in settings.schedule or _rising(history):
         lengths = np.linalg.norm(design.in_units(steps[-1]), axis=1, keepdims=True)
         distances = np.abs((steps[-1] / np.where(lengths > 0, lengths, 1)) @ matrix) ** power
         # Measuring from the nearest row changes no ratio of weights, and keeps them from all underflowing.

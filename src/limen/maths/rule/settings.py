@@ -10,6 +10,7 @@ Solver = Literal["auto", "paper"]
 Weighting = Literal["absolute", "squared"]
 
 MAX_GROWN_TERMS = 200
+PAPER_SCHEDULE: tuple[float, ...] = ()  # no values given: W rises as in the paper, for as long as that helps
 
 
 class RuleSettings(Record, eq=True):
@@ -21,7 +22,7 @@ class RuleSettings(Record, eq=True):
     screen: int | None = None
     solver: Solver = "auto"
     weighting: Weighting = "absolute"
-    schedule: tuple[float, ...] | None = None
+    schedule: tuple[float, ...] = PAPER_SCHEDULE
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -40,10 +41,10 @@ class RuleSettings(Record, eq=True):
             )
         require(self.screen is None or self.screen >= 1, f"screen is {self.screen}; give how many features to keep")
         require(
-            self.solver == "paper" or (self.weighting, self.schedule) == ("absolute", None),
+            self.solver == "paper" or (self.weighting, self.schedule) == ("absolute", PAPER_SCHEDULE),
             "weighting and schedule steer only the published iteration; choose the solver 'paper' too",
         )
         require(
-            all(0 < step < math.inf for step in self.schedule or ()), "schedule must hold positive numbers, one a step"
+            all(0 < step < math.inf for step in self.schedule), "schedule must hold positive numbers, one a step"
         )
         require(self.seed >= 0, f"the seed is {self.seed}; give a whole number from 0 up")
