@@ -54,18 +54,18 @@ def grow(
     return search.best[: max_terms + 1]
 
 
-def pruned(model: Logistic, targets: Doubles, size: int) -> Candidate:
-    """Drop the weakest terms, a few at a time, down to the size. The ridge stays that of the whole model."""
-    while (count := len(model.design.terms)) > size:
-        kept = np.sort(np.argsort(-_losses(model), kind="stable")[: max(size, count - 1 - count // 10)])
-        model = refit(
-            model.design.keeping(kept.tolist()),
-            targets,
-            model.coefficients[:, np.r_[0, kept + 1]],
-            model.ridge,
-            _TOLERANCE,
-        )
-    return Candidate.of(model)
+def prune(design: Design, targets: Doubles, max_terms: int) -> list[Candidate]:
+    """Return a formula for each number of terms from zero, by dropping the weakest under the whole model's ridge."""
+    model, path = fit_logistic(design, targets), []
+    while True:
+        count = len(model.design.terms)
+        if count <= max_terms:
+            path.append(Candidate.of(model))
+        if count == 0:
+            return path[::-1]
+        kept = np.sort(np.argsort(-_losses(model), kind="stable")[: count - 1 - max(count - max_terms, 0) // 5])
+        start = model.coefficients[:, np.r_[0, kept + 1]]
+        model = refit(model.design.keeping(kept.tolist()), targets, start, model.ridge, _TOLERANCE)
 
 
 class _Search:

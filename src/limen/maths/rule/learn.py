@@ -10,7 +10,7 @@ from limen.maths.features import Features
 from limen.maths.records import Array, Doubles, Label, Mask, require
 from limen.maths.rule.costs import check_costs
 from limen.maths.rule.formula import Formula
-from limen.maths.rule.problem import Problem, draw
+from limen.maths.rule.problem import Problem, affordable_rows, draw
 from limen.maths.rule.rule import Path, Rule
 from limen.maths.rule.selection import select_terms
 from limen.maths.rule.settings import RuleSettings
@@ -91,8 +91,9 @@ def _pose(
         require(np.isfinite(row_costs).all(), "the costs by row hold a missing or infinite value")
     kept = np.flatnonzero(weights)
     weights = weights[kept]
-    if len(kept) > MAX_ROWS and settings.solver != "paper":
-        positions, factors = draw(labels[kept], MAX_ROWS, settings.seed)
+    most = min(MAX_ROWS, affordable_rows(rows.shape[1]))
+    if len(kept) > most and settings.solver != "paper":
+        positions, factors = draw(labels[kept], most, settings.seed)
         kept, weights = kept[positions], weights[positions] * factors
     require(np.ptp(labels[kept]) > 0, "the rows that have weight hold only one class; a rule needs at least two")
     problem = Problem(
@@ -115,6 +116,7 @@ def _solve(problem: Problem, features: Features, settings: RuleSettings) -> tupl
     selection = select_terms(sample, features, settings)
     if settings.solver == "paper":
         return solve_as_published(problem, selection, settings), selection.path
+    problem = problem.sample(affordable_rows(len(selection.terms)), settings.seed + 2)
     return solve_by_narrowing(problem, selection), selection.path
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from limen.maths.records import Array, Doubles
 
 FOLDS = 5
+_MOST_VALUES = 25_000_000
 _MOST_COPIES = 8  # a row seen more often is a common pattern, and belongs in every fold
 
 
@@ -77,6 +78,11 @@ class Problem:
         pattern = np.cumsum(is_first) - 1
         starts = np.flatnonzero(is_first | (np.bincount(pattern)[pattern] > _MOST_COPIES))
         return replace(self.take(order[starts]), weights=np.add.reduceat(self.weights[order], starts))
+
+
+def affordable_rows(width: int) -> int:
+    """How many rows of so many columns or terms are worth holding in memory."""
+    return max(_MOST_VALUES // max(width, 1), 5_000)
 
 
 def draw(labels: Array, size: int, seed: int) -> tuple[Array, Doubles]:

@@ -7,10 +7,10 @@ import numpy as np
 from limen.maths.features import Features
 from limen.maths.records import Doubles
 from limen.maths.rule.bases import all_plain_factors, fixed_terms, screen_features, typical_values
-from limen.maths.rule.grow import Candidate, grow, pruned
-from limen.maths.rule.logistic import Design, fit_logistic
+from limen.maths.rule.grow import Candidate, grow, prune
+from limen.maths.rule.logistic import Design
 from limen.maths.rule.newton import class_probabilities
-from limen.maths.rule.problem import Problem, split_rows
+from limen.maths.rule.problem import Problem, affordable_rows, split_rows
 from limen.maths.rule.rounding import round_knots
 from limen.maths.rule.rule import Path
 from limen.maths.rule.settings import RuleSettings
@@ -19,6 +19,7 @@ from limen.maths.threads import map_threads
 
 _ENOUGH_HELD_OUT = 10_000
 _SLACK = 0.5  # standard errors; a whole one leaves small tables with too few terms
+_WIDEST_LINE = 4  # times max_terms; pruning a wider one loses too much
 _TRIFLE = 0.1  # of the Brier score, summed over the rows; one sure mistake adds 2
 
 
@@ -47,6 +48,7 @@ def select_terms(problem: Problem, features: Features, settings: RuleSettings) -
         searched = screen_features(problem, features, fills, settings.screen)
         terms = fixed_terms(all_plain_factors(problem.columns, features, fills, searched), settings)
         choices = [tuple(terms)] * (len(parts) + 1)
+        parts = [part.sample(affordable_rows(len(terms) * len(parts)), settings.seed + 2) for part in parts]
     return Selection(round_knots(choices[0], problem.columns), list(map(Fold, parts, held_out, choices[1:])), path)
 
 
@@ -71,28 +73,25 @@ def _grow_and_choose(
 ) -> tuple[list[tuple[Term, ...]], Path]:
     """Return the chosen terms for each part: first the whole, then the training rows of each fold."""
 
-    def rivals(part: Problem) -> list[Candidate]:
-        """A formula of each size, and last a plain line, which owes less to luck where many features help a little."""
+    def rivals(part: Problem) -> list[list[Candidate]]:
+        """For each size a plain line, which owes less to luck where many features help a little, and a grown formula."""
         searched = screen_features(part, features, fills, settings.screen)
         grown = grow(part.columns, part.targets, features, fills, searched, settings.max_terms)
-        line = [(factor,) for factor in all_plain_factors(part.columns, features, fills, searched)]
-        grown += grown[-1:] * (settings.max_terms + 2 - len(grown))
-        if len(line) <= 4 * settings.max_terms:
-            grown[-1] = pruned(
-                fit_logistic(Design.of(line, part.columns), part.targets), part.targets, settings.max_terms
-            )
-        return grown
+        plain = [(factor,) for factor in all_plain_factors(part.columns, features, fills, searched)]
+        is_narrow = len(plain) <= _WIDEST_LINE * settings.max_terms
+        lines = prune(Design.of(plain, part.columns), part.targets, settings.max_terms) if is_narrow else []
+        return [list(pair) for pair in zip(lines + grown[len(lines) :], grown + lines[len(grown) :], strict=True)]
 
-    candidates = map_threads(rivals, parts)
-    costs, losses = np.concatenate(list(map(_judge, candidates[1:], held_out)), axis=2)
-    costs /= np.concatenate([part.weights for part in held_out]).mean()
-    sizes = np.array([len(candidate.terms) for candidate in candidates[0]])
-    by_size = [
-        int(np.where(sizes == size, losses.sum(axis=1), np.inf).argmin()) for size in range(sizes[:-1].max() + 1)
-    ]
-    size = first_as_good(losses[by_size], _SLACK) if settings.terms is None else min(settings.terms, len(by_size) - 1)
-    path = Path(costs[by_size].mean(axis=1), costs[by_size].std(axis=1) / np.sqrt(costs.shape[1]), size)
-    return [found[by_size[size]].terms for found in candidates], path
+    whole, *folds = map_threads(rivals, parts)
+    folds = [(fold + fold[-1:] * len(whole))[: len(whole)] for fold in folds]
+    judged = [[_judge(pair, rows) for pair in fold] for fold, rows in zip(folds, held_out, strict=True)]
+    results = np.concatenate(judged, axis=-1)  # size, cost or Brier score, rival, row
+    winners = [first_as_good(losses, slack=1) for losses in results[:, 1]]
+    costs, losses = results[np.arange(len(whole)), :, winners].swapaxes(0, 1)
+    costs /= np.concatenate([rows.weights for rows in held_out]).mean()
+    size = first_as_good(losses, _SLACK) if settings.terms is None else min(settings.terms, len(whole) - 1)
+    path = Path(costs.mean(axis=1), costs.std(axis=1) / np.sqrt(costs.shape[1]), size)
+    return [found[size][winners[size]].terms for found in (whole, *folds)], path
 
 
 def _judge(candidates: list[Candidate], held_out: Problem) -> Doubles:

@@ -44,7 +44,5 @@ class RuleSettings(Record, eq=True):
             self.solver == "paper" or (self.weighting, self.schedule) == ("absolute", PAPER_SCHEDULE),
             "weighting and schedule steer only the published iteration; choose the solver 'paper' too",
         )
-        require(
-            all(0 < step < math.inf for step in self.schedule), "schedule must hold positive numbers, one a step"
-        )
+        require(all(0 < step < math.inf for step in self.schedule), "schedule must hold positive numbers, one a step")
         require(self.seed >= 0, f"the seed is {self.seed}; give a whole number from 0 up")
