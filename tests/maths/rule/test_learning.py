@@ -201,6 +201,27 @@ def test_validation_is_not_fooled_by_selection_copies_or_groups():
     assert min(copied.cost, grouped.cost) > 0.38
 
 
+def test_a_class_in_one_polygon_is_still_learned_and_validation_says_so():
+    rows, labels = noisy_line(300)
+    groups = np.where(labels, 0, 1 + np.arange(300) % 6)
+    result = fit(rows, labels, run=cross_validate, max_terms=3, by_row={"groups": groups})
+    assert result.cost < 0.3
+    assert result.caveats == ("All rows of 1 lie in one polygon or group, so its held-out results are too good.",)
+
+
+@pytest.mark.parametrize("copies", [1, 4, 50])
+def test_a_table_of_two_patterns_is_learned(copies):
+    rows = np.tile([[0.0], [1]], (copies, 1))
+    rule = fit(rows, rows[:, 0] > 0)
+    assert rule.decide(rows[:2]).tolist() == [0, 1]
+    assert ("too few rows" in rule.formula()) == (copies < 5)
+
+
+def test_a_value_too_large_to_compute_with_is_refused():
+    with pytest.raises(InputError, match=r"'x0' holds a value of size 1.7e\+308; make it missing"):
+        fit(np.array([[0], [1], [-1.7e308]]), np.array([0, 1, 1]))
+
+
 def test_validation_refuses_a_class_with_one_row():
     with pytest.raises(InputError, match="the class 1 has 1 row"):
         fit(np.arange(9.0)[:, None], np.arange(9) == 0, run=cross_validate)

@@ -10,7 +10,7 @@ from limen.maths.features import Features
 from limen.maths.records import Array, Doubles, Label, Mask, require
 from limen.maths.rule.costs import check_costs
 from limen.maths.rule.formula import Formula
-from limen.maths.rule.problem import Problem, affordable_rows, draw
+from limen.maths.rule.problem import FEWEST_TO_SPLIT, Problem, affordable_rows, draw
 from limen.maths.rule.rule import Path, Rule
 from limen.maths.rule.selection import select_terms
 from limen.maths.rule.settings import RuleSettings
@@ -20,6 +20,7 @@ from limen.maths.rule.wording import label_text
 MAX_ROWS = 200_000  # more would not move a few dozen coefficients
 _SEARCH_ROWS = 30_000  # for choosing the terms and the band
 _MAX_PAPER_CLASSES = 20
+_LARGEST_VALUE = 1e60  # the square of a product of two must not overflow
 
 
 def learn_rule(
@@ -54,7 +55,7 @@ def learn_rule(
         path=path,
         notes=solution.notes,
     )
-    return _with_empty_regions(rule, problem)
+    return _with_notes(rule, problem)
 
 
 def learn_formula(
@@ -112,6 +113,10 @@ def _solve(problem: Problem, features: Features, settings: RuleSettings) -> tupl
         settings.solver != "paper" or len(problem.costs) <= _MAX_PAPER_CLASSES,
         f"the solver 'paper' fits every pair of classes and takes at most {_MAX_PAPER_CLASSES}; choose 'auto'",
     )
+    for feature, size in zip(features, np.fmax.reduce(np.abs(problem.columns), axis=1), strict=True):
+        require(
+            not size > _LARGEST_VALUE, f"{feature.name!r} holds a value of size {size:g}; make it missing, or rescale"
+        )
     sample = problem if len(problem) <= _SEARCH_ROWS else problem.sample(_SEARCH_ROWS, settings.seed + 1).merged()
     selection = select_terms(sample, features, settings)
     if settings.solver == "paper":
@@ -126,7 +131,7 @@ def _mean_costs(problem: Problem) -> Doubles:
     return members @ problem.spending.T / np.where(totals > 0, totals, 1)[:, None]
 
 
-def _with_empty_regions(rule: Rule, problem: Problem) -> Rule:
+def _with_notes(rule: Rule, problem: Problem) -> Rule:
     counts = np.bincount(rule.decide(problem.columns.T), minlength=len(rule.classes))
     notes = [
         f"The rule decides {label_text(label)} for no training row: at these costs its region is empty, "
@@ -134,4 +139,6 @@ def _with_empty_regions(rule: Rule, problem: Problem) -> Rule:
         for label, count in zip(rule.classes, counts, strict=True)
         if count == 0
     ]
+    if len(problem) < FEWEST_TO_SPLIT:
+        notes.append("There are too few rows to hold any out, so the formula was chosen on its own training rows.")
     return replace(rule, notes=(*rule.notes, *notes))

@@ -8,6 +8,7 @@ import numpy as np
 from limen.maths.records import Array, Doubles
 
 FOLDS = 5
+FEWEST_TO_SPLIT = 2 * FOLDS
 _MOST_VALUES = 25_000_000
 _MOST_COPIES = 8  # a row seen more often is a common pattern, and belongs in every fold
 
@@ -76,7 +77,8 @@ class Problem:
         differs = (table[:, 1:] != table[:, :-1]) & ~(np.isnan(table[:, 1:]) & np.isnan(table[:, :-1]))
         is_first = np.r_[True, differs.any(axis=0)]
         pattern = np.cumsum(is_first) - 1
-        starts = np.flatnonzero(is_first | (np.bincount(pattern)[pattern] > _MOST_COPIES))
+        copies = np.bincount(pattern)
+        starts = np.flatnonzero(is_first | (copies[pattern] > _MOST_COPIES) | (len(copies) < FEWEST_TO_SPLIT))
         return replace(self.take(order[starts]), weights=np.add.reduceat(self.weights[order], starts))
 
 
@@ -101,15 +103,21 @@ def split_rows(labels: Array, groups: Array | None, enough: int, seed: int) -> l
 
     The groups, or else the rows, are dealt to the folds class by class. A group goes by the class of its first row.
     """
-    if groups is None or (groups == groups[0]).all():
-        groups = np.arange(len(labels))
-    _, first, group = np.unique(groups, return_index=True, return_inverse=True)
+    units = np.arange(len(labels))
+    if groups is not None:  # a class that lies in one group could never be learned without it, so it is split
+        is_lone = np.isin(labels, classes_in_one_group(labels, groups))
+        units = np.where(is_lone, -1 - units, np.unique(groups, return_inverse=True)[1])
+    _, first, group = np.unique(units, return_index=True, return_inverse=True)
     shuffled = np.random.default_rng(seed).permutation(len(first))
     dealt = np.empty(len(first), np.intp)
     dealt[shuffled[np.argsort(labels[first][shuffled], kind="stable")]] = np.arange(len(first)) % FOLDS
     folds = dealt[group]
     count = int(np.searchsorted(np.cumsum(np.bincount(folds)), enough)) + 1
     return [(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in np.unique(folds)[:count]]
+
+
+def classes_in_one_group(labels: Array, groups: Array) -> list[int]:
+    return [label for label in np.unique(labels).tolist() if len(np.unique(groups[labels == label])) == 1]
 
 
 def _as_evidence(targets: Doubles) -> Doubles:

@@ -12,7 +12,8 @@ from limen.maths.rule.logistic import Design, Logistic
 from limen.maths.rule.scan import Binned
 from limen.maths.rule.terms import UP_TO, VALUE, Factor, Term, evaluate
 
-_MOST_FEATURES = 150
+_SCANNED_VALUES = 300_000
+_FEATURE_RANGE = (150, 1_000)  # searched, the more the fewer the rows
 _SINGLES = 20
 _PARTNERS = 7  # for each parent
 _RECENT_PARENTS = 3
@@ -27,10 +28,11 @@ class Proposer:
     def __init__(self, constant: Logistic, columns: Doubles, features: Features, fills: Doubles, searched: Array):
         self._columns, self._binned = columns, Binned.of(columns, features, fills)
         self._partner_price = math.log(len(searched) + 1)
-        if len(searched) > _MOST_FEATURES:
+        most = int(np.clip(_SCANNED_VALUES // columns.shape[1], *_FEATURE_RANGE))
+        if len(searched) > most:
             _, gradient, curvature = constant.slope
             gains = self._binned.scan(searched, np.ones(columns.shape[1]), gradient, curvature, 1.0).gains
-            searched = np.sort(np.argsort(-gains.max(axis=1), kind="stable")[:_MOST_FEATURES])
+            searched = np.sort(np.argsort(-gains.max(axis=1), kind="stable")[:most])
         self._searched = searched
         self._plain = all_plain_factors(columns, features, fills, searched)
         self._linear = [(factor,) for factor in self._plain if factor.kind != "among"]

@@ -10,7 +10,7 @@ from limen.maths.rule.bases import all_plain_factors, fixed_terms, screen_featur
 from limen.maths.rule.grow import Candidate, grow, prune
 from limen.maths.rule.logistic import Design
 from limen.maths.rule.newton import class_probabilities
-from limen.maths.rule.problem import Problem, affordable_rows, split_rows
+from limen.maths.rule.problem import FEWEST_TO_SPLIT, Problem, affordable_rows, split_rows
 from limen.maths.rule.rounding import round_knots
 from limen.maths.rule.rule import Path
 from limen.maths.rule.settings import RuleSettings
@@ -40,6 +40,8 @@ class Selection(NamedTuple):
 def select_terms(problem: Problem, features: Features, settings: RuleSettings) -> Selection:
     fills = typical_values(problem.columns)
     positions = split_rows(problem.labels, problem.groups, _ENOUGH_HELD_OUT, settings.seed)
+    if len(problem) < FEWEST_TO_SPLIT:
+        positions = [(np.arange(len(problem)),) * 2]
     parts, held_out = ([problem.take(split[side]) for split in positions] for side in (0, 1))
     path = None
     if settings.basis == "auto":

@@ -9,7 +9,7 @@ from limen.maths.features import Features
 from limen.maths.records import Array, Doubles, Label, require
 from limen.maths.rule.costs import check_costs
 from limen.maths.rule.learn import learn_rule
-from limen.maths.rule.problem import split_rows
+from limen.maths.rule.problem import classes_in_one_group, split_rows
 from limen.maths.rule.settings import RuleSettings
 from limen.maths.rule.wording import label_text
 from limen.maths.threads import map_threads
@@ -31,6 +31,7 @@ class Validation:
     constant_decision: int
     constant_cost: float
     folds: int
+    caveats: tuple[str, ...]
 
     @property
     def saving(self) -> float | None:
@@ -81,4 +82,8 @@ def cross_validate(
         constant_decision=int(options.sum(axis=0).argmin()),
         constant_cost=float(options.sum(axis=0).min()),
         folds=len(splits),
+        caveats=tuple(
+            f"All rows of {label_text(classes[label])} lie in one polygon or group, so its held-out results are too good."
+            for label in ([] if groups is None else classes_in_one_group(labels, groups))
+        ),
     )
