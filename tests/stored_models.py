@@ -68,7 +68,7 @@ def _reshaped(stored, rng):
             array.ravel(),
             array[None],
             np.flip(array),
-            array * 0,
+            np.zeros_like(array),
             np.repeat(array, 2, axis),
             *(np.split(array, [rng.choice([0, 1, -1])], axis) if array.ndim else ()),
         ]

@@ -17,12 +17,16 @@ _HOMES = {
     "load": "limen.jobs.saving",
     "optimal_threshold": "limen.maths.find.threshold",
     "save": "limen.jobs.saving",
+    "separation_score": "limen.estimators.scoring",
+    "separation_scorer": "limen.estimators.scoring",
 }
 __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
     from limen.errors import InputError as InputError
     from limen.estimators.boundary import BoundaryClassifier as BoundaryClassifier
+    from limen.estimators.scoring import separation_score as separation_score
+    from limen.estimators.scoring import separation_scorer as separation_scorer
     from limen.estimators.significance import SignificanceClassifier as SignificanceClassifier
     from limen.frontends.export import export as export
     from limen.jobs.apply import apply as apply

@@ -5,7 +5,6 @@ import signal
 import socket
 from pathlib import Path
 
-import dask
 import dask.array as da
 import numpy as np
 import pandas as pd
@@ -128,9 +127,11 @@ def test_the_map_is_the_same_when_workers_are_killed_on_the_way(cluster, small_p
     assert_same_raster("map.tif", "alone.tif")
 
 
-def test_a_scheduler_that_does_not_answer_is_named(alone):
-    with socket.socket() as silent, dask.config.set({"distributed.comm.timeouts.connect": "0.2s"}):
+def test_a_scheduler_that_does_not_answer_is_named_in_one_line(alone):
+    impatient = os.environ | {"DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "0.2s"}
+    with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         address = "tcp://{}:{}".format(*silent.getsockname())
-        with pytest.raises(limen.InputError, match=f"no Dask scheduler answers at {address}"):
-            limen.apply(alone, "scene.tif", "map.tif", scheduler=address)
+        run = run_limen("apply", "lake.json", "scene.tif", "-o", "map.tif", "--scheduler", address, env=impatient)
+    assert (run.returncode, len(run.stderr.splitlines())) == (1, 1)
+    assert f"no Dask scheduler answers at {address}" in run.stderr

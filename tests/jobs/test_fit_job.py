@@ -80,6 +80,8 @@ def test_a_map_keeps_the_numbers_of_its_classes():
 def test_mistakes_are_named():
     with pytest.raises(limen.InputError, match="--label"):
         limen.fit(write_table())
+    with pytest.raises(limen.InputError, match="costs is a list; name a file"):
+        fit_loans(costs=[[0, 1], [5, 0]])
     with pytest.raises(limen.InputError, match="name it with -o"):
         limen.fit(write_scene(), examples=write_labels(), scores="scores.tif")
     with pytest.raises(limen.InputError, match="only a model from find gives --p-values"):

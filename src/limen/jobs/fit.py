@@ -82,6 +82,10 @@ def fit(
     reading = sort_out(data, options)
     reading.refuse(on_tables={}, on_scenes={"group": group, "weight": weight})
     outputs.check(reading)
+    require(
+        isinstance(costs, PathLike | None),
+        f'costs is a {type(costs).__name__}; name a file, or write them as text such as "bad as good=5"',
+    )
     written, cost_options = {**outputs.paths, "model": model}, TableOptions(sheet=costs_sheet)
     inputs = [*reading.paths, examples, costs]
     with start_job(written.values(), inputs, overwrite, scheduler, progress, writers) as job:

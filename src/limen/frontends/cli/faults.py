@@ -43,7 +43,7 @@ def in_one_line() -> Iterator[None]:
         if debugging:
             raise
         say(_cause(error))
-        sys.exit(1)
+        os._exit(1)  # the outputs are gone already, and a Dask client that never connected takes a minute to go
 
 
 def _silence_c_libraries() -> None:
