@@ -49,6 +49,15 @@ def test_a_lazy_answer_belongs_to_the_model_of_its_time(loans):
     np.testing.assert_array_equal(answer.compute(), expected)
 
 
+def test_predictions_line_up_with_a_frame_whose_files_dask_reads_in_other_batches(loans, tmp_path):
+    dd.from_pandas(loans, npartitions=20).to_parquet(tmp_path)
+    frame = dd.read_parquet(tmp_path)
+    X = frame[["income"]].astype("float32")
+    model = limen.BoundaryClassifier(basis="linear", random_state=0).fit(X, frame["outcome"])
+    decided = frame.assign(predicted=model.predict(X)).compute()
+    np.testing.assert_array_equal(decided["predicted"], model.predict(decided[["income"]].astype("float32")))
+
+
 def test_wrong_columns_are_refused_at_once(loans):
     model = limen.BoundaryClassifier(basis="linear").fit(loans[["income", "debt"]], loans["outcome"])
     with pytest.raises(ValueError, match="debt"):

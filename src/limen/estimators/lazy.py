@@ -1,11 +1,11 @@
-"""Dask arrays and frames: fitting fetches a sample of rows, and predicting builds a lazy array.
+"""Dask arrays and frames: fitting fetches a sample of rows, and predicting stays lazy.
 
 Dask is imported only once one of its collections has been seen.
 """
 
 import copy
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,7 +30,7 @@ def is_lazy(value: object) -> bool:
 
 
 def lazy_on_dask(method: Callable[[Any, Any], Array]) -> Callable[[Any, Any], Any]:
-    """Let a method of a fitted estimator answer a Dask array or frame with a Dask array, computed on demand."""
+    """Let a method of a fitted estimator answer a Dask array or frame in kind, to be computed on demand."""
 
     @wraps(method)
     def dispatch(self: Any, X: Any) -> Any:
@@ -105,21 +105,14 @@ def _fetch(value: Any, drawn: _Drawn) -> Any:
 
 
 def _map_rows(estimator: Any, method: str, X: Any) -> Any:
-    import dask
-    import dask.array as da
-
     # One made-up row tells the type and width of the answer, and shows wrong columns now instead of at compute().
-    answer = getattr(estimator, method)(_made_up_row(X))
-    frozen = dask.delayed(copy.copy(estimator), traverse=False)  # a later fit must not change this result
-    parts = _partitions(X)
-    lengths = X.chunks[0] if hasattr(X, "chunks") else [np.nan] * len(parts)
-    blocks = [
-        da.from_delayed(
-            dask.delayed(_answer)(frozen, method, part, answer[:0]), (length, *answer.shape[1:]), answer.dtype
-        )
-        for part, length in zip(parts, lengths, strict=True)
-    ]
-    return da.concatenate(blocks)
+    empty = getattr(estimator, method)(_made_up_row(X))[:0]
+    answer = partial(_answer, copy.copy(estimator), method, empty)  # a later fit must not change this result
+    if not hasattr(X, "chunks"):
+        return X.map_partitions(partial(_indexed, answer), meta=_indexed(answer, X._meta))
+    X = X.rechunk({1: -1})
+    chunks = (X.chunks[0], *((width,) for width in empty.shape[1:]))
+    return X.map_blocks(answer, chunks=chunks, drop_axis=1 if empty.ndim == 1 else None, meta=empty)
 
 
 def _made_up_row(X: Any) -> Any:
@@ -130,9 +123,16 @@ def _made_up_row(X: Any) -> Any:
     return meta_nonempty(X._meta).iloc[:1]
 
 
-def _answer(estimator: Any, method: str, part: Any, empty: Array) -> Array:
+def _answer(estimator: Any, method: str, empty: Array, part: Any) -> Array:
     with as_worker():
         return getattr(estimator, method)(part) if len(part) else empty
+
+
+def _indexed(answer: Callable[[Any], Array], frame: Any) -> Any:
+    import pandas as pd
+
+    values = answer(frame)
+    return (pd.Series if values.ndim == 1 else pd.DataFrame)(values, frame.index)
 
 
 def _partitions(value: Any) -> list[Any]:

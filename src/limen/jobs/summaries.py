@@ -71,6 +71,7 @@ def of_fit(learned: Learned, written: Mapping[str, PathLike | None]) -> dict[str
             "constant_decision": rule.classes[validation.constant_decision],
             "constant_cost": validation.constant_cost,
             "saving": validation.saving,
+            "caveats": validation.caveats,
         }
     )
 

@@ -36,6 +36,7 @@ def fit_words(summary: Summary) -> str:
         paragraph(*_saving(summary)),
         facts([*_size(summary), *_inputs(summary)]),
         _confusion(summary),
+        paragraph(*summary["caveats"]),
         _decisions(summary) if "counts" in summary else "",
         _closing(summary),
         "" if "model" in summary["outputs"] else "To keep the rule, add --model FILE.json.",
