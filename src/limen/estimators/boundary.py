@@ -9,6 +9,7 @@ from sklearn.utils import Tags, check_consistent_length, check_random_state, col
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from limen.errors import InputError
 from limen.estimators.inputs import adopt_features, learn_rows, read_rows
 from limen.estimators.lazy import gather_for_rule, is_lazy, lazy_on_dask
 from limen.maths.features import Feature, Features
@@ -25,7 +26,8 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
     ----------
     costs : array or frame of shape (n_classes, n_classes), default=None
         `costs[true class, decision]`, laid out as a confusion matrix. An array follows the order of `classes_`.
-        A pandas frame is matched by its labels. By default every mistake costs 1.
+        A pandas frame is matched by its labels, and its rows are decisions if its index is named "decision".
+        By default every mistake costs 1.
     basis : {"auto", "linear", "squares", "quadratic"} or transformer, default="auto"
         "auto" grows the formula from linear terms, hinges, steps, categories and products of two, and keeps the
         simplest that held-out rows cannot tell from the best. The outputs of a transformer enter linearly.
@@ -103,7 +105,7 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
         sample_weight : array of shape (n_samples,), default=None
             Only their ratios matter.
         row_costs : array or frame of shape (n_samples, n_classes), default=None
-            What each decision would cost for each row, in place of `costs`. A pandas frame is matched by its labels.
+            What each decision would cost for each row, in place of `costs`. A frame is matched by its labels.
         groups : array of shape (n_samples,), default=None
             Rows of one group, such as a polygon or a patient, are held out together.
         """
@@ -224,17 +226,26 @@ def _dense(values: Any) -> Doubles:
 
 
 def _cost_matrix(costs: Any, classes: list) -> Doubles:
-    """A frame's rows are true classes, unless its index is named for decisions."""
-    if not hasattr(costs, "loc"):
-        return np.array(costs, np.float64)
-    if str(costs.index.name).lower().startswith(("decision", "decide", "predict")):
+    """A frame's rows are true classes, unless the names of its axes say otherwise."""
+    if not hasattr(costs, "columns"):
+        return _numbers(costs)
+    require(hasattr(costs, "loc"), "this frame of costs has no row labels; give a pandas frame or an array")
+    rows, columns = (str(axis.name).lower() for axis in costs.axes)
+    if rows.startswith(("deci", "predict")) or columns.startswith(("tru", "actual")):
         costs = costs.T
     return _by_decision(costs, classes)[_positions(costs.index, classes, "row")]
 
 
 def _by_decision(costs: Any, classes: list) -> Doubles:
-    values = np.array(costs, np.float64)
-    return values[:, _positions(costs.columns, classes, "column")] if hasattr(costs, "loc") else values
+    values = _numbers(costs)
+    return values[:, _positions(costs.columns, classes, "column")] if hasattr(costs, "columns") else values
+
+
+def _numbers(costs: Any) -> Doubles:
+    try:
+        return np.array(costs, np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError("the costs must be a table of numbers; in a frame, labels belong in the index") from error
 
 
 def _positions(labels: Any, classes: list, line: str) -> list[int]:

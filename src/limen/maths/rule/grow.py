@@ -41,12 +41,11 @@ def grow(
     model = fit_logistic(Design.of([], columns), targets)
     search = _Search(Proposer(model, columns, features, fills, searched), columns, targets)
     search.record(model)
-    for _ in range(2 * max_terms + _OVERSHOOT):
-        if len(model.design.terms) >= max_terms + _OVERSHOOT or not (larger := search.add(model)):
-            break
+    swaps_left = max_terms
+    while len(model.design.terms) < max_terms + _OVERSHOOT and (larger := search.add(model)):
         search.record(model := larger)
-        while (smaller := search.drop(model, only_if_promising=True)) and search.record(smaller):
-            model = smaller
+        while swaps_left and (smaller := search.drop(model, only_if_promising=True)) and search.record(smaller):
+            model, swaps_left = smaller, swaps_left - 1
     while (smaller := search.drop(model)) and (
         search.record(smaller) or len(smaller.design.terms) > max_terms - _OVERSHOOT
     ):

@@ -32,7 +32,7 @@ def softmax(scores: Doubles) -> tuple[Doubles, Doubles]:
     if len(scores) == 1:
         small = np.exp(-np.abs(scores))
         total = 1 + small
-        return np.where(scores > 0, 1.0, small) / total, (np.maximum(scores, 0) + np.log(total))[0]
+        return np.maximum(small, scores > 0) / total, (np.maximum(scores, 0) + np.log(total))[0]
     top = scores.max(axis=0)
     odds = np.exp(scores - top)
     total = reduce(np.add, odds)  # class by class, so that a row's result does not depend on the batch

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import reduce
+from itertools import product
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from limen.maths.rule.logistic import Design
 from limen.maths.rule.newton import Slope, log_loss, minimise
 from limen.maths.rule.problem import Problem
 from limen.maths.rule.rounding import rounded_formula
+from limen.maths.threads import map_threads
 
 _LEVELS = np.array([-4, -3, -2, -1.25, -0.6, 0, 0.6, 1.25, 2, 3, 4.0])  # log-odds: p* from 0.02 to 0.98
 _HAIR = 1e-6  # past a tie
@@ -48,13 +50,15 @@ def learn_series(design: Design, problem: Problem, solve: Callable[[Problem], Do
     """Fit a rule for each level, and for the problem's own. With over two classes, each stands against the rest."""
     own = boundary_log_odds(problem.costs) if len(problem.costs) == 2 else np.inf
     levels = np.sort(np.r_[_LEVELS[np.abs(_LEVELS - own) > 0.3], own]) if np.isfinite(own) else _LEVELS
-    rules = []
-    for wanted in [1] if len(problem.costs) == 2 else range(len(problem.costs)):
-        for level in levels:
-            task = replace(problem, labels=(problem.labels == wanted) * 1, costs=costs_at(level), row_costs=None)
-            rule = solve(task)
-            rules.append(rule[0] * _steepness(rule @ design.matrix, level, task.targets))
-    return Posterior(rounded_formula(design, np.array(rules)), levels)
+
+    def fit(task: tuple[int, float]) -> Doubles:
+        wanted, level = task
+        against_rest = replace(problem, labels=(problem.labels == wanted) * 1, costs=costs_at(level), row_costs=None)
+        rule = solve(against_rest)
+        return rule[0] * _steepness(rule @ design.matrix, level, against_rest.targets)
+
+    classes = [1] if len(problem.costs) == 2 else range(len(problem.costs))
+    return Posterior(rounded_formula(design, np.array(map_threads(fit, product(classes, levels)))), levels)
 
 
 def reconciled(probabilities: Doubles, decisions: Array, costs: Doubles) -> Doubles:

@@ -18,6 +18,7 @@ from limen.maths.rule.terms import Term, evaluate
 from limen.maths.threads import map_threads
 
 _ENOUGH_HELD_OUT = 10_000
+_ENOUGH_TO_SEARCH = 20_000
 _SLACK = 0.5  # standard errors; a whole one leaves small tables with too few terms
 _WIDEST_LINE = 4  # times max_terms; pruning a wider one loses too much
 _TRIFLE = 0.1  # of the Brier score, summed over the rows; one sure mistake adds 2
@@ -74,26 +75,30 @@ def _grow_and_choose(
     parts: list[Problem], held_out: list[Problem], features: Features, fills: Doubles, settings: RuleSettings
 ) -> tuple[list[tuple[Term, ...]], Path]:
     """Return the chosen terms for each part: first the whole, then the training rows of each fold."""
-
-    def rivals(part: Problem) -> list[list[Candidate]]:
-        """For each size a plain line, which owes less to luck where many features help a little, and a grown formula."""
-        searched = screen_features(part, features, fills, settings.screen)
-        grown = grow(part.columns, part.targets, features, fills, searched, settings.max_terms)
-        plain = [(factor,) for factor in all_plain_factors(part.columns, features, fills, searched)]
-        is_narrow = len(plain) <= _WIDEST_LINE * settings.max_terms
-        lines = prune(Design.of(plain, part.columns), part.targets, settings.max_terms) if is_narrow else []
-        return [list(pair) for pair in zip(lines + grown[len(lines) :], grown + lines[len(grown) :], strict=True)]
-
-    whole, *folds = map_threads(rivals, parts)
-    folds = [(fold + fold[-1:] * len(whole))[: len(whole)] for fold in folds]
+    is_large = len(parts[1]) > _ENOUGH_TO_SEARCH  # then the first fold's search stands for that of the whole
+    searches = map_threads(lambda part: _rivals(part, features, fills, settings), parts[1:] if is_large else parts)
+    whole, folds = searches[0], searches[-len(held_out) :]
     judged = [[_judge(pair, rows) for pair in fold] for fold, rows in zip(folds, held_out, strict=True)]
     results = np.concatenate(judged, axis=-1)  # size, cost or Brier score, rival, row
     winners = [first_as_good(losses, slack=1) for losses in results[:, 1]]
-    costs, losses = results[np.arange(len(whole)), :, winners].swapaxes(0, 1)
+    # The path ends where the search ran out of terms.
+    del winners[next((at for at, winner in enumerate(winners) if len(whole[at][winner].terms) < at), len(winners)) :]
+    costs, losses = results[np.arange(len(winners)), :, winners].swapaxes(0, 1)
     costs /= np.concatenate([rows.weights for rows in held_out]).mean()
-    size = first_as_good(losses, _SLACK) if settings.terms is None else min(settings.terms, len(whole) - 1)
+    size = first_as_good(losses, _SLACK) if settings.terms is None else min(settings.terms, len(winners) - 1)
     path = Path(costs.mean(axis=1), costs.std(axis=1) / np.sqrt(costs.shape[1]), size)
     return [found[size][winners[size]].terms for found in (whole, *folds)], path
+
+
+def _rivals(part: Problem, features: Features, fills: Doubles, settings: RuleSettings) -> list[list[Candidate]]:
+    """For each size a plain line, which owes less to luck where many features help a little, and a grown formula."""
+    searched = screen_features(part, features, fills, settings.screen)
+    grown = grow(part.columns, part.targets, features, fills, searched, settings.max_terms)
+    grown += grown[-1:] * (settings.max_terms + 1 - len(grown))
+    plain = [(factor,) for factor in all_plain_factors(part.columns, features, fills, searched)]
+    is_narrow = len(plain) <= _WIDEST_LINE * settings.max_terms
+    lines = prune(Design.of(plain, part.columns), part.targets, settings.max_terms) if is_narrow else []
+    return [list(pair) for pair in zip(lines + grown[len(lines) :], grown, strict=True)]
 
 
 def _judge(candidates: list[Candidate], held_out: Problem) -> Doubles:

@@ -23,7 +23,7 @@ from limen.maths.threads import map_threads
 
 # Terms chosen for looking strong make the likeliest ridge too weak, so held-out rows may ask for a multiple of it.
 _FIRMNESS = (1, 2, 4, 8)
-_SERIES_ROWS = 10_000
+_SERIES_ROWS = 12_000
 _ENOUGH_TO_JUDGE_A_SERIES = 1_000
 
 
@@ -117,14 +117,14 @@ def _better_posterior(
     """The series of rules, unless logistic regression on the same terms gives held-out rows as good probabilities."""
 
     def judge(fold: Fold) -> Doubles:
-        training, held_out = fold.training.sample(_SERIES_ROWS, 0), fold.held_out
+        training, held_out = fold.training.sample(_SERIES_ROWS // 2, 0), fold.held_out
         rival = _firm_logistic(Design.of(fold.terms, training.columns), training.memberships, firmness)
         posteriors = _logistic_posterior(rival), series(fold.terms, training)
         return np.array([brier_scores(each.log_odds(held_out.columns.T), held_out.memberships) for each in posteriors])
 
     count = np.searchsorted(np.cumsum([len(fold.held_out) for fold in selection.folds]), _ENOUGH_TO_JUDGE_A_SERIES) + 1
     if first_as_good(np.hstack(map_threads(judge, selection.folds[:count])), slack=1):
-        return series(logistic.design.terms, problem.sample(2 * _SERIES_ROWS, 0))
+        return series(logistic.design.terms, problem.sample(_SERIES_ROWS, 0))
     return _logistic_posterior(logistic)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from limen.maths.features import Features
 from limen.maths.records import Array, Doubles, Label, require
@@ -64,7 +65,8 @@ def cross_validate(
         return held_out, rule.decide(rows[held_out]), rule.probabilities(rows[held_out])
 
     splits = split_rows(labels, groups, _ENOUGH_HELD_OUT, settings.seed)
-    positions, decisions, probabilities = map(np.concatenate, zip(*map_threads(judge, splits), strict=True))
+    with threadpool_limits(1, "blas"):  # out here too, since the folds' own limits would restore each other's
+        positions, decisions, probabilities = map(np.concatenate, zip(*map_threads(judge, splits), strict=True))
     order = positions.argsort()
     positions, decisions, truth = positions[order], decisions[order], labels[positions[order]].astype(np.intp)
     shares = weights[positions] / weights[positions].sum()
