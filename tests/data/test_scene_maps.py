@@ -10,7 +10,7 @@ import shapely
 from pyproj import CRS, Geod, Transformer
 from rasterio import Affine
 from rasterio.features import rasterize
-from scene_files import TRANSFORM, UTM, at, cells, noise, read_raster, write_raster, write_shapes
+from scene_files import TRANSFORM, UTM, cells, noise, read_raster, write_raster, write_shapes
 from scipy import ndimage
 
 from limen.data.scenes import regions, sieve
@@ -23,7 +23,7 @@ from limen.data.scenes.options import LabelOptions
 from limen.data.scenes.preview import preview
 from limen.data.scenes.regions import write_regions
 from limen.data.scenes.sinks import MapSink, ScoreSink, legend_xml
-from limen.data.scenes.truth import compare
+from limen.data.scenes.truth import codes_at, compare
 from limen.errors import InputError
 
 CLASSES = {0: "other", 1: "forêt <old>", 2: "water"}
@@ -210,10 +210,6 @@ def test_truth_points_count_once_each_and_areas_by_pixel(tmp_path):
         path = write_shapes(tmp_path / name, shapes, kind=kinds)
         return compare(class_map, open_labels(path, class_map.grid, LabelOptions("kind")))
 
-    points = [
-        shapely.Point(at(*place)) for place in [(1.2, 1.2), (1.7, 1.7), (1.5, 1.5), (1.5, 30.5), (39.5, 3), (-5, 0)]
-    ]
-    result = against("points.gpkg", points, list("aabbbb"))
-    assert (result.counts[:, :2].tolist(), result[2:]) == ([[2, 0], [1, 1]], (1, 1, 0, True))
+    assert codes_at(class_map, np.array([1, 39, 1, 1]), np.array([1, 3, 30, 1])).tolist() == [0, NODATA, 1, 0]
     result = against("areas.gpkg", [cells(0, 20, 2, 8), cells(38, 0, 3, 2)], [1, 2])
-    assert (result.classes, result.counts[:, :2].tolist(), result[2:]) == ((1, 2), [[10, 6], [2, 0]], (2, 2, 0, False))
+    assert (result.classes, result.counts[:, :2].tolist(), result[2:]) == ((1, 2), [[10, 6], [2, 0]], (2, 2, 0))

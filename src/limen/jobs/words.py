@@ -22,9 +22,9 @@ _FATES = {
 def find_words(summary: Summary) -> str:
     return page(
         summary.get("formula") or "",
-        paragraph(_found(summary)),
-        facts([*_estimates(summary), *(_inputs(summary) if "examples" in summary else ())]),
-        paragraph(*_rarity(summary)),
+        paragraph(found_sentence(summary)),
+        facts([*estimate_facts(summary), *(input_facts(summary) if "examples" in summary else ())]),
+        paragraph(*rarity_sentences(summary)),
         paragraph(*summary["caveats"]),
         _closing(summary),
     )
@@ -33,8 +33,8 @@ def find_words(summary: Summary) -> str:
 def fit_words(summary: Summary) -> str:
     return page(
         summary["formula"],
-        paragraph(*_saving(summary)),
-        facts([*_size(summary), *_inputs(summary)]),
+        paragraph(*saving_sentences(summary)),
+        facts([*_size(summary), *input_facts(summary)]),
         _confusion(summary),
         paragraph(*summary["caveats"]),
         _decisions(summary) if "counts" in summary else "",
@@ -47,7 +47,7 @@ def apply_words(summary: Summary) -> str:
     return find_words(summary) if "found" in summary else page(_decisions(summary), _closing(summary))
 
 
-def _found(summary: Summary) -> str:
+def found_sentence(summary: Summary) -> str:
     name = summary["class"]
     what = name if isinstance(name, str) and not name.isdigit() else "the class" if name is None else f"class {name}"
     found, among = _among_unlabelled(summary)
@@ -64,7 +64,7 @@ def _among_unlabelled(summary: Summary) -> tuple[int, int]:
     return summary["found"] - examples_found, summary["unlabelled"]
 
 
-def _amount(summary: Summary, *shares: float) -> str:
+def amount(summary: Summary, *shares: float) -> str:
     """A share of the unlabelled rows, or a range of them, in hectares where there is an area."""
     if summary["area_ha"] is not None:
         return " to ".join(number(share * summary["area_ha"]) for share in shares) + " ha"
@@ -72,11 +72,11 @@ def _amount(summary: Summary, *shares: float) -> str:
     return " to ".join([*(f"{count:,.0f}" for count in least), counted(most, summary["unit"])])
 
 
-def _estimates(summary: Summary) -> Iterator[tuple[str, str]]:
+def estimate_facts(summary: Summary) -> Iterator[tuple[str, str]]:
     share, interval, units = summary["share"], summary["share_interval"], f"{summary['unit']}s"
-    parts = [] if share is None else [f"{_amount(summary, share)} ({percent(share)})"]
+    parts = [] if share is None else [f"{amount(summary, share)} ({percent(share)})"]
     if interval is not None and not summary["share_given"]:
-        parts.append(f"90% interval {_amount(summary, *interval)}")
+        parts.append(f"90% interval {amount(summary, *interval)}")
     size = f"{'Given' if summary['share_given'] else 'Estimated'} {'count' if summary['area_ha'] is None else 'area'}"
     yield size, ", ".join(parts) or _WITHHELD
     for name, key, meaning in (
@@ -88,7 +88,7 @@ def _estimates(summary: Summary) -> Iterator[tuple[str, str]]:
         yield name, _WITHHELD if figures is None else f"{' to '.join(map(percent, figures))} {meaning}"
 
 
-def _rarity(summary: Summary) -> Iterator[str]:
+def rarity_sentences(summary: Summary) -> Iterator[str]:
     found, among = _among_unlabelled(summary)
     share, by_total = summary["share"], summary["accepted_by_total"]
     if summary["criterion"] != "balanced" or not summary["threshold_chosen"] or share is None:
@@ -102,10 +102,10 @@ def _rarity(summary: Summary) -> Iterator[str]:
             yield f"What was found is {times} times the class's estimated size, so do not quote it as that size."
         yield "The balanced criterion counts missing 1% of the class as badly as taking in 1% of everything else."
         if by_total is not None:
-            yield f"--criterion total counts every mistake alike, and would find {_amount(summary, by_total)}."
+            yield f"--criterion total counts every mistake alike, and would find {amount(summary, by_total)}."
 
 
-def _inputs(summary: Summary) -> Iterator[tuple[str, str]]:
+def input_facts(summary: Summary) -> Iterator[tuple[str, str]]:
     examples, names = summary["examples"], summary["features"]
     account = [f"{counted(examples['used'], summary['unit'])} used"]
     if examples["drawn"] < examples["used"]:
@@ -122,7 +122,7 @@ def _inputs(summary: Summary) -> Iterator[tuple[str, str]]:
         yield "Left out", "; ".join(f"{listed(columns)} ({reason})" for reason, columns in by_reason.items())
 
 
-def _saving(summary: Summary) -> Iterator[str]:
+def saving_sentences(summary: Summary) -> Iterator[str]:
     cost = f"{number(summary['cost'])} \N{PLUS-MINUS SIGN} {number(summary['cost_standard_error'], 2)}"
     yield f"On held-out {summary['unit']}s this rule costs {cost} a {summary['unit']}."
     constant = f"Always deciding {summary['constant_decision']}, the best without a rule, costs"

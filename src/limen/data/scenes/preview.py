@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from limen.data.scenes.grid import Piece
-from limen.data.scenes.maps import NODATA, open_map
+from limen.data.scenes.maps import NODATA, ClassMap, open_map
 from limen.data.scenes.pixels import Map
 from limen.data.scenes.scene import Scene
 from limen.data.scenes.sinks import colour
@@ -30,22 +30,29 @@ class Preview(NamedTuple):
 
 def preview(scene: Scene, map_path: str | Path, longest: int = 900, map: Map = map) -> Preview:
     """Read the scene once more, and keep at most `longest` pixels along each side."""
-    class_map, step = open_map(map_path), -(-max(scene.grid[:2]) // longest)
-    shape = tuple(-(-size // step) for size in scene.grid[:2])
+    class_map = open_map(map_path)
+    codes, step = thin_map(class_map, longest)
     bands = _visible_bands(scene.names)
-    values, codes = np.zeros((3, *shape), np.float32), np.full(shape, NODATA, np.uint8)
+    values = np.zeros((3, *codes.shape), np.float32)
     pieces = [
         piece for piece in scene.pieces() if -piece.row % step < piece.height and -piece.column % step < piece.width
     ]
     for piece, part in zip(pieces, map(partial(_thin, scene, bands, step), pieces), strict=True):
         values[:, *_place(piece, step)] = part
-    for piece in class_map.tiling:
-        codes[_place(piece, step)] = class_map.read(piece)[_kept(piece, step)]
     shown = codes != NODATA
     image = np.stack([*(_stretch(band, shown) for band in values), shown * np.uint8(255)], axis=-1)
     return Preview(
         image, codes, step, tuple(scene.names[band] for band in bands), {c: colour(c) for c in class_map.classes}
     )
+
+
+def thin_map(class_map: ClassMap, longest: int = 900) -> tuple[Bytes, int]:
+    """Every so many pixels of a map, and that step."""
+    step = -(-max(class_map.grid[:2]) // longest)
+    codes = np.full([-(-size // step) for size in class_map.grid[:2]], NODATA, np.uint8)
+    for piece in class_map.tiling:
+        codes[_place(piece, step)] = class_map.read(piece)[_kept(piece, step)]
+    return codes, step
 
 
 def _kept(piece: Piece, step: int) -> tuple[slice, slice]:

@@ -6,35 +6,35 @@ import numpy as np
 
 from limen.data.scenes.maps import NODATA, ClassMap
 from limen.data.scenes.marks import CONFLICT, Labels
-from limen.maths.records import Array, Label
+from limen.maths.records import Array, Bytes, Label
 
 
 class Comparison(NamedTuple):
-    """`counts[true class, map code]`, of points if the truth is all `points`, else of pixels."""
+    """`counts[true class, map code]`, in pixels."""
 
     classes: tuple[Label | None, ...]
     counts: Array
     outside: int
     on_nodata: int
     conflicting: int
-    points: bool
 
 
 def compare(class_map: ClassMap, labels: Labels) -> Comparison:
-    """Each point counts once, also where several share a pixel: they are draws of a sample, not a drawing."""
+    """Every pixel that the labels cover counts once."""
     counts, conflicting = np.zeros(len(labels.classes) * 256, np.int64), 0
-    points = labels.points
     for piece in labels.pieces(class_map.tiling, None):
-        codes = class_map.read(piece)
-        if points is None:
-            classes = labels.burn(piece).classes
-            conflicting += int((classes == CONFLICT).sum())
-            classes, codes = classes[classes >= 0], codes[classes >= 0]
-        else:
-            near = points[:, slice(*np.searchsorted(points[0], piece.window[0]))]
-            rows, columns, classes = near[:, piece.holds(*near[:2])]
-            codes = codes[rows - piece.row, columns - piece.column]
-        counts += np.bincount(classes.astype(np.int64) * 256 + codes, minlength=len(counts))
+        classes, codes = labels.burn(piece).classes, class_map.read(piece)
+        conflicting += int((classes == CONFLICT).sum())
+        counts += np.bincount(classes[classes >= 0].astype(np.int64) * 256 + codes[classes >= 0], minlength=len(counts))
     table = counts.reshape(-1, 256)
     outside, on_nodata = int(labels.outside.sum()), int(table[:, NODATA].sum())
-    return Comparison(labels.classes, table[:, :NODATA], outside, on_nodata, conflicting, points is not None)
+    return Comparison(labels.classes, table[:, :NODATA], outside, on_nodata, conflicting)
+
+
+def codes_at(class_map: ClassMap, rows: Array, columns: Array) -> Bytes:
+    """The map under each point. Points that share a pixel all count: they are draws of a sample, not a drawing."""
+    codes, numbers = np.empty(len(rows), np.uint8), class_map.tiling.numbers_at(rows, columns)
+    for number in np.unique(numbers):
+        piece, here = class_map.tiling[number], numbers == number
+        codes[here] = class_map.read(piece)[rows[here] - piece.row, columns[here] - piece.column]
+    return codes

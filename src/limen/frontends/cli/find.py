@@ -17,6 +17,7 @@ from limen.frontends.cli.running import run
 @options.label_files
 @options.output(required=True)
 @options.model
+@options.report
 @options.maps
 @options.p_values
 @options.overwrite

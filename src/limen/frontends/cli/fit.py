@@ -23,6 +23,7 @@ from limen.frontends.cli.running import run
 @labels("--weight", metavar="COLUMN", help="How much each row counts.")
 @options.label_files
 @options.model
+@options.report
 @options.output(required=False)
 @options.maps
 @options.overwrite

@@ -7,10 +7,12 @@ from click.shell_completion import shell_complete
 
 from limen import __version__
 from limen.frontends.cli.apply import apply
+from limen.frontends.cli.check import check
 from limen.frontends.cli.export import export
 from limen.frontends.cli.faults import in_one_line
 from limen.frontends.cli.find import find
 from limen.frontends.cli.fit import fit
+from limen.frontends.cli.sample import sample
 
 
 def _print_versions(context: click.Context, option: click.Parameter, wanted: bool) -> None:
@@ -35,7 +37,7 @@ class _InOrderOfUse(click.Group):
 
 @click.group(
     cls=_InOrderOfUse,
-    commands=[find, fit, apply, export],
+    commands=[find, fit, apply, export, sample, check],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.option(

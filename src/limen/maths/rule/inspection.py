@@ -97,4 +97,9 @@ def cost_shift(judged: Judged, costs: Doubles, position: int) -> Shift:
     usual, own = probabilities @ regrets, np.outer(probabilities[:, position], regrets[position])
     taken = np.array([(usual + (factor - 1) * own).argmin(axis=1) == position for factor in FACTORS])
     inside, outside = weights * (truths == position), weights * (truths != position)
-    return Shift(*(cases @ among / max(among.sum(), 1e-300) for cases, among in ((taken, weights), (~taken, inside), (taken, outside))))
+    return Shift(
+        *(
+            cases @ among / max(among.sum(), 1e-300)
+            for cases, among in ((taken, weights), (~taken, inside), (taken, outside))
+        )
+    )

@@ -1,0 +1,1 @@
+"""Plots of models and results, in the manner of scikit-learn's displays."""

@@ -1,0 +1,105 @@
+"""The display of a map."""
+
+from collections.abc import Mapping
+from typing import Self
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patches import Patch
+
+from limen.frontends.displays.base import INK, Display, legend_above, plain
+from limen.jobs.result import Result
+from limen.maths.records import Array, Bytes, require
+
+_FOUND = (0, 230, 140)  # brighter than in the map's own file, to show on vegetation
+_OPACITY, _MOST_NAMED = 0.55, 12
+
+
+class MapDisplay(Display):
+    """A map over the image with the examples; or, from `check`, with the points that it got right and wrong.
+
+    Parameters
+    ----------
+    codes : ndarray of shape (height, width)
+    legend : mapping
+        The name and the red, green and blue (to 255) of each code that is painted.
+    image : ndarray of shape (height, width, 4), optional
+    marks : mapping
+        For "examples", "right" or "wrong", the rows and columns of places, of shape (n, 2).
+    """
+
+    def __init__(
+        self,
+        codes: Bytes,
+        legend: Mapping[int, tuple[str, tuple[int, int, int]]],
+        image: Bytes | None,
+        marks: Mapping[str, Array],
+    ) -> None:
+        self.codes, self.legend, self.image, self.marks = codes, legend, image, marks
+
+    @classmethod
+    def from_result(cls, result: Result, *, ax: Axes | None = None) -> Self:
+        """Of `find`, `fit` or `check` on a scene. The scene and its map are read once more."""
+        return cls.of(result).plot(ax)
+
+    @classmethod
+    def of(cls, result: Result) -> Self:
+        """The same, not yet plotted."""
+        require(result.get("unit") == "pixel", "this display needs the result of a job on a scene")
+        return cls._of_check(result) if result["command"] == "check" else cls._of_scene(result)
+
+    @classmethod
+    def _of_scene(cls, result: Result) -> Self:
+        from limen.data.scenes.maps import open_map
+        from limen.data.scenes.preview import preview
+
+        require("output" in result["outputs"] and result.draw is not None, "this display needs the map of find or fit")
+        path = result.staged.get("output", result["outputs"]["output"])
+        small, names = preview(result.data, path), open_map(path).classes
+        if result["command"] == "find":
+            legend, places = {1: (names[1], _FOUND)}, result.draw.sample.example_places
+        else:
+            legend, places = {code: (name, small.colours[code]) for code, name in names.items()}, result.draw.places
+        return cls(small.codes, legend, small.image, {"examples": places // small.step})
+
+    @classmethod
+    def _of_check(cls, result: Result) -> Self:
+        from limen.data.scenes.sinks import colour
+
+        pairs, matching = result.draw
+        codes, step, places = pairs.overview
+        legend = {
+            code: (name, colour(code)) for code, name in zip(pairs.decided.codes, pairs.decided.names, strict=True)
+        }
+        right = matching.truths[pairs.seen.truths] == matching.decisions[pairs.seen.decisions]
+        marks = {} if places is None else {"right": places[right] // step, "wrong": places[~right] // step}
+        return cls(codes, legend, None, marks)
+
+    def _draw(self, ax: Axes) -> None:
+        table = np.zeros((256, 4))
+        for code, (_, colour) in self.legend.items():
+            table[code] = *colour, 255
+        painted = table[self.codes]
+        if self.image is not None:
+            cover = _OPACITY * painted[..., 3:] / 255
+            painted = cover * painted + (1 - cover) * self.image
+        ax.imshow(painted.round().astype(np.uint8), interpolation="none")
+        named = list(self.legend.values())[:_MOST_NAMED]
+        handles = [Patch(color=np.divide(colour, 255), label=plain(name, 18)) for name, colour in named]
+        handles += [self._mark(ax, name, places) for name, places in self.marks.items()]
+        ax.set(xlim=(-0.5, self.codes.shape[1] - 0.5), ylim=(self.codes.shape[0] - 0.5, -0.5))
+        ax.set_axis_off()
+        legend_above(ax, handles)
+
+    def _mark(self, ax: Axes, name: str, places: Array) -> Patch:
+        """Examples are many, and touch: a rim is drawn under all of them, so that a polygon gets one outline."""
+        rows, columns = np.unique(places, axis=0).T
+        if name == "examples":
+            side = max(300 / max(self.codes.shape), 1.2)
+            for size, colour in ((side + 1.6, INK), (side, "#ffe14d")):
+                ax.plot(columns, rows, "s", markersize=size, color=colour, markeredgewidth=0, rasterized=True)
+            return Patch(facecolor="#ffe14d", edgecolor=INK, label=name)
+        style = {"marker": "o", "color": "white"} if name == "right" else {"marker": "X", "color": "#e4002b"}
+        size, crowded = 3.5 if name == "right" else 5.5, len(rows) > 3_000
+        lines = ax.plot(columns, rows, " ", ms=size, mec=INK, mew=0.4, label=name, rasterized=crowded, **style)  # type: ignore[arg-type]
+        return lines[0]  # type: ignore[return-value]

@@ -1,0 +1,1 @@
+"""One self-contained page on a run of find, fit or check."""

@@ -1,0 +1,134 @@
+"""What each report says and shows: the words of the job's own summary, and the displays."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from limen.frontends.displays.check import AccuracyDisplay, AreaDisplay, ConfusionDisplay
+from limen.frontends.displays.find import ExampleDisplay, RelianceDisplay, ScoreDisplay, TradeOffDisplay
+from limen.frontends.displays.fit import CostRatioDisplay, EffectDisplay, PathDisplay, ReliabilityDisplay
+from limen.frontends.displays.maps import MapDisplay
+from limen.frontends.report.pictures import Picture, picture
+from limen.jobs import check_words, words
+from limen.jobs.phrases import number, percent
+from limen.jobs.result import Result
+from limen.maths.find.assessment import Assessment
+from limen.maths.rule.inspection import FACTORS, feature_effects
+
+_MOST_EFFECTS, _MOST_NAMED = 30, 30
+
+
+class Slider(NamedTuple):
+    """For each step, a place across the picture and a text for each name. The page only shows them."""
+
+    names: Sequence[str]
+    places: list[float]
+    texts: list[list[str]]
+    chosen: int
+
+
+def _of_find(result: Result) -> dict[str, Any]:
+    trade_off, examples = picture(TradeOffDisplay.from_result, result), picture(ExampleDisplay.from_result, result)
+    groups = list(zip(examples.display.names, examples.display.groups, strict=True))
+    missed = [name for name, group in groups if group.found < 0.5]
+    return {
+        "headline": words.found_sentence(result),
+        "estimates": list(words.estimate_facts(result)),
+        "warnings": [text for text in (" ".join(words.rarity_sentences(result)), *result["caveats"]) if text],
+        "facts": list(words.input_facts(result)),
+        "maps": _maps(result),
+        "scores": picture(ScoreDisplay.from_result, result),
+        "trade_off": trade_off,
+        "slider": _threshold_slider(result, trade_off),
+        "examples": examples,
+        "group_count": len(groups),
+        "grouped": any(group.size > 1 for _, group in groups),
+        "missed": missed[:_MOST_NAMED],
+        "missed_count": len(missed),
+        "reliance": picture(RelianceDisplay.from_result, result),
+    }
+
+
+def _threshold_slider(result: Result, drawn: Picture) -> Slider:
+    found, assessments, chosen = drawn.display.steps
+    texts = [
+        [
+            words.amount(result, fraction),
+            *(_rate(figures, key) for key in ("miss_rate", "false_alarm_rate", "precision")),
+        ]
+        for fraction, figures in zip(found, assessments, strict=True)
+    ]
+    return Slider(
+        ("Found", "Miss rate", "False-alarm rate", "Precision"), list(map(drawn.across, found)), texts, chosen
+    )
+
+
+def _rate(figures: Assessment, key: str) -> str:
+    values = getattr(figures, f"{key}_range") if getattr(figures, key) is None else [getattr(figures, key)]
+    return "withheld" if values is None else " to ".join(map(percent, values))
+
+
+def _of_fit(result: Result) -> dict[str, Any]:
+    rule: Any = result.saved and result.saved.model
+    effects, shifts = feature_effects(rule, result.draw.rows), picture(CostRatioDisplay.from_result, result)
+    headline, *others = words.saving_sentences(result)
+    return {
+        "headline": headline,
+        "lead": " ".join(others),
+        "facts": list(words.input_facts(result)),
+        "maps": _maps(result) if "output" in result["outputs"] else None,
+        "effects": [picture(EffectDisplay(effect, rule).plot) for effect in effects[:_MOST_EFFECTS]],
+        "more_effects": len(effects[_MOST_EFFECTS:]),
+        "path": rule.path and picture(PathDisplay.from_result, result),
+        "counts": _confusion(result, False),
+        "costs": _confusion(result, True),
+        "reliability": picture(ReliabilityDisplay.from_result, result),
+        "shifts": shifts,
+        "slider": _cost_slider(shifts) if len(rule.classes) == 2 else None,
+    }
+
+
+def _cost_slider(drawn: Picture) -> Slider:
+    [(name, shift)] = drawn.display.shifts.items()
+    texts = [
+        [f"{number(factor, 2)} times", *map(percent, rates)] for factor, *rates in zip(FACTORS, *shift, strict=True)
+    ]
+    names = ("Cost of a miss", f"Decided {name}", "Miss rate", "False-alarm rate")
+    return Slider(names, list(map(drawn.across, FACTORS)), texts, len(FACTORS) // 2)
+
+
+def _of_check(result: Result) -> dict[str, Any]:
+    headline, *others = check_words.verdict(result)
+    size = (4.7, float(np.clip(1.2 + 0.36 * len(result["classes"]), 2.2, 8)))
+    return {
+        "headline": headline,
+        "lead": " ".join(others),
+        "warnings": result["caveats"],
+        "table": check_words.class_table(result),
+        "facts": list(check_words.check_facts(result)),
+        "maps": _maps(result),
+        "areas": None if result["design"] == "chosen" else picture(AreaDisplay.from_result, result, size=size),
+        "accuracies": picture(AccuracyDisplay.from_result, result, size=size),
+        "counts": _confusion(result, False),
+        "costs": None if result["costs"] is None else _confusion(result, True),
+    }
+
+
+def _confusion(result: Result, in_costs: bool) -> Picture:
+    size = (4.7, 2.6 if len(result["classes"]) < 4 else 3.8)
+    return picture(ConfusionDisplay.from_result, result, in_costs=in_costs, size=size)
+
+
+def _maps(result: Result) -> list[Picture] | None:
+    """The map; and before it the bare image, where there is one."""
+    if result["unit"] != "pixel":
+        return None
+    display = MapDisplay.of(result)
+    bare = [] if display.image is None else [MapDisplay(display.codes, {}, display.image, display.marks)]
+    height = float(np.clip(4.6 * np.divide(*display.codes.shape), 1.5, 6))
+    rows = -(-(min(len(display.legend), 12) + len(display.marks)) // 3)
+    return [picture(each.plot, size=(4.7, height + 0.1 + 0.22 * rows)) for each in (*bare, display)]
+
+
+CONTENTS: dict[str, Callable[[Result], dict[str, Any]]] = {"find": _of_find, "fit": _of_fit, "check": _of_check}

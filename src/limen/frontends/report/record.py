@@ -1,0 +1,97 @@
+"""What someone needs to repeat a run: its command, settings, inputs and versions."""
+
+import hashlib
+import inspect
+import shlex
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import limen
+from limen.jobs.result import Result
+from limen.jobs.versions import versions
+
+_POSITIONAL = ("data", "result")
+_OF_THE_MACHINE = ("overwrite", "scheduler")  # which change no result
+_INPUTS = (*_POSITIONAL, "examples", "truth", "costs", "mask", "area")
+_REPEATED = ("missing", "features", "ignore", "categories")  # options whose values may hold commas
+_MOST_FILES, _MOST_HASHED = 40, 200_000_000
+
+
+class Input(NamedTuple):
+    name: str
+    size: int
+    modified: str
+    sha256: str | None
+
+
+class RunRecord(NamedTuple):
+    """There is no `command` for a scene that was given in memory."""
+
+    made: str
+    command: str | None
+    settings: list[tuple[str, str]]
+    inputs: list[Input]
+    more_inputs: int
+    versions: dict[str, str]
+
+
+def record_of(result: Result) -> RunRecord:
+    given = {
+        name: value
+        for name, value in result.arguments.items()
+        if name not in _OF_THE_MACHINE and value is not None and (name in _POSITIONAL or _texts(value))
+    }
+    in_memory = any(_texts(given.get(name, "")) is None for name in _POSITIONAL)
+    settings = [(name.rstrip("_"), ", ".join(_texts(value) or ["(in memory)"])) for name, value in given.items()]
+    paths = _input_paths(result, given)
+    hashed = sum(path.stat().st_size for path in paths[:_MOST_FILES]) <= _MOST_HASHED
+    return RunRecord(
+        _moment(datetime.now(UTC)),
+        None if in_memory else shlex.join(["limen", result["command"], *_words(result["command"], given)]),
+        settings,
+        [_describe(path, hashed) for path in paths[:_MOST_FILES]],
+        len(paths[_MOST_FILES:]),
+        versions(),
+    )
+
+
+def _texts(value: Any) -> list[str] | None:
+    if type(value).__module__.startswith("xarray."):
+        return None
+    return [str(item) for item in (value if isinstance(value, list | tuple | range) else [value])]
+
+
+def _words(command: str, given: dict[str, Any]) -> Iterator[str]:
+    """The arguments that differ from their defaults, as the command line takes them."""
+    parameters = inspect.signature(getattr(limen, command)).parameters
+    for name, value in given.items():
+        flag, texts = "--" + name.rstrip("_").replace("_", "-"), _texts(value) or []
+        if name in _POSITIONAL:
+            yield from texts
+        elif name in parameters and value == parameters[name].default:
+            continue
+        elif value is True and name != "class_":
+            yield flag
+        else:
+            for text in texts if name in _REPEATED else [",".join(texts)]:
+                yield from (flag, text)
+
+
+def _input_paths(result: Result, given: dict[str, Any]) -> list[Path]:
+    named = [Path(text) for name in _INPUTS for text in _texts(given.get(name, [])) or [] if len(text) < 255]
+    paths = [*map(Path, getattr(result.data, "files", ())), *named]
+    paths += [path.with_suffix(".dbf") for path in named if path.suffix == ".shp"]  # where its labels are
+    return list({path.resolve(): path for path in paths if path.is_file()}.values())
+
+
+def _describe(path: Path, hashed: bool) -> Input:
+    status = path.stat()
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest() if hashed else None
+    return Input(path.name, status.st_size, _moment(datetime.fromtimestamp(status.st_mtime, UTC)), digest)
+
+
+def _moment(time: datetime) -> str:
+    return f"{time:%Y-%m-%d %H:%M} UTC"

@@ -1,0 +1,153 @@
+"""Draw a stratified random sample of a result, for someone to label."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+
+from limen.data.pairs import TRUTH, Classes
+from limen.data.staging import PathLike
+from limen.data.tables.labels import label_key, pick_class
+from limen.jobs import summaries
+from limen.jobs.check_words import sample_words
+from limen.jobs.class_matching import is_found_or_not
+from limen.jobs.job import Job, Progress, start_job
+from limen.jobs.opening import open_table_of
+from limen.jobs.reading import Reading, TableReading, sort_out
+from limen.jobs.result import Result
+from limen.maths.records import Array, Label, require
+from limen.maths.sample_design import FEWEST, Planner
+
+MOST_UNITS = 100_000
+_PRECISION, _AFFORDABLE = 0.1, 1_000  # by default the first is sought, as far as the second allows
+_MAJOR = 0.05  # of the whole: the classes that a sample is sized for when none is named
+
+Write = Callable[[Array, int], str]
+
+
+def sample(
+    result: PathLike,
+    output: PathLike,
+    *,
+    precision: float | None = None,
+    size: int | None = None,
+    class_: Label | None = None,
+    expected_accuracy: float = 0.8,
+    column: str | None = None,
+    seed: int = 0,
+    overwrite: bool = False,
+    progress: Progress | None = None,
+    **options: Unpack[TableReading],
+) -> Result:
+    """Draw random points of a map, or rows of a table, to label for `check`, as `limen sample` does.
+
+    Parameters
+    ----------
+    result : path
+        A map of classes, or a table with decisions.
+    output : path
+        The points (.gpkg, .geojson, .shp, .csv, .xlsx) or rows (.csv, .tsv, .xlsx), with an empty field `truth`.
+    precision : float, optional
+        The wanted 95% margin of a class's area or count, as a fraction of it. By default 0.1, within 1,000 labels.
+    size : int, optional
+        Draw exactly this many instead.
+    class_ : optional
+        The class to be precise about. By default the found one, or all that make up a twentieth of the result.
+    expected_accuracy : float, default=0.8
+        A guess at how much of a class was rightly decided. A wrong guess costs precision, and biases nothing.
+
+    Returns
+    -------
+    Result
+        A mapping with the keys of `--json`, which prints in plain words.
+    """
+    arguments = summaries.arguments(locals())
+    require(precision is None or size is None, "--precision and --size both set the size; give only one")
+    require(precision is None or 0 < precision < 1, f"--precision is {precision}; give a fraction, as 0.1 for 10%")
+    require(size is None or 0 < size <= MOST_UNITS, f"--size is {size}; give from 1 to {MOST_UNITS:,}")
+    require(0 < expected_accuracy < 1, f"--expected-accuracy is {expected_accuracy}; give a fraction such as 0.8")
+    require(seed >= 0, f"--seed is {seed}; give a whole number from 0 up")
+    reading = sort_out(result, options, TableReading)
+    reading.refuse(on_tables={}, on_scenes={"column": column})
+    with start_job([output], [result], overwrite, progress=progress) as job:
+        job.progress("Counting", None)
+        path = job.staging.path(output)
+        classes, write = _open_table(job, reading, column, path) if reading.is_table else _open_map(result, path)
+        shares = classes.sizes / classes.sizes.sum()
+        wanted = _wanted(classes, shares, class_, str(result))
+        planner = Planner(shares, classes.units, classes.populations, wanted, expected_accuracy)
+        counts = _counts(planner, precision, size)
+        job.progress("Drawing", None)
+        summary = _summary(classes, planner, counts, write(counts, seed), result, output)
+        return job.finish(Result(summary, sample_words(summary), arguments))
+
+
+def _open_map(result: PathLike, path: Path) -> tuple[Classes, Write]:
+    from limen.data.scenes.maps import open_map
+    from limen.data.scenes.sample_points import check_points_name, draw_points, map_classes, write_points
+
+    check_points_name(path)
+    class_map = open_map(result)
+    classes = map_classes(class_map)
+
+    def write(counts: Array, seed: int) -> str:
+        write_points(path, draw_points(class_map, classes, counts, seed), classes, class_map.grid)
+        return TRUTH
+
+    return classes, write
+
+
+def _open_table(job: Job, reading: Reading, column: str | None, path: Path) -> tuple[Classes, Write]:
+    from limen.data.tables.sample_rows import check_rows_name, count_decisions, write_sample
+
+    check_rows_name(path)
+    decisions, classes = count_decisions(open_table_of(job, reading.paths, reading.table_options), column)
+    return classes, lambda counts, seed: write_sample(path, decisions, classes, counts, seed)
+
+
+def _wanted(classes: Classes, shares: Array, class_: Label | None, where: str) -> Array:
+    if class_ is not None:
+        return np.array([label_key(name) for name in classes.names]) == pick_class(class_, classes.names, where)
+    if is_found_or_not(classes):
+        return np.arange(len(shares)) == len(shares) - 1
+    return shares >= min(_MAJOR, shares.max())
+
+
+def _counts(planner: Planner, precision: float | None, size: int | None) -> Array:
+    strata = len(planner.shares)
+    if size is not None:
+        require(size >= 2 * strata, f"--size is {size}, and each class needs two at least; give {2 * strata} or more")
+        return planner.for_size(size)
+    counts, affordable = planner.for_precision(precision or _PRECISION), max(_AFFORDABLE, FEWEST * (strata + 10))
+    if precision is None and counts.sum() > affordable:
+        return planner.for_size(affordable)
+    require(counts.sum() <= MOST_UNITS, f"--precision {precision} would take {counts.sum():,} labels; ask for less")
+    return counts
+
+
+def _summary(
+    classes: Classes, planner: Planner, counts: Array, field: str, result: PathLike, output: PathLike
+) -> dict[str, Any]:
+    margins = planner.margins(counts)
+    strata = [
+        {
+            "class": name,
+            "share": float(planner.shares[position]),
+            "drawn": int(counts[position]),
+            "sized_for": bool(planner.wanted[position]),
+            "expected_precision": float(margins[position]),
+        }
+        for position, name in enumerate(classes.names)
+    ]
+    return {
+        "command": "sample",
+        "result": str(result),
+        "unit": "row" if classes.codes is None else "point",
+        "drawn": int(counts.sum()),
+        "strata": strata,
+        "one_class": is_found_or_not(classes),
+        "expected_accuracy": planner.accuracy,
+        "field": field,
+        "outputs": {"output": str(output)},
+    }
