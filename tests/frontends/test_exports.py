@@ -75,11 +75,11 @@ def models():
         return BoundaryClassifier(random_state=0, **options).fit(frame, y)
 
     fitted = {
-        "grown": fit(LABELS[np.minimum(grade, 1)], costs=[[0, 1], [3, 0]]),
+        "grown": fit(LABELS[np.minimum(grade, 1)], costs=[[0, 1], [3, 0]], max_terms=14),
         "classes": fit(LABELS[grade], max_terms=12),
         "pairs": fit(grade - 1, basis="linear", solver="paper", screen=3),
         "quadratic": fit(grade > 1, basis="quadratic"),
-        "constant": fit(grade, terms=0),
+        "constant": fit(grade, terms=0, max_terms=1),
     }
     return fitted | {"ties": with_every_kind_of_term(fitted["grown"])}
 
@@ -136,14 +136,12 @@ def test_the_users_codes_for_no_value_are_missing(models, engine):
     assert run(export, with_codes(frame)) != models["grown"].predict(with_codes(frame)).tolist()
 
 
-@pytest.mark.parametrize("engine", ENGINES)
-def test_a_find_rule_exports_with_its_threshold(engine):
-    frame, grade = customers(1500, seed=2)
-    finder = SignificanceClassifier("rule", random_state=0).fit(frame, (grade == 2) & (np.arange(1500) < 600))
-    language, run = ENGINES[engine]
-    decisions = run(render(finder.model_, language), frame)
-    assert decisions == finder.predict(frame).tolist()
-    assert 0.1 < np.mean(decisions) < 0.9
+def test_a_find_rule_exports_with_its_threshold():
+    frame, grade = customers(500, seed=2)
+    finder = SignificanceClassifier("rule", random_state=0).fit(frame, (grade == 2) & (np.arange(500) < 250))
+    assert 0.1 < finder.predict(frame).mean() < 0.9
+    for language, run in ENGINES.values():
+        assert run(render(finder.model_, language), frame) == finder.predict(frame).tolist()
 
 
 def test_a_spreadsheet_decides_every_row_as_the_model_does(models, tmp_path):
@@ -180,6 +178,6 @@ def test_what_cannot_be_exported_is_refused_with_the_reason(models):
     with pytest.raises(InputError, match="not among the sheet's columns"):
         render(models["grown"].model_, "excel", ["select"])
     with pytest.raises(InputError, match="a spreadsheet takes 8,192"):
-        render(BoundaryClassifier(basis="quadratic").fit(rows, rows[:, 0] > 0).model_, "excel")
+        render(BoundaryClassifier(basis="quadratic").fit(rows[:40], rows[:40, 0] > 0).model_, "excel")
     with pytest.raises(InputError, match="statistic 'rule'"):
         render(SignificanceClassifier("gaussian").fit(rows, np.arange(300) < 100).model_, "sql")

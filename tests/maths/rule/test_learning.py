@@ -206,7 +206,7 @@ def test_a_class_in_one_polygon_is_still_learned_and_validation_says_so():
     groups = np.where(labels, 0, 1 + np.arange(300) % 6)
     result = fit(rows, labels, run=cross_validate, max_terms=3, by_row={"groups": groups})
     assert result.cost < 0.3
-    assert result.caveats == ("All rows of 1 lie in one polygon or group, so its held-out results are too good.",)
+    assert result.caveats == ("All rows of 1 lie in one polygon or group, so its figures are too good.",)
 
 
 @pytest.mark.parametrize("copies", [1, 4, 50])
@@ -214,7 +214,7 @@ def test_a_table_of_two_patterns_is_learned(copies):
     rows = np.tile([[0.0], [1]], (copies, 1))
     rule = fit(rows, rows[:, 0] > 0)
     assert rule.decide(rows[:2]).tolist() == [0, 1]
-    assert ("too few rows" in rule.formula()) == (copies < 5)
+    assert ("Too few rows" in rule.formula()) == (copies < 5)
 
 
 def test_a_value_too_large_to_compute_with_is_refused():

@@ -140,5 +140,5 @@ def _with_notes(rule: Rule, problem: Problem) -> Rule:
         if count == 0
     ]
     if len(problem) < FEWEST_TO_SPLIT:
-        notes.append("There are too few rows to hold any out, so the formula was chosen on its own training rows.")
+        notes.append("Too few rows differ to hold any out, so the formula was chosen on its own training rows.")
     return replace(rule, notes=(*rule.notes, *notes))

@@ -77,8 +77,7 @@ class Problem:
         differs = (table[:, 1:] != table[:, :-1]) & ~(np.isnan(table[:, 1:]) & np.isnan(table[:, :-1]))
         is_first = np.r_[True, differs.any(axis=0)]
         pattern = np.cumsum(is_first) - 1
-        copies = np.bincount(pattern)
-        starts = np.flatnonzero(is_first | (copies[pattern] > _MOST_COPIES) | (len(copies) < FEWEST_TO_SPLIT))
+        starts = np.flatnonzero(is_first | (np.bincount(pattern)[pattern] > _MOST_COPIES))
         return replace(self.take(order[starts]), weights=np.add.reduceat(self.weights[order], starts))
 
 

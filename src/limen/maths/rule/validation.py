@@ -85,7 +85,7 @@ def cross_validate(
         constant_cost=float(options.sum(axis=0).min()),
         folds=len(splits),
         caveats=tuple(
-            f"All rows of {label_text(classes[label])} lie in one polygon or group, so its held-out results are too good."
+            f"All rows of {label_text(classes[label])} lie in one polygon or group, so its figures are too good."
             for label in ([] if groups is None else classes_in_one_group(labels, groups))
         ),
     )
