@@ -1,12 +1,13 @@
 """What one task costs the workers, the scheduler and the client: python benchmarks/cluster_costs.py MODEL DATA OUT
 
 Starts a scheduler and two workers as separate processes on this machine, and runs `limen.apply` on them twice, the
-first time to load the kernels. The figures are CPU time, so they hold even where the processes share cores.
+first time to load the kernels. The figures are CPU time, less what each process spends when it is idle.
 """
 
 import subprocess
 import sys
 import tempfile
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -28,20 +29,22 @@ def start(stack, *arguments):
 
 
 def measure(model, data, output, scheduler, workers):
-    def spent():
-        return np.array(
-            [sum(sum(p.cpu_times()[:2]) for p in group) for group in (workers, [scheduler], [psutil.Process()])]
-        )
+    """The number of tasks, the milliseconds of each on workers, scheduler and client, and the seconds of closing."""
 
-    marks = []
+    def clocks():
+        groups = (workers, [scheduler], [psutil.Process()])
+        return np.array([*(sum(sum(p.cpu_times()[:2]) for p in group) for group in groups), time.monotonic()])
 
     def mark(step, fraction):
         if step in ("Mapping", "Deciding"):
-            marks.append(spent())
+            marks.append(clocks())
 
+    marks = []
     limen.apply(model, data, output, overwrite=True, progress=mark)
-    tasks = len(marks) - 1
-    return tasks, (marks[-1] - marks[0]) / tasks * 1000, (spent() - marks[-1])[-1]
+    finished = clocks()
+    time.sleep(10)
+    busy, idle, tasks = marks[-1] - marks[0], clocks() - finished, len(marks) - 1
+    return tasks, (busy - idle * busy[-1] / idle[-1])[:-1] / tasks * 1000, (finished - marks[-1])[2]
 
 
 def main(model, data, output):

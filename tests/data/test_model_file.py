@@ -84,7 +84,7 @@ def test_a_damaged_model_is_refused_or_only_does_arithmetic(model, tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda text: text[: len(text) // 2], "is damaged or no limen model .*truncated"),
+        (lambda text: text[: text.index(b"features")], "is damaged or no limen model .*truncated"),
         (lambda text: b"", "is no limen model"),
         (lambda text: b"\x80\x04" + text, "is no limen model"),
         (lambda text: b'{"type": "FeatureCollection"}', "is JSON but no limen model"),
