@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+from limen.version import __version__ as __version__
 
 # Names are imported on first use, so that `limen --help` and `limen apply` never pay for scikit-learn.
 _HOMES = {

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import msgspec
 
-from limen import __version__
 from limen.data.record_json import decode_record, encode_record
 from limen.data.scenes.bands import BandSet
 from limen.data.staging import PathLike
@@ -13,6 +12,7 @@ from limen.errors import InputError
 from limen.maths.find.finder import Finder
 from limen.maths.records import Label, Record, require
 from limen.maths.rule.rule import Rule
+from limen.version import __version__
 
 VERSION = 1
 MAX_BYTES = 128 * 2**20

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from importlib import metadata
 
-from limen import __version__
+from limen.version import __version__
 
 
 def versions() -> dict[str, str]:

@@ -5,7 +5,6 @@ import sys
 import click
 from click.shell_completion import shell_complete
 
-from limen import __version__
 from limen.frontends.cli.apply import apply
 from limen.frontends.cli.check import check
 from limen.frontends.cli.export import export
@@ -13,6 +12,7 @@ from limen.frontends.cli.faults import in_one_line
 from limen.frontends.cli.find import find
 from limen.frontends.cli.fit import fit
 from limen.frontends.cli.sample import sample
+from limen.version import __version__
 
 
 def _print_versions(context: click.Context, option: click.Parameter, wanted: bool) -> None:
