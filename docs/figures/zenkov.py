@@ -13,6 +13,8 @@ from sklearn.datasets import load_breast_cancer
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from limen import BoundaryClassifier
 
@@ -125,14 +127,15 @@ def print_diagnosis_study():
     X, y = load_breast_cancer(return_X_y=True, as_frame=True)
     print("\n| Basis | Error | AUC | Held-out error | Held-out AUC |\n|---|---|---|---|---|")
     for basis in ("quadratic", "linear"):
-        model = BoundaryClassifier(basis=basis, screen=3, solver="paper", random_state=0)
+        scaler = StandardScaler().set_output(transform="pandas")  # the published iteration depends on the units
+        model = make_pipeline(scaler, BoundaryClassifier(basis=basis, screen=3, solver="paper"))
         held_out = np.empty(len(y))
         for training, test in StratifiedKFold(10, shuffle=True, random_state=0).split(X, y):
             held_out[test] = model.fit(X.iloc[training], y.iloc[training]).predict_proba(X.iloc[test])[:, 1]
         chances = model.fit(X, y).predict_proba(X)[:, 1], held_out
         figures = " | ".join(f"{np.mean((p > 0.5) != y):.2%} | {roc_auc_score(y, p):.3f}" for p in chances)
         print(f"| {basis} | {figures} |")
-    print(f"\n{model.formula()}")
+    print(f"\n{model[-1].formula()}")
 
 
 if __name__ == "__main__":
