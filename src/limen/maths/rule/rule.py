@@ -103,10 +103,6 @@ class Rule(Record, tag="fit"):
         scores = standings[0] if len(standings) == 1 else np.ptp(np.sort(standings, axis=0)[-2:], axis=0)
         return decisions, scores, self._probabilities(rows, decisions)[decisions, np.arange(len(rows))]
 
-    def decide_under(self, rows: Array, costs: Doubles) -> Array:
-        """The decisions of least expected cost under another matrix, without refitting."""
-        return (self.probabilities(rows) @ costs).argmin(axis=1)
-
     def effects(self, rows: Array) -> Doubles:
         """Shape (features, sums, rows), for the features in `discriminant.used`: what each adds to each sum.
 
