@@ -6,6 +6,19 @@ from typing import Any
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
+
+
+class _QuickCache(FunctionCache):
+    """Numba's cache, without importing its whole compiler (0.2 s) to load code that is compiled already.
+
+    Such code needs only the memory allocator. A real compilation still loads the rest by itself.
+    """
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
 
 
 def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
@@ -15,7 +28,7 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
         compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
         # Numba caches beside the source, else in the user's cache folder; with neither writable it compiles each run.
         with suppress(RuntimeError):
-            compiled.enable_caching()
+            compiled._cache = _QuickCache(function)
         return compiled
 
     return declare if function is None else declare(function)

@@ -1,4 +1,4 @@
-"""Vectors for Numba kernels: `LANES` float32 values, or `BYTE_LANES` bytes.
+"""Vectors of 64 bytes for Numba kernels: `LANES` float32 values, `BYTE_LANES` bytes, or eight words of bits.
 
 Numba vectorises loops but cannot hold running sums in registers across them, which is what a matrix product needs.
 LLVM lowers these vectors to whatever the processor has. Each lane is one row and never meets another, so a row's result
@@ -26,10 +26,11 @@ class _Lanes(types.Type):
 
 
 def _vector(element: Any) -> ir.VectorType:
-    return ir.VectorType(ir.IntType(8), BYTE_LANES) if element == types.uint8 else ir.VectorType(ir.FloatType(), LANES)
+    scalar = ir.FloatType() if element == types.float32 else ir.IntType(element.bitwidth)
+    return ir.VectorType(scalar, 8 * BYTE_LANES // element.bitwidth)
 
 
-_floats, _bytes = _Lanes(types.float32), _Lanes(types.uint8)
+_floats, _bytes, _words = _Lanes(types.float32), _Lanes(types.uint8), _Lanes(types.uint64)
 
 
 @register_model(_Lanes)
@@ -77,14 +78,34 @@ def repeat(_: Any, value: Any) -> Any:
 
 
 @intrinsic
-def where_equal_and_above(_: Any, keys: Any, key: Any, codes: Any, cut: Any, chosen: Any, otherwise: Any) -> Any:
-    """Bytes: `chosen` in the lanes where `keys == key` and `codes > cut`, else `otherwise`."""
+def bits_above(_: Any, values: Any, cuts: Any) -> Any:
+    """A word with a bit for each byte, set where the value exceeds the cut."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        equal, above = builder.icmp_unsigned("==", *arguments[:2]), builder.icmp_unsigned(">", *arguments[2:4])
-        return builder.select(builder.and_(equal, above), *arguments[4:])
+        return builder.bitcast(builder.icmp_unsigned(">", *arguments), ir.IntType(BYTE_LANES))
 
-    return _bytes(*[_bytes] * 6), generate
+    return types.uint64(_bytes, _bytes), generate
+
+
+@intrinsic
+def add_bits(_: Any, counts: Any, word: Any) -> Any:
+    """Add each bit of a word to its own byte."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bits = builder.bitcast(arguments[1], ir.VectorType(ir.IntType(1), BYTE_LANES))
+        return builder.add(arguments[0], builder.zext(bits, _vector(types.uint8)))
+
+    return _bytes(_bytes, types.uint64), generate
+
+
+@intrinsic
+def choose_bits(_: Any, conditions: Any, chosen: Any, otherwise: Any) -> Any:
+    """Bit by bit, `chosen` where the condition is set and `otherwise` elsewhere."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.xor(arguments[2], builder.and_(arguments[0], builder.xor(*arguments[1:])))
+
+    return _words(_words, _words, _words), generate
 
 
 def _define(operation: Callable[[Any, Any], Any], instruction: str) -> None:

@@ -11,7 +11,11 @@ _DOWN, _ACROSS = np.mgrid[-RADIUS : RADIUS + 1, -RADIUS : RADIUS + 1].reshape(2,
 
 
 class Blend(Record):
-    """A mean over the window, weighted by nearness on the ground and by likeness of score."""
+    """A mean over the window, weighted by nearness on the ground and by likeness of score.
+
+    Nearness is Gaussian with deviation `reach`. Likeness is `1 - (gap / contrast)^4`, and nil beyond `contrast`: a pixel
+    that differs clearly from the land around it, like one of a narrow river, is averaged only with its own kind.
+    """
 
     reach: float
     contrast: float
@@ -38,9 +42,20 @@ class Blend(Record):
         return blended
 
 
+def learn_blend(examples: Floats, unlabelled: Floats) -> Blend:
+    """Choose the contrast from windows of scores: above the speckle within the class, below its step to the rest."""
+    centre = examples.shape[1] // 2
+    step = np.median(examples[:, centre]) - np.quantile(unlabelled[:, centre], 0.1)
+    gaps = np.abs(examples[:, [centre - _SIDE, centre - 1, centre + 1, centre + _SIDE]] - examples[:, [centre]])
+    speckle = np.quantile(gaps[gaps == gaps], 0.25) if (gaps == gaps).any() else 0.0
+    # A Gaussian's lower quartile of gaps is 0.45 deviations, so 30 of them span all that speckle can do, with room.
+    return Blend(float(RADIUS), float(max(0.7 * step, 30 * speckle, 1e-6)))
+
+
 @kernel
 def _blend(scores: Floats, offsets: Array, nearness: Floats, contrast: float, blended: Floats) -> None:
     sums, weights = np.empty(512, np.float32), np.empty(512, np.float32)
+    inverse = np.float32(1 / (contrast * contrast))
     for start in range(0, len(blended), 512):
         count = min(512, len(blended) - start)
         own = scores[start + offsets[len(offsets) // 2] :]
@@ -49,7 +64,8 @@ def _blend(scores: Floats, offsets: Array, nearness: Floats, contrast: float, bl
             other, near = scores[start + offsets[place] :], nearness[place]
             for pixel in range(count):
                 gap = other[pixel] - own[pixel]
-                weight = near / (contrast * contrast + gap * gap)
+                ratio = gap * gap * inverse
+                weight = near * max(np.float32(1) - ratio * ratio, np.float32(0))
                 sums[pixel] += weight * gap if gap == gap else np.float32(0)
                 weights[pixel] += weight if gap == gap else np.float32(0)
         for pixel in range(count):

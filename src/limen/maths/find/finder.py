@@ -2,23 +2,32 @@
 
 from typing import TypeAlias
 
+import msgspec
 import numpy as np
 
 from limen.maths.features import Features
-from limen.maths.find.assessment import Assessment
+from limen.maths.find.assessment import Assessment, Evidence
 from limen.maths.find.blend import Blend
 from limen.maths.find.gaussian import Gaussian
+from limen.maths.find.learned import Learned
 from limen.maths.find.mixture import Mixture
 from limen.maths.find.sample import RADIUS
+from limen.maths.find.selection import conformal_p_values
 from limen.maths.find.settings import FindSettings
-from limen.maths.find.threshold import Curve
-from limen.maths.records import Array, Floats, Integers, Label, Mask, Record, require
+from limen.maths.find.share import Membership
+from limen.maths.find.threshold import NEVER, Curve
+from limen.maths.records import Array, Doubles, Floats, Integers, Label, Mask, Record, require
+from limen.maths.rule.formula import Formula
 
-Statistic: TypeAlias = Gaussian | Mixture
+Statistic: TypeAlias = Learned | Gaussian | Mixture | Formula
 
 
 class Finder(Record, tag="find"):
-    """A statistic, its threshold, and the held-out scores that they were calibrated on."""
+    """A statistic, its threshold, and the held-out scores that they were calibrated on.
+
+    Scores are higher for rows more like the class. In a scene they pass through `blend` before anything else uses them.
+    `degrees_of_freedom` is set under the chi-squared calibration. `unlabelled_scores` is a sorted, thinned sample.
+    """
 
     features: Features
     settings: FindSettings
@@ -27,42 +36,79 @@ class Finder(Record, tag="find"):
     threshold: float
     acceptance: float
     curve: Curve
+    membership: Membership
+    evidence: Evidence
     example_scores: Floats
     example_groups: Integers
     unlabelled_scores: Floats
+    degrees_of_freedom: int | None = None
     classes: tuple[Label, Label] = (0, 1)
 
     def __post_init__(self) -> None:
-        require(self.statistic.columns_needed <= len(self.features), "the statistic reads more columns than there are")
+        if isinstance(self.statistic, Formula):
+            self.statistic.check(self.features)
+            require(len(self.statistic.constants) == 1, "a statistic must be a single formula")
+        else:
+            require(self.statistic.columns_needed <= len(self.features), "the statistic reads a column that is absent")
+        require(max(map(abs, (self.threshold, *self._cuts))) <= NEVER, "a threshold is out of range")
+        shapes = {self.example_scores.shape, self.example_groups.shape}
+        require(shapes == {(self.example_scores.size,)}, "the examples' scores and groups differ in shape")
+        require(
+            self.degrees_of_freedom is None or self.degrees_of_freedom > 0, "the degrees of freedom are not positive"
+        )
 
     @property
     def radius(self) -> int:
+        """How far `blend` looks, in pixels."""
         return RADIUS if self.blending else 0
 
     def score(self, rows: Array) -> Floats:
-        return self.statistic.score(rows)
+        return self.statistic.score(rows).astype(np.float32, copy=False)
 
     def blend(self, scores: Floats) -> Floats:
+        """Let neighbours weigh in on a grid of scores in which NaN is nodata."""
         return self.blending.image(scores) if self.blending else scores
 
     def decide(self, scores: Floats) -> Mask:
         return scores >= np.float32(self.threshold)
 
     def probability(self, scores: Floats) -> Floats:
-        density = np.diff(self.curve.acceptance) / np.diff(self.curve.accepted).clip(1e-9)
-        rising = np.maximum.accumulate((self.curve.share * density[-2:0:-1]).clip(0, 1))
-        return np.interp(scores, self.curve.threshold[-3:0:-1], rising).astype(np.float32)
+        return self.membership.probability(scores).astype(np.float32)
 
-    def p_values(self, scores: Floats) -> Array:
-        return (1 + np.searchsorted(np.sort(self.example_scores), scores, "right")) / (len(self.example_scores) + 1)
+    def p_values(self, scores: Floats) -> Doubles:
+        """The chance that a member scores this low."""
+        if self.degrees_of_freedom is None:
+            return conformal_p_values(scores, self.example_scores)
+        from scipy.special import chdtrc
+
+        return chdtrc(self.degrees_of_freedom, -scores.astype(np.float64))
 
     def tally(self, scores: Floats) -> Array:
-        return np.array([np.count_nonzero(scores == scores), np.count_nonzero(self.decide(scores))])
+        """Counts that add up over blocks and let `assess` speak of all rows rather than of the sample."""
+        return np.array([np.count_nonzero(scores >= np.float32(cut)) for cut in (-np.inf, *self._cuts)])
 
     def assess(self, tally: Array | None = None) -> Assessment:
-        curve, share = self.curve, self.curve.share
-        at = np.abs(curve.threshold - self.threshold).argmin()
-        precision = min(share * self.acceptance / max(curve.accepted[at], 1e-9), 1.0)
-        by_total = curve.accepted[curve.best("total")]
-        figures = (1 - self.acceptance, curve.false_alarm_rate[at], precision, by_total)
-        return Assessment(share, None, *map(float, figures), ("No interval is estimated for the share.",))
+        if tally is None or tally[0] == 0:
+            return self.evidence.assess(self.evidence.chosen.rows, self.evidence.core.rows, self.evidence.total.rows)
+        return self.evidence.assess(*(tally[1:] / tally[0]).tolist())
+
+    def among_all_rows(self, examples: int, rows: int) -> "Finder":
+        """Allow for labels that are really complete: many examples, and hardly a member among the other rows.
+
+        The probability for an unlabelled row is then nil whatever its score. What is wanted is that for a new row.
+        """
+        hidden = self.membership.share * (rows - examples)
+        settings = self.settings
+        imposed = (settings.share, settings.acceptance, settings.false_discovery_rate) != (None, None, None)
+        if 3 * examples < rows or 4 * hidden > examples or imposed or settings.criterion != "balanced":
+            return self
+        return msgspec.structs.replace(self, membership=self.membership.with_prior(examples / rows, self.threshold))
+
+    def formula(self) -> str:
+        """The statistic "rule" and its threshold, in the user's names and units."""
+        assert isinstance(self.statistic, Formula)
+        return f"{self.statistic.text(self.features)}\nfound where score >= {np.float32(self.threshold)}"
+
+    @property
+    def _cuts(self) -> tuple[float, float, float]:
+        return self.evidence.chosen.cut, self.evidence.core.cut, self.evidence.total.cut

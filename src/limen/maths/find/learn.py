@@ -1,35 +1,110 @@
 """From a sample to a fitted find model."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from limen.maths.features import Features
-from limen.maths.find.blend import Blend
+from limen.maths.find.calibration import Scores, calibrate
 from limen.maths.find.finder import Finder
-from limen.maths.find.folds import deal_folds
-from limen.maths.find.gaussian import learn_gaussians
+from limen.maths.find.folds import Examples, arrange_examples
+from limen.maths.find.gaussian import MAX_WIDTH, Gaussian, learn_printed_gaussian
+from limen.maths.find.held_out import HeldOut, score_held_out
+from limen.maths.find.learned import Learned
+from limen.maths.find.members import plausible_members
+from limen.maths.find.mixture import Mixture
 from limen.maths.find.sample import Sample
 from limen.maths.find.scaling import learn_scaling
 from limen.maths.find.settings import FindSettings
-from limen.maths.find.threshold import optimal_threshold
-from limen.maths.records import require
+from limen.maths.find.statistics import TEACHERS, Teacher
+from limen.maths.find.threshold import exact_quantiles
+from limen.maths.find.training import Lesson
+from limen.maths.records import Array, require
+
+_MOST_TAUGHT = 6_000  # unlabelled rows; the others only calibrate
+_MOST_KEPT = 2_000  # unlabelled scores in the model, for plots
 
 
-def learn_finder(sample: Sample, features: Features, settings: FindSettings) -> Finder:
-    """Learn the statistic, score held-out examples, and choose the threshold."""
-    require(len(sample.examples) > 1, "there is only one example; give at least two")
+def learn_finder(sample: Sample, features: Features, settings: FindSettings, teacher: Teacher | None = None) -> Finder:
+    """Learn the statistic, score held-out examples, and choose the threshold. A `teacher` replaces the statistic."""
+    require(len(sample.examples) > 1, "there is only 1 sample of the class; give two examples at least, better thirty")
+    require(len(sample.unlabelled) > 1, "there is only 1 sample to search; give unlabelled rows beside the examples")
     rng = np.random.default_rng(settings.seed)
-    groups = sample.groups if sample.groups is not None and np.ptp(sample.groups) else np.arange(len(sample.examples))
-    folds, examples = deal_folds(groups, rng), sample.rows[sample.examples]
-    scaling = learn_scaling(sample.rows[np.r_[sample.examples, sample.unlabelled]], features)
-    statistic, *others = learn_gaussians(scaling, examples, folds)
-    held_out = np.empty(len(examples), np.float32)
-    for fold, other in enumerate(others):
-        held_out[folds == fold] = other.score(examples[folds == fold])
-    unlabelled = np.sort(statistic.score(sample.rows[sample.unlabelled]))
-    options = {"miss_cost": settings.miss_cost, "share": settings.share, "acceptance": settings.acceptance}
-    choice = optimal_threshold(held_out, unlabelled, settings.criterion, **options)  # type: ignore[arg-type]
-    blend = Blend(1.0, float(held_out.std()) + 1e-6) if sample.neighbours else None
+    examples = arrange_examples(sample, 5 if teacher or settings.statistic == "rule" else 10, rng)
+    sample = _shuffled(sample, rng)
+    folds = np.arange(len(sample.unlabelled)) % examples.fold_count
+    taught = sample.rows[sample.unlabelled[:_MOST_TAUGHT]]
+    scaling = learn_scaling(np.concatenate([examples.rows, taught]), features)
+    lesson = Lesson(features, scaling, examples, taught, folds[:_MOST_TAUGHT], sample.neighbours is not None, rng)
+    # One BLAS thread is as quick at these sizes, and keeps the model the same on any number of cores.
+    with threadpool_limits(1, "blas"):
+        models, freedom = _teach(lesson, settings, teacher)
+        # Only bounded scores can be averaged with their neighbours' without one outlier swamping the rest.
+        blended = lesson.blended and isinstance(models[0], Learned)
+        if blended or isinstance(models[0], Gaussian | Mixture):
+            folds[:] = -1  # a scene's sample is a small part of it, and a Gaussian never saw these rows
+        held_out = score_held_out(sample, models, examples.folds, folds, blended)
+        result = calibrate(_scores(sample, examples, held_out, models[0], freedom), settings)
     return Finder(
-        features, settings, statistic, blend, float(np.float32(choice.threshold)), choice.acceptance, choice.curve,
-        held_out, groups.astype(np.int32), unlabelled[:: len(unlabelled) // 2000 + 1],
-    )  # fmt: skip
+        features,
+        settings,
+        models[0],
+        held_out.blend,
+        result.threshold,
+        result.acceptance,
+        result.curve,
+        result.membership,
+        result.evidence,
+        held_out.examples,
+        (examples.groups if sample.groups is None else sample.groups).astype(np.int32),
+        _thinned(held_out.unlabelled),
+        freedom,
+    )
+
+
+def _teach(lesson: Lesson, settings: FindSettings, teacher: Teacher | None) -> tuple[Sequence[Any], int | None]:
+    """The statistic, then one without each fold; and its degrees of freedom, where chi-squared calibrates it."""
+    if settings.calibration == "chi2":
+        gaussian, freedom = learn_printed_gaussian(lesson.scaling, lesson.examples.rows)
+        return [gaussian], freedom
+    # With more columns than unlabelled rows, any of those rows can be told from the examples, members too. There is
+    # then nothing to learn from them, and "auto" describes the class alone.
+    too_few = settings.statistic == "auto" and len(lesson.unlabelled) < lesson.scaling.width <= MAX_WIDTH
+    return (teacher or TEACHERS["gaussian" if too_few else settings.statistic])(lesson), None
+
+
+def _scores(sample: Sample, examples: Examples, held_out: HeldOut, statistic: Any, freedom: int | None) -> Scores:
+    drawn = sample.example_places is not None and 2 * examples.group_count <= len(examples.rows)
+    calibrated = isinstance(statistic, Learned)
+    return Scores(
+        plausible_members(held_out, examples, drawn and calibrated) if freedom is None else [_chi_squared(freedom)],
+        np.sort(held_out.unlabelled).astype(np.float64),
+        held_out.final_unlabelled,
+        count=examples.group_count,
+        worth=examples.independent if drawn else examples.group_count,
+        exact=freedom is not None,
+        bound=0.0 if isinstance(statistic, Gaussian) else None,
+        calibrated=calibrated,
+        drawn=drawn,
+    )
+
+
+def _shuffled(sample: Sample, rng: np.random.Generator) -> Sample:
+    """With the unlabelled rows in random order, so that any first few are a fair draw."""
+    order = rng.permutation(len(sample.unlabelled))
+    neighbours = sample.neighbours and sample.neighbours._replace(unlabelled=sample.neighbours.unlabelled[order])
+    return replace(sample, unlabelled=sample.unlabelled[order], neighbours=neighbours)
+
+
+def _chi_squared(degrees_of_freedom: int) -> Array:
+    from scipy.stats import chi2
+
+    return -exact_quantiles(chi2(degrees_of_freedom))[::-1]
+
+
+def _thinned(scores: Array) -> Array:
+    count = min(len(scores), _MOST_KEPT)
+    return np.quantile(scores, (np.arange(count) + 0.5) / count, method="inverted_cdf").astype(np.float32)

@@ -48,7 +48,7 @@ def learn_mixtures(scaling: Scaling, examples: Array, folds: Array, rng: np.rand
 
 def _split(points: Array, count: int, rng: np.random.Generator) -> _Parts:
     """Cluster the points; those of a cluster too small for a covariance join their nearest other."""
-    starts = [k_means(points, count, rng) for _ in range(3)]
+    starts = [k_means(points, count, rng) for _ in range(1 if count == 1 else 8)]
     centres = min(starts, key=lambda centres: squared_distances(points, centres).min(axis=1).sum())
     distances = squared_distances(points, centres)
     sizes = np.bincount(distances.argmin(axis=1), minlength=len(centres))
@@ -57,7 +57,9 @@ def _split(points: Array, count: int, rng: np.random.Generator) -> _Parts:
 
 
 def _deviance(parts: _Parts, points: Array) -> Doubles:
-    return -2 * np.logaddexp.reduce([np.log(share) - spread.deviance(points, SHRINKAGES) / 2 for share, spread in parts])
+    return -2 * np.logaddexp.reduce(
+        [np.log(share) - spread.deviance(points, SHRINKAGES) / 2 for share, spread in parts]
+    )
 
 
 def _mixture(parts: _Parts, scaling: Scaling, shrinkage: float) -> Mixture:

@@ -15,6 +15,14 @@ def automatic_window(scores: Doubles, count: float) -> float:
     return float(0.9 * (min(deviation, (high - low) / 1.34) or deviation) * count**-0.2)
 
 
+def crossing_window(scores: Doubles, count: float) -> float:
+    """The window for finding where two estimated densities cross.
+
+    Blurring both alike hardly moves the crossing, so twice the window that suits one density costs little bias.
+    """
+    return 2 * automatic_window(scores, count)
+
+
 def fraction_above(
     scores: Doubles, cuts: Doubles, window: float, bound: float | None = None, reflect: bool = True
 ) -> Doubles:

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from limen.maths.records import Array
+import numpy as np
+
+from limen.maths.records import Array, Mask
 
 RADIUS = 3  # of the window in which neighbouring pixels help decide
 MAX_EXAMPLES = 4_000
@@ -31,3 +33,12 @@ class Sample:
     groups: Array | None = None
     neighbours: Neighbours | None = None
     example_places: Array | None = None
+
+
+def draw_sample(rows: Array, is_example: Mask, groups: Array | None, seed: int) -> Sample:
+    """As many of the rows in memory as are worth learning from. `groups` has an entry for each example."""
+    rng = np.random.default_rng(seed)
+    examples, unlabelled = np.flatnonzero(is_example), np.flatnonzero(~is_example)
+    kept = np.sort(rng.choice(len(examples), min(len(examples), MAX_EXAMPLES), replace=False))
+    searched = np.sort(rng.choice(len(unlabelled), min(len(unlabelled), MAX_UNLABELLED), replace=False))
+    return Sample(rows, examples[kept], unlabelled[searched], None if groups is None else groups[kept])

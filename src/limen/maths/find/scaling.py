@@ -49,30 +49,51 @@ class Scaling(Record):
 
 
 def learn_scaling(rows: Array, features: Features) -> Scaling:
-    """Give numbers median zero and unit deviation; mark the commonest levels and any missing values."""
+    """Give every output median zero and unit spread; mark the commonest levels and any missing values."""
     outputs: list[tuple[int, int, float, float]] = []
-    for column, (feature, values) in enumerate(zip(features, np.ascontiguousarray(rows.T, np.float64), strict=True)):
-        known = values[np.isfinite(values)]
+    for column, feature in enumerate(features):
+        values = rows[:, column].astype(np.float64)
+        present = np.isfinite(values)
+        known = values[present]
+        readings = {VALUE: known, IS_MISSING: ~present}
         if feature.kind == "category":
             counts = np.bincount(known[known >= 0].astype(np.intp))
-            commonest = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), _MOST_LEVELS)]
-            outputs += [(column, level, 0.0, 1.0) for level in np.sort(commonest)]
-        elif len(known) and known.min() < known.max():
-            outputs.append((column, VALUE, np.partition(known, len(known) // 2)[len(known) // 2], 1 / known.std()))
-        if 0 < len(known) < len(values):
-            outputs.append((column, IS_MISSING, 0.0, 1.0))
+            commonest = np.argsort(-counts, kind="stable")[:_MOST_LEVELS]
+            readings = {level: values == level for level in np.sort(commonest)} | {IS_MISSING: ~present}
+        for reading, read in readings.items():
+            if len(read) and read.min() < read.max():
+                outputs.append((column, reading, *_centre_and_scale(read)))
     require(bool(outputs), "every column is constant or empty, so nothing tells the examples from the other rows")
-    columns, readings, centres, scales = zip(*outputs, strict=True)
-    return Scaling(np.array(columns, np.int32), np.array(readings, np.int32), np.array(centres), np.array(scales))
+    columns, kinds, centres, scales = zip(*outputs, strict=True)
+    return Scaling(np.array(columns, np.int32), np.array(kinds, np.int32), np.array(centres), np.array(scales))
+
+
+def _centre_and_scale(values: Array) -> tuple[float, float]:
+    """The median, and one over the mean distance from it.
+
+    Unlike a quartile range that distance is not zero for a column of mostly zeros; the farthest hundredth is capped so
+    that a few wild values cannot flatten the rest. For a Gaussian, 1.25 times the distance is the deviation.
+    """
+    centre = float(np.partition(values, len(values) // 2)[len(values) // 2])
+    distances = np.abs(values - centre)
+    cap = np.partition(distances, len(values) * 99 // 100)[len(values) * 99 // 100] or distances.max()
+    return centre, 1 / (1.25 * float(np.minimum(distances, cap).mean()))
 
 
 @kernel
-def _scale(rows: Array, columns: Integers, readings: Integers, centres: Doubles, scales: Doubles, tiles: Floats) -> None:
+def _scale(
+    rows: Array, columns: Integers, readings: Integers, centres: Doubles, scales: Doubles, tiles: Floats
+) -> None:
     raw = np.zeros(TILE, rows.dtype)
     for tile in range(len(tiles)):
         first = tile * TILE
         for output in range(len(columns)):
-            column, reading, centre, scale = np.uintp(columns[output]), readings[output], centres[output], scales[output]
+            column, reading, centre, scale = (
+                np.uintp(columns[output]),
+                readings[output],
+                centres[output],
+                scales[output],
+            )
             for row in range(min(TILE, len(rows) - first)):
                 raw[row] = rows[np.uintp(first + row), column]
             if reading == VALUE:

@@ -12,9 +12,9 @@ import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
-from limen.maths.find.parzen import automatic_window, fraction_above
+from limen.maths.find.parzen import automatic_window, crossing_window, fraction_above
 from limen.maths.find.settings import Criterion, FindSettings
-from limen.maths.find.share import estimate_share
+from limen.maths.find.share import estimate_membership
 from limen.maths.records import Doubles, Record, require
 
 NEVER = float(np.finfo(np.float32).max)  # a threshold that no score reaches; its negative accepts every row
@@ -52,6 +52,11 @@ class Curve(Record):
     @property
     def total_error(self) -> Doubles:
         return self.share * self.miss_rate + (1 - self.share) * self.false_alarm_rate
+
+    def at(self, threshold: float) -> tuple[float, float]:
+        """`a` and `F(a)` at a threshold, for scores that are higher in the class."""
+        a, accepted = (np.interp(threshold, self.threshold[::-1], y[::-1]) for y in (self.acceptance, self.accepted))
+        return float(a), float(accepted)
 
     def best(self, criterion: Criterion, miss_cost: float = 1.0) -> int:
         """The position of the global minimum, ends included; of a flat stretch, the middle."""
@@ -108,20 +113,24 @@ def optimal_threshold(
     Threshold
         With `threshold`, `acceptance`, `share`, `window` and the error curves in `curve`.
     """
-    settings = FindSettings(criterion=criterion, miss_cost=miss_cost, share=share, acceptance=acceptance)
+    FindSettings(criterion=criterion, miss_cost=miss_cost, share=share, acceptance=acceptance)  # refuses bad ones
     require(window == "auto" or window >= 0, f"window is {window}; give 'auto' or a number from 0 up")
     sign, exact = (1 if higher_is_class else -1), hasattr(example_scores, "ppf")
     if exact:
-        example_scores = example_scores.ppf((np.arange(10_000) + 0.5) / 10_000)
+        example_scores = exact_quantiles(example_scores)
     examples, unlabelled = _sorted(example_scores, sign, "example"), _sorted(unlabelled_scores, sign, "unlabelled")
     top = None if bound is None else sign * bound
     require(top is None or max(examples[-1], unlabelled[-1]) <= top, f"some scores lie beyond the bound {bound}")
     if window == "auto":
-        window = automatic_window(examples, len(unlabelled) if exact else len(examples))
+        window = automatic_window(examples, len(unlabelled)) if exact else crossing_window(examples, len(examples))
     if share is None:
-        share = estimate_share(examples, unlabelled)
+        share = estimate_membership([examples], unlabelled, len(examples)).share
     curve = trace_curve(examples, unlabelled, share, window, exact=exact, bound=top, reflect=reflect)
-    threshold, acceptance = choose_threshold(curve, examples, settings)
+    if acceptance is None:
+        best = curve.best(criterion, miss_cost)
+        threshold, acceptance = float(curve.threshold[best]), float(curve.acceptance[best])
+    else:
+        threshold = fixed_threshold(curve, examples, acceptance)
     curve = msgspec.structs.replace(curve, threshold=sign * curve.threshold)
     return Threshold(sign * threshold, acceptance, share, window, curve)
 
@@ -157,16 +166,20 @@ def trace_curve(
     return Curve(np.r_[NEVER, cuts, -NEVER], np.r_[0, acceptance, 1], np.r_[0, accepted, 1], share)
 
 
-def choose_threshold(curve: Curve, examples: Doubles, settings: FindSettings) -> tuple[float, float]:
-    """The threshold and its acceptance probability."""
-    if settings.acceptance is None:
-        best = curve.best(settings.criterion, settings.miss_cost)
-        return float(curve.threshold[best]), float(curve.acceptance[best])
-    # A new member is equally likely to fall in each of the n + 1 gaps between the examples.
-    rank = int((1 - settings.acceptance) * (len(examples) + 1) + 1e-9)
-    if 1 <= rank <= len(examples):
-        return float(examples[rank - 1]), settings.acceptance
-    if settings.acceptance in (0, 1):
-        return (-NEVER if settings.acceptance else NEVER), settings.acceptance
-    smoothed = np.interp(settings.acceptance, curve.acceptance[1:-1], curve.threshold[1:-1])
-    return float(min(smoothed, examples[0])), settings.acceptance
+def fixed_threshold(curve: Curve, examples: Doubles, acceptance: float) -> float:
+    """The threshold that accepts a new member with at least this probability, for sorted scores of examples.
+
+    Such a member is equally likely to fall in each of the n + 1 gaps between them. Beyond the lowest example no
+    guarantee is possible, and the Parzen estimate's tail is used.
+    """
+    if acceptance in (0, 1):
+        return -NEVER if acceptance else NEVER
+    rank = min(int((1 - acceptance) * (len(examples) + 1) + 1e-9), len(examples))
+    if rank > 0:
+        return float(examples[rank - 1])
+    return float(min(np.interp(acceptance, curve.acceptance[1:-1], curve.threshold[1:-1]), examples[0]))
+
+
+def exact_quantiles(distribution: Any) -> Doubles:
+    """Scores that stand for a frozen `scipy.stats` distribution."""
+    return distribution.ppf((np.arange(9_999) + 1) / 10_000)

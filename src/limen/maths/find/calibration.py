@@ -1,0 +1,145 @@
+"""From held-out scores to the threshold, the probabilities and the evidence for what find reports."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec.structs import replace
+
+from limen.maths.find.assessment import Evidence, Rates
+from limen.maths.find.parzen import automatic_window, crossing_window
+from limen.maths.find.selection import discovery_threshold
+from limen.maths.find.settings import Criterion, FindSettings
+from limen.maths.find.share import Membership, estimate_membership
+from limen.maths.find.threshold import NEVER, Curve, fixed_threshold, trace_curve
+from limen.maths.records import Doubles, Floats
+
+_FEWEST_GROUPS = 10  # that can support a rate
+_INDISTINCT = (
+    "The examples score much like the other rows: either nearly all rows are of the class or these columns do not tell "
+    "it apart, so no share or error rate is given."
+)
+_DRAWN = (
+    "Polygons are no random sample of the class, so the share's interval is wide and the error rates are only ranges. "
+    "For firm figures, label random points: see `limen sample`."
+)
+_DRAWN_AND_UNCALIBRATED = (
+    "Polygons are no random sample of the class, and only the statistic 'auto' can allow for that, so no share or error "
+    "rate is given."
+)
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Sorted held-out scores.
+
+    `members` holds each credible account of the members' scores, the plain one first and the one to decide by last.
+    They come from `count` groups that are `worth` so many single examples, or from the `exact` distribution. `final` is what the final model gives
+    to the unlabelled rows. `calibrated` scores estimate `r / (1 + r)`; `drawn` examples are polygons.
+    """
+
+    members: list[Doubles]
+    unlabelled: Doubles
+    final: Floats
+    count: int
+    worth: float
+    exact: bool = False
+    bound: float | None = None
+    calibrated: bool = False
+    drawn: bool = False
+
+    def curve(self, share: float, window: float) -> Curve:
+        return trace_curve(self.members[-1], self.unlabelled, share, window, exact=self.exact, bound=self.bound)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    threshold: float
+    acceptance: float
+    curve: Curve
+    membership: Membership
+    evidence: Evidence
+
+
+def calibrate(scores: Scores, settings: FindSettings) -> Calibration:
+    members = scores.members[-1]
+    membership = estimate_membership(scores.members, scores.unlabelled, scores.worth, scores.calibrated, settings.share)
+    window = (
+        automatic_window(members, len(scores.unlabelled)) if scores.exact else crossing_window(members, scores.count)
+    )
+    smooth = scores.curve(membership.share, window)
+    # The wide window steadies the place of the minimum, but would overstate the errors there.
+    curve = smooth if scores.exact else scores.curve(membership.share, window / 4)
+
+    # The threshold answers to the last account of the members alone; the share, to all of them.
+    deciding = membership
+    if len(scores.members) > 1:
+        deciding = estimate_membership([members], scores.unlabelled, scores.worth, scores.calibrated, settings.share)
+
+    def optimum(criterion: Criterion) -> float:
+        fitted = (deciding if criterion == "balanced" else membership) if scores.calibrated else None
+        # Blurring both densities leaves their crossing in place only where they weigh the same.
+        return _optimum(smooth if criterion == "balanced" else curve, fitted, criterion, settings.miss_cost)
+
+    if settings.acceptance is not None:
+        threshold = fixed_threshold(smooth, members, settings.acceptance)
+    elif settings.false_discovery_rate is not None:
+        cautious_share = 0.75 * membership.share + 0.25 * membership.interval[0]
+        threshold = discovery_threshold(members, scores.unlabelled, cautious_share, settings.false_discovery_rate)
+    else:
+        threshold = optimum(settings.criterion)
+    threshold = float(np.float32(threshold))
+    acceptance = curve.at(threshold)[0] if settings.acceptance is None else settings.acceptance
+    evidence = _evidence(scores, curve, membership, threshold, optimum("total"), settings.share is not None)
+    return Calibration(threshold, acceptance, curve, membership, evidence)
+
+
+def _optimum(curve: Curve, membership: Membership | None, criterion: Criterion, miss_cost: float) -> float:
+    """The criterion's minimum on the Parzen curve, averaged with its minimum on the logistic one where that is known.
+
+    Equation 7 puts the second where the probability of membership is the share, or `1 / (1 + miss_cost)`. The two
+    estimates err differently, the first most when the class fills the data and the curve is flat.
+    """
+    if membership is None:
+        return float(curve.threshold[curve.best(criterion, miss_cost)])
+    fitted = membership.score_at(membership.share if criterion == "balanced" else 1 / (1 + miss_cost))
+    parzen = float(curve.threshold[curve.best(criterion, miss_cost)])
+    if abs(parzen) == NEVER:
+        return parzen if criterion == "total" else fitted
+    return (parzen + fitted) / 2
+
+
+def _evidence(
+    scores: Scores, curve: Curve, membership: Membership, threshold: float, total: float, share_is_known: bool
+) -> Evidence:
+    def rates(cut: float) -> Rates:
+        cut = float(np.float32(cut))
+        return Rates(cut, curve.at(cut)[0], float(np.mean(scores.final >= np.float32(cut))))
+
+    miss_range, doubt, caveats = None, None, ()
+    if scores.drawn or scores.count < _FEWEST_GROUPS:
+        misses = [float(np.mean(members < threshold)) for members in scores.members]
+        # None of n examples missed still leaves a miss rate of up to about 2.3 / n credible.
+        margin = 1 - 0.1 ** (1 / scores.count)
+        miss_range = (max(min(misses) - margin, 0.0), min(max(misses) + margin * (1 - max(misses)), 1.0))
+        few = (
+            f"With {scores.count} independent examples the error rates are only ranges; give {_FEWEST_GROUPS} or more."
+        )
+        caveats = (_DRAWN if scores.drawn else few,)
+    if scores.drawn and not scores.calibrated:
+        doubt, caveats = _DRAWN_AND_UNCALIBRATED, ()
+    elif not share_is_known and _indistinct(scores):
+        doubt = _INDISTINCT
+    core = rates(np.median(scores.members[-1]))
+    # The final model's scores are steadier than held-out ones; where members are many, count how many reach the core.
+    rows = len(scores.final)
+    core = replace(core, members=(core.rows * rows + 10 * core.members) / (membership.share * rows + 10))
+    return Evidence(
+        membership.share, membership.interval, rates(threshold), core, rates(total), miss_range, doubt, caveats
+    )
+
+
+def _indistinct(scores: Scores) -> bool:
+    """Whether the examples' mean rank among the unlabelled rows is within chance of the middle (Mann and Whitney)."""
+    below, up_to = (np.searchsorted(scores.unlabelled, scores.members[0], side) for side in ("left", "right"))
+    mean_rank = (below + up_to).mean() / (2 * len(scores.unlabelled))
+    return bool(mean_rank - 0.5 < 2 * np.sqrt((1 / scores.worth + 1 / len(scores.unlabelled)) / 12))

@@ -1,0 +1,56 @@
+"""Scores that behave as those of new rows will: each from a model that never saw the row or its group."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from limen.maths.find.blend import Blend, learn_blend
+from limen.maths.find.sample import Sample
+from limen.maths.records import Array, Floats
+
+
+class Scorer(Protocol):
+    def score(self, rows: Array, /) -> Array: ...
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Scores of the examples and of the unlabelled rows, and what the final model itself gives to both."""
+
+    examples: Floats
+    unlabelled: Floats
+    final_examples: Floats
+    final_unlabelled: Floats
+    blend: Blend | None
+
+
+def score_held_out(
+    sample: Sample, models: Sequence[Scorer], example_folds: Array, unlabelled_folds: Array, blended: bool
+) -> HeldOut:
+    """`models` are the final one, then the one without each fold. Fold -1 is scored by the final model."""
+    if not blended or sample.neighbours is None:
+        examples, unlabelled = sample.examples[:, None], sample.unlabelled[:, None]
+    else:
+        examples, unlabelled = sample.neighbours
+    final_examples, final_unlabelled = (_score(models[0], sample.rows, each) for each in (examples, unlabelled))
+    scores = [final_examples.copy(), final_unlabelled.copy(), final_examples, final_unlabelled]
+    for fold, model in enumerate(models[1:]):
+        for target, windows, folds in ((scores[0], examples, example_folds), (scores[1], unlabelled, unlabelled_folds)):
+            if (folds == fold).any():
+                target[folds == fold] = _score(model, sample.rows, windows[folds == fold])
+    if examples.shape[1] == 1:
+        return HeldOut(*(each[:, 0] for each in scores), blend=None)
+    blend = learn_blend(scores[0], scores[1])
+    return HeldOut(*map(blend.windows, scores), blend=blend)
+
+
+def _score(model: Scorer, rows: Array, windows: Array) -> Floats:
+    """Score each row once, however many windows hold it. Position -1 gives NaN."""
+    needed = np.zeros(len(rows) + 1, bool)
+    needed[windows] = True
+    positions = np.flatnonzero(needed[:-1])
+    scores = np.full(len(rows) + 1, np.nan, np.float32)
+    scores[positions] = model.score(rows[positions])
+    return scores[windows]

@@ -1,0 +1,75 @@
+"""The default statistic: the mean of a forest and a smooth function, both taught examples against unlabelled rows.
+
+With the two sides weighted equally each learner estimates `r / (1 + r)`, where `r` is the density of the class over that
+of all unlabelled rows. That rises with the class's posterior probability, whatever its share.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from limen.maths.find.bumps import Bumps, fit_bumps
+from limen.maths.find.embedding import Embedding, learn_embedding
+from limen.maths.find.forest import Forest, encode
+from limen.maths.find.growing import grow_forest
+from limen.maths.find.training import Lesson, Training
+from limen.maths.records import Array, Floats, Record, require
+from limen.maths.tiles import score_in_chunks
+
+_SCOUTS = 32
+
+
+class Learned(Record, tag="learned", dict=True):
+    """Scores about 0 far from the class, 0.5 where it is as dense as the unlabelled rows, and towards 1 beyond.
+
+    The first `scouts` trees vote first, and a row for which none says yes scores 0 without paying for the rest.
+    """
+
+    embedding: Embedding
+    forest: Forest
+    bumps: Bumps
+    scouts: int
+
+    def __post_init__(self) -> None:
+        needed = max(self.forest.inputs_needed, self.bumps.inputs_needed)
+        require(needed <= self.embedding.width, "the statistic reads more inputs than its embedding has")
+
+    @property
+    def columns_needed(self) -> int:
+        return self.embedding.scaling.columns_needed
+
+    def score(self, rows: Array) -> Floats:
+        return score_in_chunks(self._scout if self.scouts > 0 else self._score_fully, rows, self.embedding.width)
+
+    def _scout(self, rows: Array) -> Floats:
+        scores = self._scouting.vote(encode(self.embedding.tiles(rows)))
+        near = np.flatnonzero(scores[: len(rows)] > 0)
+        if len(near):
+            scores[near] = self._score_fully(rows[near])[: len(near)]
+        return scores
+
+    def _score_fully(self, rows: Array) -> Floats:
+        tiles = self.embedding.tiles(rows)
+        return (self.forest.vote(encode(tiles)) + self.bumps.evaluate(tiles)) / 2
+
+    @cached_property
+    def _scouting(self) -> Forest:
+        return self.forest.first(self.scouts)
+
+
+def learn_statistics(lesson: Lesson) -> list[Learned]:
+    """The statistic of all rows, then one without each fold."""
+    examples, scaling, rng = lesson.examples, lesson.scaling, lesson.rng
+    rows = np.concatenate([examples.rows, lesson.unlabelled])
+    embedding = learn_embedding(scaling, rows[rng.permutation(len(rows))[:4_000]], rng)
+    folds = np.r_[examples.folds, lesson.unlabelled_folds]
+    training = Training(embedding.tiles(rows), folds, examples.weights, examples.independent, lesson.blended)
+    grown = grow_forest(training, scaling.width, rng)
+    # Components repeat what the columns say, so they count for less in a distance.
+    importance = grown.importance * np.where(np.arange(embedding.width) < scaling.width, 1, 0.15)
+    fits = fit_bumps(training, importance, grown.held_out_votes, rng)
+    turned_back = np.mean(grown.forest.first(_SCOUTS).vote(encode(training.tiles))[: len(rows)] == 0)
+    scouts = _SCOUTS if turned_back > 0.25 else 0  # below that, scouting costs more than it saves
+    return [
+        Learned(embedding, *parts, scouts) for parts in zip([grown.forest, *grown.without_folds], fits, strict=True)
+    ]

@@ -1,0 +1,44 @@
+"""Learn whichever statistic was asked for, with one model more for each fold that it leaves out."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from limen.maths.find.gaussian import learn_gaussians
+from limen.maths.find.learned import learn_statistics
+from limen.maths.find.mixture import learn_mixtures
+from limen.maths.find.training import Lesson
+from limen.maths.rule.formula import Formula
+
+Teacher: TypeAlias = Callable[[Lesson], Sequence[Any]]
+
+
+def _formulas(lesson: Lesson) -> list[Formula]:
+    """Zenkov's rule for examples against unlabelled rows, weighted equally.
+
+    Its class-averaged error is `(1 + F(a) - a) / 2`, so it minimises the very criterion that then sets the threshold.
+    """
+    from limen.maths.rule.learn import learn_formula
+    from limen.maths.rule.settings import RuleSettings
+
+    examples, settings = lesson.examples, RuleSettings(seed=int(lesson.rng.integers(2**31)))
+    rows, folds = np.concatenate([examples.rows, lesson.unlabelled]), np.r_[examples.folds, lesson.unlabelled_folds]
+    is_example = np.arange(len(rows)) < len(examples.rows)
+    groups = np.r_[examples.parts, examples.parts.max() + 1 + np.arange(len(lesson.unlabelled))]
+
+    def without(fold: int) -> Formula:
+        kept = folds != fold
+        own, others = examples.weights[kept[is_example]], np.count_nonzero(kept & ~is_example)
+        weights = np.r_[own / own.sum(), np.full(others, 1 / others)]
+        return learn_formula(rows[kept], is_example[kept], lesson.features, weights, settings, groups[kept])
+
+    return [without(fold) for fold in range(-1, examples.fold_count)]
+
+
+TEACHERS: dict[str, Teacher] = {
+    "auto": learn_statistics,
+    "gaussian": lambda at: learn_gaussians(at.scaling, at.examples.rows, at.examples.folds),
+    "mixture": lambda at: learn_mixtures(at.scaling, at.examples.rows, at.examples.folds, at.rng),
+    "rule": _formulas,
+}
