@@ -53,7 +53,7 @@ def modules_loaded_by(*arguments):
     return set(run.stdout.splitlines()[-1].split())
 
 
-@pytest.mark.parametrize("name", ["find", "fit", "apply", "export"])
+@pytest.mark.parametrize("name", ["find", "fit", "apply", "export", "sample", "check"])
 def test_a_command_and_its_function_take_the_same_arguments(name):
     function = getattr(limen, name)
     hints = get_type_hints(inspect.unwrap(function))

@@ -1,6 +1,6 @@
 """Decisions paired with the truth, from a map or a table alike; and the fields by which a sample finds its way back."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -57,12 +57,13 @@ class Pairs:
     overview: Any = None  # of a map
 
 
-def number_strata(strata: Doubles, sizes: Doubles, where: str) -> tuple[Array, Doubles]:
+def number_strata(read: Callable[[str], Doubles], where: str) -> tuple[Array, Doubles]:
     """Each unit's position among the strata, and their sizes, from the two fields of a sample."""
+    strata, sizes = read(STRATUM), read(STRATUM_SIZE)
     require(
         np.isfinite(strata).all() and (sizes > 0).all() and np.isfinite(sizes).all(),
-        f"{where} has labels without a {STRATUM} and {STRATUM_SIZE}; a sample is random only as it was drawn, so remove "
-        "what was added to it",
+        f"{where} has labels without a {STRATUM} and {STRATUM_SIZE}; a sample is random only as it was drawn, so "
+        "remove what was added to it",
     )
     _, firsts, positions = np.unique(strata, return_index=True, return_inverse=True)
     require(

@@ -83,9 +83,7 @@ def verdict(summary: Summary) -> Iterator[str]:
             else name
         )
         yield f"The true {key} of {name} is {about}{size}, where the {what} has {mapped}."
-    yield (
-        f"Overall the {what} is {accuracy} right." if summary["design"] == "census" else f"Its accuracy is {accuracy}."
-    )
+    yield f"The {what}'s overall accuracy is {accuracy}."
 
 
 def size_keys(summary: Summary) -> tuple[str, str, Callable[[float], str]]:

@@ -46,8 +46,8 @@ def match_classes(
     known |= set() if wanted is None else {label_key(wanted)}
     usable = [label for label in labels if label_key(label) not in _UNDECIDED - known]
     require(bool(usable), f"{where} holds no true class yet; fill in its labels")
-    if is_sample and wanted is None:
-        _refuse_slips(usable, known, where)
+    if is_sample:
+        _refuse_slips(usable, known - _NO, where)
     if is_found_or_not(decided):
         matching = _one_class(decided, usable, wanted, where)
     else:
@@ -91,14 +91,12 @@ def _one_class(decided: Classes, labels: Sequence[str], wanted: Label | None, wh
 def _members(labels: Sequence[str], name: str | None, wanted: Label | None, where: str) -> set[str]:
     """The keys of the true labels that mean the found class."""
     keys, own = set(map(label_key, labels)), label_key(name or "")
-    if wanted is not None:
+    if wanted is not None and label_key(wanted) != own:
         key = pick_class(wanted, labels, where)
-        require(
-            own == key or own not in keys or own.isdigit(), f"the map is of {name!r}, not {wanted!r}; leave out --class"
-        )
+        require(own not in keys or own.isdigit(), f"the map is of {name!r}; leave out --class")
         require(
             name is not None or key != "0" or keys != {"0", "1"},
-            "with --class 0 it is unclear whether a decision of 1 means found or class 1; write the truth as yes and no",
+            "with --class 0 a decision of 1 could mean found or class 1; write the truth as yes and no",
         )
         return {key}
     numbers = {key for key in keys if key.lstrip("-").isdigit()}

@@ -73,7 +73,7 @@ class Stratified:
         self, seen: Observations, class_count: int, sizes: Doubles, populations: Doubles, decided: Array | None
     ) -> None:
         self._weights, self._decided = sizes / sizes.sum(), decided
-        self._drawn = np.bincount(seen.strata, seen.counts, len(sizes))
+        self._drawn: Array = np.bincount(seen.strata, seen.counts, len(sizes))
         self._undrawn = (1 - self._drawn / populations).clip(0)
         if decided is not None:
             empty = np.flatnonzero(self._drawn == 0)
@@ -108,7 +108,7 @@ class Stratified:
         )
         return _figure(value, self._margin(part - value * whole) / (hits + others), reach, (0, 1))
 
-    def _by_stratum(self, values: Array) -> Doubles:
+    def _by_stratum(self, values: Array) -> Array:
         seen = self._seen
         return np.bincount(seen.strata, self._within * values[seen.truths, seen.decisions], len(self._weights))
 
@@ -119,7 +119,7 @@ class Stratified:
         return Z * math.sqrt(self._weights**2 @ (variances * self._undrawn))
 
     def _reach(self, values: Array) -> tuple[float, float]:
-        """How far below and above its estimate the mean may lie, by Wilson's interval for how often each value comes."""
+        """How far below and above its estimate the mean may lie, by Wilson's interval for each value's rate."""
         squares = np.zeros(2)
         for level in np.unique(values[values != 0]).astype(np.float64):
             cells = values == level

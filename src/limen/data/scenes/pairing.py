@@ -60,9 +60,7 @@ def _pair_points(class_map: ClassMap, decided: Classes, labels: Any, vectors: Ve
     if is_sample:
         order = np.argsort(vectors.numbers)
         records = order[np.searchsorted(vectors.numbers, labels.numbers[labels.spots[2, kept]], sorter=order)]
-        strata, sizes = number_strata(
-            *(_numbers(vectors, name, records) for name in (STRATUM, STRATUM_SIZE)), labels.name
-        )
+        strata, sizes = number_strata(lambda name: _numbers(vectors, name, records), labels.name)
     left_out = {
         "unlabelled": len(vectors.numbers) - len(np.unique(labels.numbers)),
         "outside": int(labels.outside.sum()),

@@ -44,8 +44,7 @@ def pair_table(
     kept = (truths >= 0) & (found >= 0)
     strata, sizes = found[kept], None
     if ending is not None:
-        fields = (truth.numbers(name + ending)[kept] for name in (STRATUM, STRATUM_SIZE))
-        strata, sizes = number_strata(*fields, truth.name)
+        strata, sizes = number_strata(lambda name: truth.numbers(f"{name}{ending}")[kept], truth.name)
     seen = Observations(strata, truths[kept], found[kept], np.ones(len(strata), np.int64))
     left_out = {"unlabelled": int((truths < 0).sum()), "unmatched": int(((truths >= 0) & ~kept).sum())}
     return Pairs(decided, tuple(labels.spellings), seen, "row", sizes, left_out)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
 from matplotlib.transforms import ScaledTranslation
 
 from limen.jobs.result import Result
@@ -14,6 +13,7 @@ from limen.maths.records import Array, require
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 GREEN, BLUE, RED, ORANGE, GREY, INK = "#009e73", "#0072b2", "#d55e00", "#e69f00", "#8a9199", "#1f2933"
 PALETTE = (GREEN, ORANGE, BLUE, RED, "#cc79a7", "#56b4e9", "#882255", GREY)
+_LEGEND_LETTERS = 52  # in a row, a key counting as five
 
 
 class Display:
@@ -32,6 +32,7 @@ class Display:
 
             ax = pyplot.subplots(layout="constrained")[1]
         ax.spines[["top", "right"]].set_visible(False)
+        ax.locator_params(axis="x", nbins=5)
         self._draw(ax)
         self.ax_, self.figure_ = ax, ax.figure
         return self
@@ -51,15 +52,17 @@ def plain(text: object, longest: int = 24) -> str:
     return " " * shown.startswith("_") + shown.replace("$", r"\$")
 
 
-def legend_above(ax: Axes, handles: Sequence[Any] | None = None, columns: int = 3) -> None:
+def legend_above(ax: Axes, handles: Sequence[Any] | None = None) -> None:
     """Where it can hide nothing."""
     lift = ax.transAxes + ScaledTranslation(0, 0.04, ax.figure.dpi_scale_trans)
+    handles = handles or ax.get_legend_handles_labels()[0]
+    letters = [len(str(handle.get_label())) + 5 for handle in handles]
     ax.legend(
         handles=handles,
         loc="lower left",
         bbox_to_anchor=(0, 1),
         bbox_transform=lift,
-        ncols=columns,
+        ncols=len(handles) if sum(letters) <= _LEGEND_LETTERS else max(_LEGEND_LETTERS // max(letters), 1),
         frameon=False,
         borderaxespad=0,
         borderpad=0,
@@ -71,7 +74,7 @@ def legend_above(ax: Axes, handles: Sequence[Any] | None = None, columns: int = 
 
 def in_percent(*axes: Any) -> None:
     for axis in axes:
-        axis.set_major_formatter(PercentFormatter(1))
+        axis.set_major_formatter(lambda fraction, _: f"{100 * fraction:.4g}%")
 
 
 def name_rows(ax: Axes, names: Sequence[str]) -> None:

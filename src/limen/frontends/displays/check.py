@@ -69,13 +69,13 @@ class ConfusionDisplay(Display):
             linewidth=1.5 * (count <= _MOST_NAMED),
             rasterized=count > _MOST_NAMED,
         )
-        for (row, column), value in np.ndenumerate(self.matrix if count <= _MOST_WRITTEN else []):  # type: ignore[misc]
+        for (row, column), value in np.ndenumerate(self.matrix) if count <= _MOST_WRITTEN else ():
             text = number(value, 2) if self.in_costs and value else f"{value:,.0f}"
             size = "medium" if count < 5 else "small" if count < 8 else "xx-small"
             ax.text(column, row, text, ha="center", va="center", color=INK if value else GREY, fontsize=size)
         names = [plain(label, 16) for label in self.classes] if count <= _MOST_NAMED else []
         slanted = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if sum(map(len, names)) > 24 else {}
-        ax.set_xticks(range(len(names)), names, **slanted)  # type: ignore[arg-type]
+        ax.set_xticks(range(len(names)), names, **slanted)
         name_rows(ax, names)
         ax.set(xlabel="Decided", ylabel="True", ylim=(count - 0.5, -0.5))
         ax.tick_params(length=0, labelsize="medium" if count <= _MOST_WRITTEN else "xx-small")
@@ -117,7 +117,6 @@ class AreaDisplay(_ByClass):
         name = {"census": "true", "chosen": "_none"}.get(design, "estimated, 95%")
         self._mark(ax, f"estimated_{key}", ending, 0, GREEN, name)
         ax.set(xlabel="Hectares" if ending else unit.capitalize(), xlim=(0, None))
-        ax.locator_params(axis="x", nbins=5)
         ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
         legend_above(ax)
 

@@ -1,4 +1,7 @@
-"""Displays of find. Each `from_estimator` takes a fitted `SignificanceClassifier`, and `from_result` what `find` gave."""
+"""Displays of find.
+
+Each `from_estimator` takes a fitted `SignificanceClassifier`, and `from_result` what `find` gave.
+"""
 
 from collections.abc import Sequence
 from typing import Any, Self
@@ -139,6 +142,7 @@ class ExampleDisplay(Display):
             ax.axvline(self.threshold, color=INK, linestyle="--", label="threshold")
         name_rows(ax, [plain(name, 28) for name in self.names[: len(shown)]])
         ax.set(xlabel="Score when held out")
+        ax.locator_params(axis="x", nbins=4)
         legend_above(ax)
 
 
@@ -171,5 +175,4 @@ class RelianceDisplay(Display):
         ax.barh(range(len(order)), self.changed[order], height=0.65, color=BLUE)
         name_rows(ax, [plain(self.names[position]) for position in order])
         ax.set(xlabel="Decisions changed by shuffling", xlim=(0, None))
-        ax.locator_params(axis="x", nbins=5)
         in_percent(ax.xaxis)

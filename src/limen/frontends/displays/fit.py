@@ -37,6 +37,7 @@ from limen.maths.rule.inspection import (
     Shift,
     cost_shift,
     feature_effects,
+    mistake_costs,
     reliability,
 )
 from limen.maths.rule.rule import Path, Rule
@@ -45,10 +46,13 @@ _MOST_LEVELS = 12
 
 
 class EffectDisplay(Display):
-    """What one feature adds to the score. Where it is multiplied by another, a band holds 80% of the rows."""
+    """What one feature adds to the score. Where it is multiplied by another, a band holds 80% of the rows.
 
-    def __init__(self, effect: Effect, rule: Rule) -> None:
-        self.effect, self.rule = effect, rule
+    The axis runs at least as far as `reach` both ways, so that several effects can share one scale.
+    """
+
+    def __init__(self, effect: Effect, rule: Rule, reach: float = 0.0) -> None:
+        self.effect, self.rule, self.reach = effect, rule, 1.05 * max(reach, effect.reach) or 1.0
 
     @classmethod
     def from_estimator(cls, estimator: Any, X: Any, feature: str | None = None, *, ax: Axes | None = None) -> Self:
@@ -73,9 +77,7 @@ class EffectDisplay(Display):
         names = _sum_names(self.rule)
         sums = np.sort(np.argsort(-np.abs(self.effect.spread[1]).max(axis=1, initial=0))[: len(PALETTE)])
         lines = [(at, BLUE if len(names) == 1 else colour) for at, colour in zip(sums, PALETTE, strict=False)]
-        label = (
-            f"Added to the score (+ is {plain(self.rule.classes[1], 14)})" if len(names) == 1 else "Added to each score"
-        )
+        label = f"Score toward {plain(self.rule.classes[1], 14)}" if len(names) == 1 else "Added to each score"
         (self._draw_levels if self.effect.feature.kind == "category" else self._draw_curves)(ax, lines, names, label)
         if len(names) > 1:
             legend_above(ax)
@@ -92,6 +94,8 @@ class EffectDisplay(Display):
         if feature.kind == "date":
             ax.tick_params(axis="x", labelrotation=30)
         ax.set(xlabel=plain(feature.name, 30) + ("" if missing is None else " (dotted: missing)"), ylabel=label)
+        ax.set_ylim(-self.reach, self.reach)
+        ax.margins(x=0.03)
 
     def _draw_levels(self, ax: Axes, lines: list[tuple[int, str]], names: list[str], label: str) -> None:
         feature, values, (_, means, _), missing, _ = self.effect
@@ -105,7 +109,7 @@ class EffectDisplay(Display):
             rows = np.arange(len(shown)) + 0.7 * ((place + 0.5) / len(lines) - 0.5)
             ax.barh(rows, means[at, shown], 0.7 / len(lines), color=colour, label=names[at])
         name_rows(ax, [levels[at] for at in shown])
-        ax.set(xlabel=label, ylabel=plain(feature.name))
+        ax.set(xlabel=label, ylabel=plain(feature.name), xlim=(-self.reach, self.reach))
 
 
 class PathDisplay(Display):
@@ -162,7 +166,7 @@ class ReliabilityDisplay(Display):
 class CostRatioDisplay(Display):
     """How the decisions shift as missing a class becomes cheaper or dearer, by the rule's probabilities.
 
-    `shifts` is for the second class if there are two, and otherwise for each of the commonest.
+    `shifts` is for the dearer to miss of two classes, or else the rarer, and otherwise for each of the commonest.
     """
 
     def __init__(self, shifts: dict[Label, Shift]) -> None:
@@ -179,7 +183,10 @@ class CostRatioDisplay(Display):
     @classmethod
     def _of(cls, rule: Rule, judged: Judged) -> Self:
         counts = np.bincount(judged.truths, minlength=len(rule.classes))
-        shown = [1] if len(counts) == 2 else np.sort(np.argsort(-counts, kind="stable")[: len(PALETTE)]).tolist()
+        if len(counts) == 2:
+            shown = np.lexsort((counts, -mistake_costs(rule.costs)))[:1]
+        else:
+            shown = np.sort(np.argsort(-counts, kind="stable")[: len(PALETTE)])
         return cls({rule.classes[at]: cost_shift(judged, rule.costs, at) for at in shown})
 
     def _draw(self, ax: Axes) -> None:

@@ -4,15 +4,19 @@ from collections.abc import Mapping
 from typing import Self
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
+from limen.data.scenes.maps import NODATA, open_map
+from limen.data.scenes.preview import preview
+from limen.data.scenes.sinks import colour
 from limen.frontends.displays.base import INK, Display, legend_above, plain
 from limen.jobs.result import Result
 from limen.maths.records import Array, Bytes, require
 
 _FOUND = (0, 230, 140)  # brighter than in the map's own file, to show on vegetation
-_OPACITY, _MOST_NAMED = 0.55, 12
+_MOST_NAMED = 12
 
 
 class MapDisplay(Display):
@@ -50,9 +54,6 @@ class MapDisplay(Display):
 
     @classmethod
     def _of_scene(cls, result: Result) -> Self:
-        from limen.data.scenes.maps import open_map
-        from limen.data.scenes.preview import preview
-
         require("output" in result["outputs"] and result.draw is not None, "this display needs the map of find or fit")
         path = result.staged.get("output", result["outputs"]["output"])
         small, names = preview(result.data, path), open_map(path).classes
@@ -64,8 +65,6 @@ class MapDisplay(Display):
 
     @classmethod
     def _of_check(cls, result: Result) -> Self:
-        from limen.data.scenes.sinks import colour
-
         pairs, matching = result.draw
         codes, step, places = pairs.overview
         legend = {
@@ -75,31 +74,38 @@ class MapDisplay(Display):
         marks = {} if places is None else {"right": places[right] // step, "wrong": places[~right] // step}
         return cls(codes, legend, None, marks)
 
+    @property
+    def extent(self) -> tuple[float, float, float, float]:
+        """The top, bottom, left and right edges of what is not nodata."""
+        rows, columns = (np.flatnonzero((self.codes != NODATA).any(axis=axis)) for axis in (1, 0))
+        return (rows[0] - 0.5, rows[-1] + 0.5, columns[0] - 0.5, columns[-1] + 0.5) if len(rows) else (0, 1, 0, 1)
+
     def _draw(self, ax: Axes) -> None:
         table = np.zeros((256, 4))
-        for code, (_, colour) in self.legend.items():
-            table[code] = *colour, 255
+        for code, (_, shade) in self.legend.items():
+            table[code] = *shade, 255
         painted = table[self.codes]
         if self.image is not None:
-            cover = _OPACITY * painted[..., 3:] / 255
+            cover = (0.55 if len(self.legend) == 1 else 0.8) * painted[..., 3:] / 255
             painted = cover * painted + (1 - cover) * self.image
         ax.imshow(painted.round().astype(np.uint8), interpolation="none")
         named = list(self.legend.values())[:_MOST_NAMED]
-        handles = [Patch(color=np.divide(colour, 255), label=plain(name, 18)) for name, colour in named]
+        handles: list[Artist] = [Patch(color=f"#{bytes(shade).hex()}", label=plain(name, 18)) for name, shade in named]
         handles += [self._mark(ax, name, places) for name, places in self.marks.items()]
-        ax.set(xlim=(-0.5, self.codes.shape[1] - 0.5), ylim=(self.codes.shape[0] - 0.5, -0.5))
+        top, bottom, left, right = self.extent
+        ax.set(xlim=(left, right), ylim=(bottom, top), anchor="SW")
         ax.set_axis_off()
         legend_above(ax, handles)
 
-    def _mark(self, ax: Axes, name: str, places: Array) -> Patch:
+    def _mark(self, ax: Axes, name: str, places: Array) -> Artist:
         """Examples are many, and touch: a rim is drawn under all of them, so that a polygon gets one outline."""
         rows, columns = np.unique(places, axis=0).T
         if name == "examples":
             side = max(300 / max(self.codes.shape), 1.2)
-            for size, colour in ((side + 1.6, INK), (side, "#ffe14d")):
-                ax.plot(columns, rows, "s", markersize=size, color=colour, markeredgewidth=0, rasterized=True)
-            return Patch(facecolor="#ffe14d", edgecolor=INK, label=name)
+            for size, shade in ((side + 1.6, INK), (side, "white")):
+                ax.plot(columns, rows, "s", markersize=size, color=shade, markeredgewidth=0, rasterized=True)
+            return Patch(facecolor="white", edgecolor=INK, label=name)
         style = {"marker": "o", "color": "white"} if name == "right" else {"marker": "X", "color": "#e4002b"}
         size, crowded = 3.5 if name == "right" else 5.5, len(rows) > 3_000
         lines = ax.plot(columns, rows, " ", ms=size, mec=INK, mew=0.4, label=name, rasterized=crowded, **style)  # type: ignore[arg-type]
-        return lines[0]  # type: ignore[return-value]
+        return lines[0]

@@ -8,13 +8,13 @@ import numpy as np
 from limen.frontends.displays.check import AccuracyDisplay, AreaDisplay, ConfusionDisplay
 from limen.frontends.displays.find import ExampleDisplay, RelianceDisplay, ScoreDisplay, TradeOffDisplay
 from limen.frontends.displays.fit import CostRatioDisplay, EffectDisplay, PathDisplay, ReliabilityDisplay
-from limen.frontends.displays.maps import MapDisplay
 from limen.frontends.report.pictures import Picture, picture
 from limen.jobs import check_words, words
-from limen.jobs.phrases import number, percent
+from limen.jobs.phrases import counted, number, percent
 from limen.jobs.result import Result
 from limen.maths.find.assessment import Assessment
-from limen.maths.rule.inspection import FACTORS, feature_effects
+from limen.maths.rule.inspection import FACTORS, feature_effects, mistake_costs
+from limen.maths.rule.rule import Rule
 
 _MOST_EFFECTS, _MOST_NAMED = 30, 30
 
@@ -72,29 +72,42 @@ def _rate(figures: Assessment, key: str) -> str:
 def _of_fit(result: Result) -> dict[str, Any]:
     rule: Any = result.saved and result.saved.model
     effects, shifts = feature_effects(rule, result.draw.rows), picture(CostRatioDisplay.from_result, result)
-    headline, *others = words.saving_sentences(result)
+    reach = max((effect.reach for effect in effects), default=0)
     return {
-        "headline": headline,
-        "lead": " ".join(others),
+        "headline": _worth(result),
+        "lead": " ".join(words.saving_sentences(result)),
         "facts": list(words.input_facts(result)),
         "maps": _maps(result) if "output" in result["outputs"] else None,
-        "effects": [picture(EffectDisplay(effect, rule).plot) for effect in effects[:_MOST_EFFECTS]],
+        "effects": [
+            picture(EffectDisplay(effect, rule, reach).plot, size=(3.9, 3)) for effect in effects[:_MOST_EFFECTS]
+        ],
         "more_effects": len(effects[_MOST_EFFECTS:]),
         "path": rule.path and picture(PathDisplay.from_result, result),
         "counts": _confusion(result, False),
         "costs": _confusion(result, True),
         "reliability": picture(ReliabilityDisplay.from_result, result),
         "shifts": shifts,
-        "slider": _cost_slider(shifts) if len(rule.classes) == 2 else None,
+        "slider": _cost_slider(shifts, rule) if len(rule.classes) == 2 else None,
     }
 
 
-def _cost_slider(drawn: Picture) -> Slider:
+def _worth(result: Result) -> str:
+    formula = f"A formula of {counted(result['size']['terms'], 'term')}"
+    constant = f"always deciding {result['constant_decision']}"
+    if result["cost"] >= result["constant_cost"]:
+        return f"{formula} does no better than {constant}."
+    saved = "" if result["saving"] is None else f"{percent(result['saving'])} "
+    return f"{formula} costs {saved}less than {constant}."
+
+
+def _cost_slider(drawn: Picture, rule: Rule) -> Slider:
     [(name, shift)] = drawn.display.shifts.items()
+    position, regrets = rule.classes.index(name), mistake_costs(rule.costs)
     texts = [
-        [f"{number(factor, 2)} times", *map(percent, rates)] for factor, *rates in zip(FACTORS, *shift, strict=True)
+        [f"{number(factor * regrets[position], 2)} to {number(regrets[1 - position], 2)}", *map(percent, rates)]
+        for factor, *rates in zip(FACTORS, *shift, strict=True)
     ]
-    names = ("Cost of a miss", f"Decided {name}", "Miss rate", "False-alarm rate")
+    names = ("Cost of a miss to a false alarm", f"Decided {name}", "Miss rate", "False-alarm rate")
     return Slider(names, list(map(drawn.across, FACTORS)), texts, len(FACTORS) // 2)
 
 
@@ -124,9 +137,12 @@ def _maps(result: Result) -> list[Picture] | None:
     """The map; and before it the bare image, where there is one."""
     if result["unit"] != "pixel":
         return None
+    from limen.frontends.displays.maps import MapDisplay  # which needs GDAL
+
     display = MapDisplay.of(result)
     bare = [] if display.image is None else [MapDisplay(display.codes, {}, display.image, display.marks)]
-    height = float(np.clip(4.6 * np.divide(*display.codes.shape), 1.5, 6))
+    top, bottom, left, right = display.extent
+    height = float(np.clip(4.6 * (bottom - top) / (right - left), 1.5, 6))
     rows = -(-(min(len(display.legend), 12) + len(display.marks)) // 3)
     return [picture(each.plot, size=(4.7, height + 0.1 + 0.22 * rows)) for each in (*bare, display)]
 

@@ -26,6 +26,11 @@ class Effect(NamedTuple):
     missing: Doubles | None
     strength: float
 
+    @property
+    def reach(self) -> float:
+        """The most that it adds or takes away."""
+        return float(max(np.abs(part).max(initial=0) for part in (self.spread, self.missing) if part is not None))
+
 
 def feature_effects(rule: Rule, rows: Array) -> list[Effect]:
     """Of the features that the formula reads, the strongest first."""
@@ -35,11 +40,15 @@ def feature_effects(rule: Rule, rows: Array) -> list[Effect]:
     added = rule.effects(rows)
     if sums > 1 and not rule.is_pairwise:  # only the differences between classes decide
         added = added - added.mean(axis=1, keepdims=True)
-    effects = [_effect(rule.features[at], rows[:, at], amounts) for at, amounts in zip(used, added, strict=True)]
+    pairs = [{factor.feature for factor in term} for term in rule.discriminant.terms]
+    joint = {feature for pair in pairs if len(pair) > 1 for feature in pair}
+    effects = [
+        _effect(rule.features[at], rows[:, at], amounts, at in joint) for at, amounts in zip(used, added, strict=True)
+    ]
     return sorted(effects, key=lambda effect: -effect.strength)
 
 
-def _effect(feature: Feature, column: Doubles, added: Doubles) -> Effect:
+def _effect(feature: Feature, column: Doubles, added: Doubles, is_joint: bool) -> Effect:
     known = np.isfinite(column) & ((column >= 0) | (feature.kind != "category"))
     values, amounts = column[known], added[:, known]
     edges = np.unique(values)
@@ -49,8 +58,9 @@ def _effect(feature: Feature, column: Doubles, added: Doubles) -> Effect:
     members = [bins == number for number in np.unique(bins)]
     spread = np.zeros((3, len(added), len(members)))
     for place, inside in enumerate(members):
-        spread[::2, :, place] = np.quantile(amounts[:, inside], [0.1, 0.9], axis=1)
-        spread[1, :, place] = amounts[:, inside].mean(axis=1)
+        spread[:, :, place] = amounts[:, inside].mean(axis=1)
+        if is_joint:
+            spread[::2, :, place] = np.quantile(amounts[:, inside], [0.1, 0.9], axis=1)
     missing = None if known.all() else added[:, ~known].mean(axis=1)
     return Effect(feature, np.array([values[inside].mean() for inside in members]), spread, missing, float(added.std()))
 
@@ -88,6 +98,11 @@ class Shift(NamedTuple):
     decided: Doubles
     missed: Doubles
     false_alarms: Doubles
+
+
+def mistake_costs(costs: Doubles) -> Doubles:
+    """For each true class, how much more its worst decision costs than the right one."""
+    return costs.max(axis=1) - costs.diagonal()
 
 
 def cost_shift(judged: Judged, costs: Doubles, position: int) -> Shift:
