@@ -129,7 +129,7 @@ class SignificanceClassifier(ClassifierMixin, BaseEstimator):
         if groups is not None:
             groups = np.unique(np.asarray(groups).ravel()[is_example].astype(str), return_inverse=True)[1]
         finder = learn_finder(draw_sample(rows, is_example, groups, settings.seed), features, settings, teacher)
-        finder = finder.among_all_rows(np.count_nonzero(is_example), len(rows))
+        finder = finder.among_all_rows(int(is_example.sum()), len(rows))
         self.classes_, self.model_ = classes, msgspec.structs.replace(finder, classes=tuple(classes.tolist()))
         return self
 

@@ -13,7 +13,7 @@ MAX_FEATURES = 20_000
 MAX_LEVELS = 10_000
 
 
-class Feature(Record, eq=True, omit_defaults=True):
+class Feature(Record, frozen=True, eq=True, omit_defaults=True):
     """A column or band, under the user's name for it."""
 
     name: str

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from limen.maths.compiled import kernel
-from limen.maths.lanes import BYTE_LANES, LANES, load, repeat, store
+from limen.maths.lanes import BYTE_LANES, load, repeat
 from limen.maths.records import Array, Floats
 from limen.maths.threads import over_rows
 
@@ -54,15 +54,3 @@ def four_products(matrix: Floats, row: int, tiles: Floats, offset: int, columns:
         sum_2 = sum_2 + repeat(matrix[np.uintp(row_2), np.uintp(column)]) * values
         sum_3 = sum_3 + repeat(matrix[np.uintp(row_3), np.uintp(column)]) * values
     return sum_0, sum_1, sum_2, sum_3
-
-
-@kernel
-def project(matrix: Floats, tiles: Floats, projected: Floats) -> None:
-    """Write `matrix @ tile` for each tile."""
-    outputs, inputs = matrix.shape
-    for tile in range(len(tiles)):
-        for lane in range(0, TILE, LANES):
-            for row in range(0, outputs, 4):
-                products = four_products(matrix, row, tiles, tile * inputs * TILE + lane, inputs)
-                for step in range(min(4, outputs - row)):
-                    store(projected, (tile * outputs + row + step) * TILE + lane, products[step])

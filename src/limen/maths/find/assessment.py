@@ -11,7 +11,7 @@ Interval: TypeAlias = tuple[float, float]
 _UNLIKE = 0.05  # of all rows; a larger surprise in the fraction accepted is no mere change of share
 
 
-class Assessment(Record):
+class Assessment(Record, frozen=True):
     """Figures for the unlabelled rows. One that the examples cannot support is None, and `caveats` says why.
 
     The share's interval is a 90% one. Where a rate is withheld, its range gives the extremes that remain credible.
@@ -29,7 +29,7 @@ class Assessment(Record):
     caveats: tuple[str, ...] = ()
 
 
-class Rates(Record):
+class Rates(Record, frozen=True):
     """The fractions of members and of sampled rows that reach a cut."""
 
     cut: float
@@ -37,7 +37,7 @@ class Rates(Record):
     rows: float
 
 
-class Evidence(Record):
+class Evidence(Record, frozen=True):
     """What the sample showed, at the threshold, at the members' median (`core`) and at the total criterion's threshold.
 
     `miss_range` is set for examples that were not drawn at random. `doubt` is the reason why no figure can be given.

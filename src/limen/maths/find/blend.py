@@ -10,11 +10,11 @@ _SIDE = 2 * RADIUS + 1
 _DOWN, _ACROSS = np.mgrid[-RADIUS : RADIUS + 1, -RADIUS : RADIUS + 1].reshape(2, -1)
 
 
-class Blend(Record):
+class Blend(Record, frozen=True):
     """A mean over the window, weighted by nearness on the ground and by likeness of score.
 
-    Nearness is Gaussian with deviation `reach`. Likeness is `1 - (gap / contrast)^4`, and nil beyond `contrast`: a pixel
-    that differs clearly from the land around it, like one of a narrow river, is averaged only with its own kind.
+    Nearness is Gaussian with deviation `reach`. Likeness is `1 - (gap / contrast)^4`, and nil beyond `contrast`: a
+    pixel that differs clearly from the land around it, like one of a narrow river, is averaged with its own kind.
     """
 
     reach: float

@@ -20,7 +20,7 @@ _SHARPNESS = 0.8  # a bump falls to about exp(-0.8) at the median distance from 
 _NOWHERE = np.empty((0, 0, 0), np.float32)
 
 
-class Bumps(Record):
+class Bumps(Record, frozen=True):
     """`level + sum(heights * (1 + |x - centre|^2) ^ -8)`, where `x = stretches * embedded[inputs]`.
 
     The bump is nearly Gaussian and costs one division rather than an exponential.

@@ -23,8 +23,8 @@ _DRAWN = (
     "For firm figures, label random points: see `limen sample`."
 )
 _DRAWN_AND_UNCALIBRATED = (
-    "Polygons are no random sample of the class, and only the statistic 'auto' can allow for that, so no share or error "
-    "rate is given."
+    "Polygons are no random sample of the class, and only the statistic 'auto' can allow for that, so no share or "
+    "error rate is given."
 )
 
 
@@ -33,8 +33,9 @@ class Scores:
     """Sorted held-out scores.
 
     `members` holds each credible account of the members' scores, the plain one first and the one to decide by last.
-    They come from `count` groups that are `worth` so many single examples, or from the `exact` distribution. `final` is what the final model gives
-    to the unlabelled rows. `calibrated` scores estimate `r / (1 + r)`; `drawn` examples are polygons.
+    They come from `count` groups that are `worth` so many single examples, or from the `exact` distribution.
+    `final` is what the final model gives to the unlabelled rows. `calibrated` scores estimate `r / (1 + r)`; `drawn`
+    examples are polygons.
     """
 
     members: list[Doubles]
@@ -83,7 +84,7 @@ def calibrate(scores: Scores, settings: FindSettings) -> Calibration:
     if settings.acceptance is not None:
         threshold = fixed_threshold(smooth, members, settings.acceptance)
     elif settings.false_discovery_rate is not None:
-        cautious_share = 0.75 * membership.share + 0.25 * membership.interval[0]
+        cautious_share = (2 * membership.share + membership.interval[0]) / 3
         threshold = discovery_threshold(members, scores.unlabelled, cautious_share, settings.false_discovery_rate)
     else:
         threshold = optimum(settings.criterion)
@@ -115,7 +116,8 @@ def _evidence(
         cut = float(np.float32(cut))
         return Rates(cut, curve.at(cut)[0], float(np.mean(scores.final >= np.float32(cut))))
 
-    miss_range, doubt, caveats = None, None, ()
+    miss_range, doubt = None, None
+    caveats: tuple[str, ...] = ()
     if scores.drawn or scores.count < _FEWEST_GROUPS:
         misses = [float(np.mean(members < threshold)) for members in scores.members]
         # None of n examples missed still leaves a miss rate of up to about 2.3 / n credible.

@@ -12,7 +12,7 @@ LIMIT = 3.0  # inputs lie strictly between -LIMIT and LIMIT
 _COMPONENTS = 16
 
 
-class Embedding(Record):
+class Embedding(Record, frozen=True):
     """Each scaled column `z` as `z / (1 + |z| / LIMIT)`; then `axes @ those + offsets`, softened in the same way."""
 
     scaling: Scaling
@@ -52,7 +52,7 @@ def learn_embedding(scaling: Scaling, rows: Array, rng: np.random.Generator) -> 
 
 
 @kernel(inline="always")
-def _soften(value: float) -> float:
+def _soften(value: np.float32) -> np.float32:
     return value / (np.float32(1) + abs(value) * np.float32(1 / LIMIT))
 
 

@@ -22,7 +22,7 @@ from limen.maths.rule.formula import Formula
 Statistic: TypeAlias = Learned | Gaussian | Mixture | Formula
 
 
-class Finder(Record, tag="find"):
+class Finder(Record, frozen=True, tag="find"):
     """A statistic, its threshold, and the held-out scores that they were calibrated on.
 
     Scores are higher for rows more like the class. In a scene they pass through `blend` before anything else uses them.

@@ -16,7 +16,7 @@ MAX_TREES = 255  # votes are counted in bytes
 _TILES = 8  # whose bits fill a vector
 
 
-class Forest(Record, dict=True):
+class Forest(Record, frozen=True, dict=True):
     """Trees that vote yes or no. Their nodes stand end to end, `sizes` to a tree, children before parents.
 
     A node answers as `above` does where the code of its input exceeds its cut, and as `below` does elsewhere. Each of
@@ -52,7 +52,7 @@ class Forest(Record, dict=True):
         """The fraction of trees that say yes, for each row of the tiles."""
         counts = np.empty(len(codes) * TILE, np.uint8)
         _count_votes(codes, *self._tests, self.sizes, self.below, self.above, counts)
-        return counts / np.float32(len(self.sizes))
+        return np.divide(counts, len(self.sizes), dtype=np.float32)
 
     @cached_property
     def _tests(self) -> tuple[Array, Array]:
@@ -78,7 +78,7 @@ def _encode(inputs: Floats, codes: Bytes) -> None:
 def _count_votes(
     codes: Bytes, tests: Array, test_of_node: Array, sizes: Integers, below: Bytes, above: Bytes, counts: Bytes
 ) -> None:
-    """Every node is evaluated for every row. That is far more work than descending, and far faster: nothing branches."""
+    """Every node is evaluated for every row. That is more work than descending, but faster: nothing branches."""
     outcomes = np.empty((len(tests), _TILES), np.uint64)
     answers, votes = np.zeros((256, _TILES), np.uint64), np.empty((len(sizes), _TILES), np.uint64)
     answers[YES] = ~np.uint64(0)

@@ -15,7 +15,7 @@ SHRINKAGES = np.geomspace(1e-5, 1, 21)
 _LEAST_SPREAD = 0.02  # of a column among the examples, as a fraction of its spread in all rows
 
 
-class Gaussian(Record, tag="gaussian"):
+class Gaussian(Record, frozen=True, tag="gaussian"):
     """Scores `-T`, where `T = |whitening @ (x - mean)|^2` and the whitening matrix is lower triangular."""
 
     scaling: Scaling
@@ -95,7 +95,7 @@ def scaled_to_class(scaling: Scaling, examples: Array) -> Scaling:
     """Give each column unit spread among the examples, so that shrinking treats all columns alike."""
     require(
         scaling.width <= MAX_WIDTH,
-        f"a Gaussian takes at most {MAX_WIDTH:,} columns and these data need {scaling.width:,}; use the statistic 'auto'",
+        f"a Gaussian takes at most {MAX_WIDTH:,} columns, not {scaling.width:,}; use the statistic 'auto'",
     )
     points = scaling.matrix(examples)
     return scaling.rescaled(np.median(points, axis=0), points.std(axis=0, dtype=np.float64).clip(_LEAST_SPREAD))
@@ -135,5 +135,5 @@ def learn_printed_gaussian(scaling: Scaling, examples: Array) -> tuple[Gaussian,
     require(kept.any(), "the examples are all alike, so they have no covariance; use the calibration 'held-out'")
     whitening = spread.axes * np.where(kept, spread.variances, np.inf)[:, None] ** -0.5
     # With rows and columns reversed, the R of a QR factorisation is lower triangular and preserves lengths.
-    lower = np.linalg.qr(whitening[:, ::-1], mode="r")[::-1, ::-1]
+    lower = np.linalg.qr(whitening[:, ::-1]).R[::-1, ::-1]
     return Gaussian(scaling, spread.mean.astype(np.float32), np.ascontiguousarray(lower, np.float32)), int(kept.sum())

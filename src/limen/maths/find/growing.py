@@ -53,7 +53,7 @@ def _grow(training: Training, codes: Bytes, odds: Doubles, purest: float, rng: n
     trees, width = odds.shape
     omitted = _omissions(trees, training.fold_count, rng)
     examples, unlabelled = _draws(training, omitted, rng)
-    drawn, seeds = np.hstack([examples, unlabelled]), rng.integers(2**31, size=trees)
+    drawn, seeds = np.hstack([examples, unlabelled]), rng.integers(2**31, size=(trees,))
     by_input = np.ascontiguousarray(codes.transpose(1, 0, 2)).reshape(width, -1)
     soil = Soil(by_input, training.examples, examples.shape[1], max(2, int(width**0.5)), purest)
     running_odds = np.cumsum(odds / odds.sum(axis=1, keepdims=True), axis=1)

@@ -19,11 +19,11 @@ class Scorer(Protocol):
 class HeldOut:
     """Scores of the examples and of the unlabelled rows, and what the final model itself gives to both."""
 
+    blend: Blend | None
     examples: Floats
     unlabelled: Floats
     final_examples: Floats
     final_unlabelled: Floats
-    blend: Blend | None
 
 
 def score_held_out(
@@ -41,9 +41,9 @@ def score_held_out(
             if (folds == fold).any():
                 target[folds == fold] = _score(model, sample.rows, windows[folds == fold])
     if examples.shape[1] == 1:
-        return HeldOut(*(each[:, 0] for each in scores), blend=None)
+        return HeldOut(None, *(each[:, 0] for each in scores))
     blend = learn_blend(scores[0], scores[1])
-    return HeldOut(*map(blend.windows, scores), blend=blend)
+    return HeldOut(blend, *map(blend.windows, scores))
 
 
 def _score(model: Scorer, rows: Array, windows: Array) -> Floats:

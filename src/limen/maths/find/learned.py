@@ -1,7 +1,7 @@
 """The default statistic: the mean of a forest and a smooth function, both taught examples against unlabelled rows.
 
-With the two sides weighted equally each learner estimates `r / (1 + r)`, where `r` is the density of the class over that
-of all unlabelled rows. That rises with the class's posterior probability, whatever its share.
+With the two sides weighted equally each learner estimates `r / (1 + r)`, where `r` is the density of the class over
+that of all unlabelled rows. That rises with the class's posterior probability, whatever its share.
 """
 
 from functools import cached_property
@@ -19,7 +19,7 @@ from limen.maths.tiles import score_in_chunks
 _SCOUTS = 32
 
 
-class Learned(Record, tag="learned", dict=True):
+class Learned(Record, frozen=True, tag="learned", dict=True):
     """Scores about 0 far from the class, 0.5 where it is as dense as the unlabelled rows, and towards 1 beyond.
 
     The first `scouts` trees vote first, and a row for which none says yes scores 0 without paying for the rest.

@@ -12,7 +12,7 @@ _LEAST_MEMBERS = 5
 _Parts = list[tuple[float, Spread]]  # each sub-class's share of the examples, and its spread
 
 
-class Mixture(Record, tag="mixture"):
+class Mixture(Record, frozen=True, tag="mixture"):
     """Scores twice the log density, less a constant; with one component that is `-T`."""
 
     components: tuple[Gaussian, ...]

@@ -14,7 +14,7 @@ _FARTHEST = np.float32(1e6)  # in spreads; keeps sums of squares finite in float
 _MOST_LEVELS = 48
 
 
-class Scaling(Record):
+class Scaling(Record, frozen=True):
     """Output `j` is `(reading - centres[j]) * scales[j]`, read from `columns[j]`; a missing value gives zero."""
 
     columns: Integers

@@ -10,7 +10,7 @@ Criterion = Literal["balanced", "total"]
 Calibration = Literal["held-out", "chi2"]
 
 
-class FindSettings(Record, eq=True):
+class FindSettings(Record, frozen=True, eq=True):
     """See `limen.SignificanceClassifier` for the meaning of each."""
 
     statistic: StatisticName = "auto"

@@ -1,9 +1,9 @@
 """How much of the class there is, and how probable membership is at each score.
 
-Let a row with score `s` be a member with probability `p(s)`. The share is then the mean of `p` over the unlabelled rows,
-and members' scores have the unlabelled density times `p(s) / share`, which gives a likelihood for the examples. `p` is
-a logistic curve, and the posterior over its slope and midpoint is summed on a grid. That `p` tends to 1 is the
-assumption that makes a share identifiable at all: the most class-like rows are of the class.
+Let a row with score `s` be a member with probability `p(s)`. The share is then the mean of `p` over the unlabelled
+rows, and members' scores have the unlabelled density times `p(s) / share`, which gives a likelihood for which rows are
+the examples. `p` is a logistic curve, and the posterior over its slope and midpoint is summed on a grid. That `p` tends
+to 1 is the assumption that makes a share identifiable at all: the most class-like rows are of the class.
 """
 
 import math
@@ -19,10 +19,10 @@ _BINS = 128
 _DEVIATIONS = np.linspace(-2.5, 6, 18)  # of the logarithm of the slope, under its normal prior
 _WRONG_EXAMPLES = 0.01
 _MOST_EVIDENCE = 300  # examples; beyond that the error is in the curve's shape, which more of them do not mend
-_TAIL = 0.015  # of the posterior, cut from each end; it is overconfident, so this makes a 90% interval
+_TAIL = 0.03  # of the posterior, cut from each end; it is overconfident, so this makes a 90% interval
 
 
-class Membership(Record):
+class Membership(Record, frozen=True):
     """The probability of membership at ascending scores, and the share that it implies, with a 90% interval."""
 
     scores: Doubles
@@ -78,19 +78,7 @@ def estimate_membership(
     density = axis.histogram(unlabelled)
     curves = _curves(axis, density, share)
     shares = curves @ density
-    count = min(count, _MOST_EVIDENCE)
-    # The odds that a row with this score is an example rather than an unlabelled row.
-    odds = count / len(unlabelled) * ((1 - _WRONG_EXAMPLES) * curves / shares[..., None] + _WRONG_EXAMPLES)
-    log_unlabelled = -np.log1p(odds)
-    log_example = np.log(odds) + log_unlabelled
-    # Even steps of the midpoint crowd the shares near 0 and 1; the last term undoes that.
-    log_prior = -(_DEVIATIONS[:, None] ** 2) / 2 + np.log(shares * (1 - shares) + 1e-12)
-    posterior = np.zeros(shares.shape)
-    for members in candidates:
-        log_likelihood = count * log_example @ axis.histogram(members) + len(unlabelled) * log_unlabelled @ density
-        log_posterior = log_likelihood + log_prior
-        weights = np.exp(log_posterior - log_posterior.max())
-        posterior += weights / weights.sum() / len(candidates)
+    posterior = np.mean([_posterior(axis, curves, members, count, unlabelled) for members in candidates], axis=0)
     if share is not None:
         return Membership(axis.scores, np.tensordot(posterior, curves, 2).clip(0, 1), share, (share, share))
     order = np.argsort(shares, axis=None)
@@ -105,10 +93,28 @@ def estimate_membership(
     return replace(estimate_membership(candidates, unlabelled, count, calibrated, share), interval=interval)
 
 
+def _posterior(axis: _Axis, curves: Doubles, members: Doubles, count: float, unlabelled: Doubles) -> Doubles:
+    """The weight of each slope and midpoint."""
+    count, density = min(count, _MOST_EVIDENCE), axis.histogram(unlabelled)
+    shares = curves @ density
+    # The odds that a row with this score is an example rather than an unlabelled row.
+    odds = count / len(unlabelled) * ((1 - _WRONG_EXAMPLES) * curves / shares[..., None] + _WRONG_EXAMPLES)
+    log_unlabelled = -np.log1p(odds)
+    log_example = np.log(odds) + log_unlabelled
+    log_likelihood = count * log_example @ axis.histogram(members) + len(unlabelled) * log_unlabelled @ density
+    # Even steps of the midpoint crowd the shares near 0 and 1, which the second term undoes. The third is the
+    # assumption that rows like the best tenth of the examples are members.
+    best = min(int(np.searchsorted(axis.scores, np.quantile(members, 0.9))), _BINS - 1)
+    log_prior = -(_DEVIATIONS[:, None] ** 2) / 2 + np.log(shares * (1 - shares) + 1e-12) + 2 * np.log(curves[..., best])
+    log_posterior = log_likelihood + log_prior
+    weights = np.exp(log_posterior - log_posterior.max())
+    return weights / weights.sum()
+
+
 def _axis(members: Doubles, unlabelled: Doubles, calibrated: bool) -> _Axis:
     if calibrated:
         edges = np.linspace(min(members[0], unlabelled[0]), max(members[-1], unlabelled[-1]) + 1e-9, _BINS + 1)
-        return _Axis(edges, (edges[1:] + edges[:-1]) / 2, 9 * np.exp(0.35 * _DEVIATIONS))
+        return _Axis(edges, (edges[1:] + edges[:-1]) / 2, 9 * np.exp(0.45 * _DEVIATIONS))
     # Ranks among members and unlabelled rows, weighted equally.
     levels = np.linspace(0, 1, 4 * _BINS)
     pooled = np.concatenate([np.quantile(scores, levels, method="nearest") for scores in (members, unlabelled)])

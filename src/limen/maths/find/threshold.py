@@ -21,7 +21,7 @@ NEVER = float(np.finfo(np.float32).max)  # a threshold that no score reaches; it
 _STEPS = 200
 
 
-class Curve(Record):
+class Curve(Record, frozen=True):
     """The errors at each candidate threshold, from accepting nothing to accepting everything.
 
     `acceptance` is the paper's `a` and `accepted` its `F(a)`. The false-alarm rate needs the share; the others do not.
