@@ -16,7 +16,7 @@ _CHUNK_VALUES = 1 << 16  # copied at a time, to stay in the core's own cache
 _TILE = 512
 
 
-class Formula(Record, tag="formula", dict=True):
+class Formula(Record, frozen=True, tag="formula", dict=True):
     """One or more sums over the same terms: `constants[s] + coefficients[s] @ terms` for each sum `s`."""
 
     terms: tuple[Term, ...]

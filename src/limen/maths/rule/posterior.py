@@ -20,7 +20,7 @@ _LEVELS = np.array([-4, -3, -2, -1.25, -0.6, 0, 0.6, 1.25, 2, 3, 4.0])  # log-od
 _HAIR = 1e-6  # past a tie
 
 
-class Posterior(Record):
+class Posterior(Record, frozen=True):
     """Without levels, the sums of the formula are log-odds.
 
     With levels, each class (the second, of two) has a sum for each level: the rule whose boundary lies at those

@@ -16,7 +16,7 @@ from limen.maths.rule.terms import evaluate
 from limen.maths.rule.wording import label_text, missing_value_lines, sum_lines
 
 
-class History(Record):
+class History(Record, frozen=True):
     """The solver's steps. The published iteration holds out no rows, and has no `held_out_costs`."""
 
     costs: Doubles
@@ -28,7 +28,7 @@ class History(Record):
         require(self.held_out_costs.shape in ((0,), self.costs.shape), "the history needs a cost for each step")
 
 
-class Path(Record):
+class Path(Record, frozen=True):
     """The held-out cost of a grown formula of 0, 1, 2... terms, with its standard error."""
 
     costs: Doubles
@@ -46,7 +46,7 @@ class Size(NamedTuple):
     coefficients: int  # that are not zero, without the constants
 
 
-class Rule(Record, tag="fit"):
+class Rule(Record, frozen=True, tag="fit"):
     """The discriminant has one sum for two classes. For more it has one for each class, or with the published
     solver one for each pair. With `costs_by_row`, `costs` holds the mean costs of each class's training rows.
     """

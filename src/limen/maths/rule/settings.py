@@ -13,7 +13,7 @@ MAX_GROWN_TERMS = 200
 PAPER_SCHEDULE: tuple[float, ...] = ()  # no values given: W rises as in the paper, for as long as that helps
 
 
-class RuleSettings(Record, eq=True):
+class RuleSettings(Record, frozen=True, eq=True):
     """See `limen.BoundaryClassifier` for the meaning of each."""
 
     basis: Basis = "auto"

@@ -16,7 +16,7 @@ VALUE, EXCESS, SHORTFALL, OVER, UP_TO, AMONG, MISSING = range(len(KINDS))
 _ABSENT = -1  # the second factor of a term that has one
 
 
-class Factor(Record, eq=True, omit_defaults=True):
+class Factor(Record, frozen=True, eq=True, omit_defaults=True):
     """A function of one feature `x`, which counts as `fill` where it is missing.
 
     value: x - knot; excess: max(x - knot, 0); shortfall: max(knot - x, 0); over: [x > knot]; up_to: [x <= knot];
