@@ -65,7 +65,8 @@ def test_a_command_and_its_function_take_the_same_arguments(name):
     for option in options.values():
         assert isinstance(option, click.Argument) or option.help
         if isinstance(option.type, click.Choice) and get_origin(hints.get(option.name)):
-            assert tuple(option.type.choices) == get_args(hints[option.name])
+            choices = get_args(hints[option.name])
+            assert tuple(option.type.choices) == (get_args(choices[0]) or choices)  # the first, of an optional one
 
 
 def test_a_whole_task_from_the_shell():

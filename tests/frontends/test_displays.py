@@ -108,6 +108,12 @@ def test_true_probabilities_lie_on_the_diagonal_and_shift_as_bayes_says():
     assert cost_shift(judged, 1 - np.eye(2), 1).decided[[12, 20, 28]] == pytest.approx([0.2, 0.5, 0.8], abs=0.01)
 
 
+def test_a_few_stray_probabilities_get_no_dot_of_their_own():
+    chance = np.repeat([0.05, 0.35, 0.55, 0.95], [100, 2, 1, 100])
+    bins = reliability(Judged((chance > 0.5).astype(int), np.column_stack([1 - chance, chance]), np.ones(203)))
+    assert bins.shares * 203 == pytest.approx([100, 103])
+
+
 def test_dollars_and_underscores_in_names_are_drawn_as_typed(loans):
     X = pd.DataFrame({r"$\frac{a$ b": loans[0]["income"]})
     y = np.array(["_low", "$1 to $2", "high"])[np.digitize(X.iloc[:, 0], [40, 50])]

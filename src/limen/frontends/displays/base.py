@@ -13,7 +13,7 @@ from limen.maths.records import Array, require
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 GREEN, BLUE, RED, ORANGE, GREY, INK = "#009e73", "#0072b2", "#d55e00", "#e69f00", "#8a9199", "#1f2933"
 PALETTE = (GREEN, ORANGE, BLUE, RED, "#cc79a7", "#56b4e9", "#882255", GREY)
-_LEGEND_LETTERS = 52  # in a row, a key counting as five
+_LETTERS_PER_INCH = 14.3  # in a legend, whose keys count as five each
 
 
 class Display:
@@ -57,12 +57,13 @@ def legend_above(ax: Axes, handles: Sequence[Any] | None = None) -> None:
     lift = ax.transAxes + ScaledTranslation(0, 0.04, ax.figure.dpi_scale_trans)
     handles = handles or ax.get_legend_handles_labels()[0]
     letters = [len(str(handle.get_label())) + 5 for handle in handles]
+    room = int(_LETTERS_PER_INCH * ax.bbox.width / ax.figure.dpi)
     ax.legend(
         handles=handles,
         loc="lower left",
         bbox_to_anchor=(0, 1),
         bbox_transform=lift,
-        ncols=len(handles) if sum(letters) <= _LEGEND_LETTERS else max(_LEGEND_LETTERS // max(letters), 1),
+        ncols=len(handles) if sum(letters) <= room else max(room // max(letters), 1),
         frameon=False,
         borderaxespad=0,
         borderpad=0,

@@ -74,7 +74,9 @@ class ConfusionDisplay(Display):
             size = "medium" if count < 5 else "small" if count < 8 else "xx-small"
             ax.text(column, row, text, ha="center", va="center", color=INK if value else GREY, fontsize=size)
         names = [plain(label, 16) for label in self.classes] if count <= _MOST_NAMED else []
-        slanted = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if sum(map(len, names)) > 24 else {}
+        slanted: dict[str, Any] = (
+            {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if sum(map(len, names)) > 24 else {}
+        )
         ax.set_xticks(range(len(names)), names, **slanted)
         name_rows(ax, names)
         ax.set(xlabel="Decided", ylabel="True", ylim=(count - 0.5, -0.5))

@@ -140,7 +140,7 @@ class ExampleDisplay(Display):
         ax.scatter(middle, range(len(shown)), c=colours, zorder=3)
         if abs(self.threshold) < 1e38:
             ax.axvline(self.threshold, color=INK, linestyle="--", label="threshold")
-        name_rows(ax, [plain(name, 28) for name in self.names[: len(shown)]])
+        name_rows(ax, [plain(name.removeprefix("the patch at "), 28) for name in self.names[: len(shown)]])
         ax.set(xlabel="Score when held out")
         ax.locator_params(axis="x", nbins=4)
         legend_above(ax)

@@ -202,7 +202,7 @@ class CostRatioDisplay(Display):
                 ax.plot(FACTORS, shift.missed, color=colour, linewidth=2, label=plain(name, 14))
             ax.set(xlabel="Cost of missing the class, times the given", ylabel="Share of it missed")
         ax.axvline(1, color=INK, linestyle="--", linewidth=1)
-        ax.set(xscale="log", xlim=FACTORS[[0, -1]], ylim=(0, 1), xticks=4.0 ** np.arange(-2, 3))
+        ax.set(xscale="log", xlim=FACTORS[[0, -1]], ylim=(0, min(ax.get_ylim()[1], 1)), xticks=4.0 ** np.arange(-2, 3))
         ax.xaxis.set_major_formatter(FuncFormatter(lambda at, _: f"{at:.0f}" if at >= 1 else f"1/{1 / at:.0f}"))
         ax.xaxis.set_minor_locator(NullLocator())
         in_percent(ax.yaxis)

@@ -101,7 +101,8 @@ class MapDisplay(Display):
         """Examples are many, and touch: a rim is drawn under all of them, so that a polygon gets one outline."""
         rows, columns = np.unique(places, axis=0).T
         if name == "examples":
-            side = max(300 / max(self.codes.shape), 1.2)
+            *_, left, right = self.extent
+            side = max(100 * ax.bbox.width / ax.figure.dpi / (right - left), 1.2)  # points, a little over a pixel
             for size, shade in ((side + 1.6, INK), (side, "white")):
                 ax.plot(columns, rows, "s", markersize=size, color=shade, markeredgewidth=0, rasterized=True)
             return Patch(facecolor="white", edgecolor=INK, label=name)

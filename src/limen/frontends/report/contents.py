@@ -72,6 +72,7 @@ def _rate(figures: Assessment, key: str) -> str:
 def _of_fit(result: Result) -> dict[str, Any]:
     rule: Any = result.saved and result.saved.model
     effects, shifts = feature_effects(rule, result.draw.rows), picture(CostRatioDisplay.from_result, result)
+    effect_size = (3.9, 2.8) if len(rule.classes) == 2 else (4.7, 3.4)
     reach = max((effect.reach for effect in effects), default=0)
     return {
         "headline": _worth(result),
@@ -79,7 +80,7 @@ def _of_fit(result: Result) -> dict[str, Any]:
         "facts": list(words.input_facts(result)),
         "maps": _maps(result) if "output" in result["outputs"] else None,
         "effects": [
-            picture(EffectDisplay(effect, rule, reach).plot, size=(3.9, 3)) for effect in effects[:_MOST_EFFECTS]
+            picture(EffectDisplay(effect, rule, reach).plot, size=effect_size) for effect in effects[:_MOST_EFFECTS]
         ],
         "more_effects": len(effects[_MOST_EFFECTS:]),
         "path": rule.path and picture(PathDisplay.from_result, result),

@@ -29,7 +29,8 @@ def trade_off(finder: Finder, assessment: Assessment, found: float) -> TradeOff:
     """
     curve = finder.curve
     along = (curve.acceptance + curve.accepted)[1:-1]
-    end = along[min(int(np.searchsorted(curve.acceptance[1:-1], _NEARLY_ALL)), len(along) - 1)]
+    enough = (curve.acceptance >= _NEARLY_ALL) & (curve.accepted >= 1.3 * curve.at(finder.threshold)[1])
+    end = along[enough[1:-1]].min(initial=along[-1])
     cuts = np.unique(np.interp(np.linspace(along[0], end, _STEPS), along, curve.threshold[1:-1]))[::-1]
     stricter, laxer = cuts[cuts > finder.threshold].tolist(), cuts[cuts < finder.threshold].tolist()
     # The curve is of a sample. Bend it through what was really found.

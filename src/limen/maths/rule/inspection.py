@@ -10,6 +10,7 @@ from limen.maths.rule.rule import Rule
 
 _MOST_ROWS, _MOST_VALUES = 5_000, 10_000_000
 _EFFECT_BINS, _PROBABILITY_BINS = 30, 10
+_FEWEST_IN_A_BIN = 20
 FACTORS = 2.0 ** np.linspace(-5, 5, 41)
 
 
@@ -40,29 +41,48 @@ def feature_effects(rule: Rule, rows: Array) -> list[Effect]:
     added = rule.effects(rows)
     if sums > 1 and not rule.is_pairwise:  # only the differences between classes decide
         added = added - added.mean(axis=1, keepdims=True)
-    pairs = [{factor.feature for factor in term} for term in rule.discriminant.terms]
-    joint = {feature for pair in pairs if len(pair) > 1 for feature in pair}
-    effects = [
-        _effect(rule.features[at], rows[:, at], amounts, at in joint) for at, amounts in zip(used, added, strict=True)
-    ]
+    effects = [_effect(rule, at, rows[:, at], amounts) for at, amounts in zip(used, added, strict=True)]
     return sorted(effects, key=lambda effect: -effect.strength)
 
 
-def _effect(feature: Feature, column: Doubles, added: Doubles, is_joint: bool) -> Effect:
+def _effect(rule: Rule, position: int, column: Doubles, added: Doubles) -> Effect:
+    feature = rule.features[position]
     known = np.isfinite(column) & ((column >= 0) | (feature.kind != "category"))
-    values, amounts = column[known], added[:, known]
-    edges = np.unique(values)
-    if feature.kind != "category" and len(edges) > _EFFECT_BINS:
-        edges = np.quantile(values, np.linspace(0, 1, _EFFECT_BINS + 1)[:-1])
-    bins = np.searchsorted(edges, values, "right")
+    terms = [term for term in rule.discriminant.terms if any(factor.feature == position for factor in term)]
+    if (
+        feature.kind == "category"
+        or not known.any()
+        or any(factor.feature != position for term in terms for factor in term)
+    ):
+        values, spread = _binned(column[known], added[:, known], feature.kind == "category")
+    else:
+        values, spread = _exact(column[known], added[:, known], [factor.knot for term in terms for factor in term])
+    missing = None if known.all() else added[:, ~known].mean(axis=1)
+    return Effect(feature, values, spread, missing, float(added.std()))
+
+
+def _exact(column: Doubles, added: Doubles, knots: list[float]) -> tuple[Doubles, Doubles]:
+    """At rows that span all but the extremes, and at those on both sides of each knot, so that a step stays steep."""
+    order = np.argsort(column)
+    spanning = (np.linspace(0.005, 0.995, 2 * _EFFECT_BINS) * len(order)).astype(int)
+    beyond = np.searchsorted(column[order], knots, "right")
+    beyond = beyond[(beyond > 0) & (beyond < len(order))]
+    candidates = order[np.r_[spanning, beyond - 1, beyond]]
+    values, firsts = np.unique(column[candidates], return_index=True)
+    return values, np.array([added[:, candidates[firsts]]] * 3)
+
+
+def _binned(column: Doubles, added: Doubles, is_category: bool) -> tuple[Doubles, Doubles]:
+    edges = np.unique(column)
+    if not is_category and len(edges) > _EFFECT_BINS:
+        edges = np.quantile(column, np.linspace(0, 1, _EFFECT_BINS + 1)[:-1])
+    bins = np.searchsorted(edges, column, "right")
     members = [bins == number for number in np.unique(bins)]
     spread = np.zeros((3, len(added), len(members)))
     for place, inside in enumerate(members):
-        spread[:, :, place] = amounts[:, inside].mean(axis=1)
-        if is_joint:
-            spread[::2, :, place] = np.quantile(amounts[:, inside], [0.1, 0.9], axis=1)
-    missing = None if known.all() else added[:, ~known].mean(axis=1)
-    return Effect(feature, np.array([values[inside].mean() for inside in members]), spread, missing, float(added.std()))
+        spread[::2, :, place] = np.quantile(added[:, inside], [0.1, 0.9], axis=1)
+        spread[1, :, place] = added[:, inside].mean(axis=1)
+    return np.array([column[inside].mean() for inside in members]), spread
 
 
 class Judged(NamedTuple):
@@ -87,9 +107,19 @@ def reliability(judged: Judged) -> Reliability:
     classes = np.ones_like(truths) if probabilities.shape[1] == 2 else probabilities.argmax(axis=1)
     stated = probabilities[np.arange(len(truths)), classes]
     bins = (stated * _PROBABILITY_BINS).astype(int).clip(0, _PROBABILITY_BINS - 1)
+    bins = _joined(np.bincount(bins))[bins]
     totals, said, right = (np.bincount(bins, weights * values) for values in (1, stated, truths == classes))
     filled = totals > 0
     return Reliability(said[filled] / totals[filled], right[filled] / totals[filled], totals[filled] / totals.sum())
+
+
+def _joined(counts: Array) -> Array:
+    """New numbers for the bins, each joined to the next until it has rows enough to show a frequency."""
+    numbers, held = np.zeros(len(counts), int), counts[0]
+    for place in range(1, len(counts)):
+        closes = min(held, counts[place:].sum()) >= _FEWEST_IN_A_BIN
+        numbers[place], held = numbers[place - 1] + closes, counts[place] + (0 if closes else held)
+    return numbers
 
 
 class Shift(NamedTuple):
