@@ -57,6 +57,10 @@ def test_a_few_groups_give_bands_and_no_curves(loans):
     display = limen.TradeOffDisplay.from_estimator(finder, ax=axes())
     assert [line.get_label() for line in display.ax_.lines] == ["threshold"]
     assert all(step.miss_rate is None and np.ptp(step.miss_rate_range) > 0 for step in display.steps.assessments)
+    _, figures, chosen = display.steps
+    assert all(
+        step.precision_range[0] <= figures[chosen].precision_range[0] for step in figures if step.precision_range
+    )
 
 
 def test_a_wrong_example_comes_first(loans):

@@ -98,13 +98,14 @@ class MapDisplay(Display):
         legend_above(ax, handles)
 
     def _mark(self, ax: Axes, name: str, places: Array) -> Artist:
-        """Examples are many, and touch: a rim is drawn under all of them, so that a polygon gets one outline."""
+        """Examples are outlined, so that what lies in them shows. Points of the truth get a symbol each."""
         rows, columns = np.unique(places, axis=0).T
         if name == "examples":
-            *_, left, right = self.extent
-            side = max(100 * ax.bbox.width / ax.figure.dpi / (right - left), 1.2)  # points, a little over a pixel
-            for size, shade in ((side + 1.6, INK), (side, "white")):
-                ax.plot(columns, rows, "s", markersize=size, color=shade, markeredgewidth=0, rasterized=True)
+            marked = np.zeros(np.add(self.codes.shape, 2))  # with a border, which closes outlines at the edge
+            marked[rows + 1, columns + 1] = 1
+            down, across = (np.arange(size) - 1 for size in marked.shape)
+            for width, shade in ((2.6, INK), (1.2, "white")):
+                ax.contour(across, down, marked, [0.5], colors=shade, linewidths=width).set_rasterized(True)
             return Patch(facecolor="white", edgecolor=INK, label=name)
         style = {"marker": "o", "color": "white"} if name == "right" else {"marker": "X", "color": "#e4002b"}
         size, crowded = 3.5 if name == "right" else 5.5, len(rows) > 3_000

@@ -52,7 +52,17 @@ def _assess_at(finder: Finder, stated: Assessment, cut: float, found: float) -> 
         chosen=Rates(cut, finder.curve.at(cut)[0], found),
         miss_range=stated.miss_rate_range and _miss_range(finder, stated.miss_rate_range, cut),
     )
-    return evidence.assess(found, evidence.core.rows, evidence.total.rows)
+    figures = evidence.assess(found, evidence.core.rows, evidence.total.rows)
+    if not (stated.precision_range and figures.precision_range and figures.false_alarm_rate_range):
+        return figures
+    # These ranges can close up at a stricter threshold, though the examples are no more a random sample there.
+    # So the worst case keeps the precision that it has at the chosen one.
+    precision = min(stated.precision_range[0], figures.precision_range[0])
+    least, most = figures.false_alarm_rate_range
+    most = max(most, min(found * (1 - precision) / max(1 - stated.share_interval[0], 1e-9), 1.0))
+    return replace(
+        figures, precision_range=(precision, figures.precision_range[1]), false_alarm_rate_range=(least, most)
+    )
 
 
 def _miss_range(finder: Finder, stated: Interval, cut: float) -> Interval:
