@@ -71,15 +71,14 @@ def calibrate(scores: Scores, settings: FindSettings) -> Calibration:
     # The wide window steadies the place of the minimum, but would overstate the errors there.
     curve = smooth if scores.exact else scores.curve(membership.share, window / 4)
 
-    # The threshold answers to the last account of the members alone; the share, to all of them.
-    deciding = membership
-    if len(scores.members) > 1:
-        deciding = estimate_membership([members], scores.unlabelled, scores.worth, scores.calibrated, settings.share)
-
     def optimum(criterion: Criterion) -> float:
-        fitted = (deciding if criterion == "balanced" else membership) if scores.calibrated else None
+        if criterion == "balanced" and len(scores.members) > 1:
+            # A handful of polygons would need a window wider than the scores, so the logistic curve decides alone.
+            cautious = estimate_membership([members], scores.unlabelled, scores.worth, True, settings.share)
+            return cautious.score_at(cautious.share)
         # Blurring both densities leaves their crossing in place only where they weigh the same.
-        return _optimum(smooth if criterion == "balanced" else curve, fitted, criterion, settings.miss_cost)
+        parzen = smooth if criterion == "balanced" else curve
+        return _optimum(parzen, membership if scores.calibrated else None, criterion, settings.miss_cost)
 
     if settings.acceptance is not None:
         threshold = fixed_threshold(smooth, members, settings.acceptance)
@@ -120,13 +119,17 @@ def _evidence(
     caveats: tuple[str, ...] = ()
     if scores.drawn or scores.count < _FEWEST_GROUPS:
         misses = [float(np.mean(members < threshold)) for members in scores.members]
-        # None of n examples missed still leaves a miss rate of up to about 2.3 / n credible.
-        margin = 1 - 0.1 ** (1 / scores.count)
+        # None of n examples missed still leaves a miss rate of up to about 3.5 / n credible.
+        margin = 1 - 0.03 ** (1 / scores.count)
         miss_range = (max(min(misses) - margin, 0.0), min(max(misses) + margin * (1 - max(misses)), 1.0))
         few = (
             f"With {scores.count} independent examples the error rates are only ranges; give {_FEWEST_GROUPS} or more."
         )
         caveats = (_DRAWN if scores.drawn else few,)
+    low, high = membership.interval
+    if miss_range and scores.drawn and not share_is_known:
+        # For all that polygons can show, every found row is a member and the worst miss rate holds.
+        high = max(high, min(rates(threshold).rows / max(1 - miss_range[1], 1e-9), 1.0))
     if scores.drawn and not scores.calibrated:
         doubt, caveats = _DRAWN_AND_UNCALIBRATED, ()
     elif not share_is_known and _indistinct(scores):
@@ -135,13 +138,11 @@ def _evidence(
     # The final model's scores are steadier than held-out ones; where members are many, count how many reach the core.
     rows = len(scores.final)
     core = replace(core, members=(core.rows * rows + 10 * core.members) / (membership.share * rows + 10))
-    return Evidence(
-        membership.share, membership.interval, rates(threshold), core, rates(total), miss_range, doubt, caveats
-    )
+    return Evidence(membership.share, (low, high), rates(threshold), core, rates(total), miss_range, doubt, caveats)
 
 
 def _indistinct(scores: Scores) -> bool:
     """Whether the examples' mean rank among the unlabelled rows is within chance of the middle (Mann and Whitney)."""
     below, up_to = (np.searchsorted(scores.unlabelled, scores.members[0], side) for side in ("left", "right"))
     mean_rank = (below + up_to).mean() / (2 * len(scores.unlabelled))
-    return bool(mean_rank - 0.5 < 2 * np.sqrt((1 / scores.worth + 1 / len(scores.unlabelled)) / 12))
+    return bool(mean_rank - 0.5 < 2 * np.sqrt((1 / max(scores.worth, scores.count) + 1 / len(scores.unlabelled)) / 12))

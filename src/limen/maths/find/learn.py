@@ -84,7 +84,8 @@ def _scores(sample: Sample, examples: Examples, held_out: HeldOut, statistic: An
         np.sort(held_out.unlabelled).astype(np.float64),
         held_out.final_unlabelled,
         count=examples.group_count,
-        worth=examples.independent if drawn else examples.group_count,
+        # Blending smears the edges of the class, which the logistic curve does not know; points then count half.
+        worth=examples.independent if drawn else examples.group_count / (2 if held_out.blend else 1),
         exact=freedom is not None,
         bound=0.0 if isinstance(statistic, Gaussian) else None,
         calibrated=calibrated,

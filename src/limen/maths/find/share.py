@@ -83,8 +83,9 @@ def estimate_membership(
         return Membership(axis.scores, np.tensordot(posterior, curves, 2).clip(0, 1), share, (share, share))
     order = np.argsort(shares, axis=None)
     weights = posterior.ravel()[order]
+    tail = _TAIL / len(candidates)  # so that the interval covers that of each account
     low, share, high = np.interp(
-        [_TAIL, 0.5, 1 - _TAIL], np.cumsum(weights) - weights / 2, shares.ravel()[order]
+        [tail, 0.5, 1 - tail], np.cumsum(weights) - weights / 2, shares.ravel()[order]
     ).tolist()
     share = min(max(share, 1e-9), 1 - 1e-9)
     # Which unlabelled rows happened to be drawn adds its own error.
