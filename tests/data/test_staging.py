@@ -112,3 +112,15 @@ def test_a_replaced_file_stays_private_and_a_link_to_it_stays_a_link():
     assert Path("link.csv").is_symlink()
     assert Path("real.csv").read_text() == "new"
     assert Path("real.csv").stat().st_mode & 0o777 == 0o600
+
+
+def test_writing_behind_keeps_every_byte_and_publishes_nothing_early():
+    with Staging(["a.csv"], [], False) as staging:
+        staging.write_behind("a.csv")  # a workbook has no file until its end
+        with staging.path("a.csv").open("w") as file:
+            for line in ("first\n", "second\n"):
+                file.write(line)
+                file.flush()
+                staging.write_behind("a.csv")
+        assert not Path("a.csv").exists()
+    assert contents() == {"a.csv": "first\nsecond\n"}

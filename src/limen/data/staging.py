@@ -45,6 +45,13 @@ class Staging:
         """Where to write that output for now. Files written beside it move with it."""
         return self._folders[Path(output)] / "new" / Path(output).name
 
+    def write_behind(self, output: PathLike) -> None:
+        """Start what is written so far on its way to the disk, so that publishing need not wait for all of it."""
+        if hasattr(os, "posix_fadvise") and self.path(output).exists():
+            with self.path(output).open("rb") as file:
+                # Linux answers this advice by writing the dirty pages without blocking, and reusing the clean ones.
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
     def __enter__(self) -> Self:
         _under_way.add(self)
         try:

@@ -35,6 +35,7 @@ def decide_table(job: Job, model: Finder | Rule, source: TableSource, outputs: O
         work = _Decide(source, model, sink.encode, outputs.p_values)
         for finished in job.mapper("Deciding")(work, source.pieces()):
             sink.write(finished.encoded)
+            job.staging.write_behind(outputs.output)
             counts += finished.counts
             unseen.update(finished.unseen)
             examples_found += finished.examples_found

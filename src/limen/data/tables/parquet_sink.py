@@ -91,6 +91,7 @@ def _open(path: Path, first: pa.RecordBatch) -> pq.ParquetWriter:
         use_dictionary=[name for name in head if name not in varied],
         compression=dict.fromkeys(packed, "snappy"),
         write_statistics=packed,
+        write_batch_size=1 << 14,
     )
 
 
