@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint constraints
+.PHONY: demo test lint benchmark constraints
 
 demo: .venv/installed  ## Map the forest around Raleigh from a few polygons.
 	mkdir -p demo
@@ -18,6 +18,9 @@ lint: .venv/installed-dev  ## Check style, types and the order of the layers.
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+benchmark: .venv/installed-dev  ## Time limen beside its peers. See ARGS=--help.
+	$(BIN)/python benchmarks/run.py $(ARGS)
 
 constraints: .venv/installed-dev  ## Pin the versions now in .venv. Use the oldest supported Python.
 	echo "# The versions that make installs. Written by 'make constraints'." > constraints.txt
