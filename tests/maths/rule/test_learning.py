@@ -4,7 +4,7 @@ import pytest
 from limen import InputError
 from limen.data.record_json import decode_record, encode_record
 from limen.maths.features import Feature, numbered_features
-from limen.maths.rule import learn
+from limen.maths.rule import learn, selection
 from limen.maths.rule.learn import learn_formula, learn_rule
 from limen.maths.rule.problem import draw, split_rows
 from limen.maths.rule.rule import Rule
@@ -225,3 +225,12 @@ def test_a_value_too_large_to_compute_with_is_refused():
 def test_validation_refuses_a_class_with_one_row():
     with pytest.raises(InputError, match="the class 1 has 1 row"):
         fit(np.arange(9.0)[:, None], np.arange(9) == 0, run=cross_validate)
+
+
+def test_validating_a_large_table_searches_once_a_fold_and_finds_nothing_in_noise(monkeypatch):
+    searched, grow = [], selection.grow
+    monkeypatch.setattr(selection, "grow", lambda columns, *rest: searched.append(columns) or grow(columns, *rest))
+    rng = np.random.default_rng(0)
+    result = fit(rng.normal(size=(3000, 30)), rng.random(3000) < 0.5, run=cross_validate)
+    assert len(searched) == result.folds == 5
+    assert result.cost > 0.5 - 3 * result.cost_error

@@ -12,7 +12,7 @@ from limen.maths.rule.costs import check_costs
 from limen.maths.rule.formula import Formula
 from limen.maths.rule.problem import FEWEST_TO_SPLIT, Problem, affordable_rows, draw
 from limen.maths.rule.rule import Path, Rule
-from limen.maths.rule.selection import select_terms
+from limen.maths.rule.selection import FULL_EFFORT, Effort, select_terms
 from limen.maths.rule.settings import RuleSettings
 from limen.maths.rule.solvers import Solution, solve_as_published, solve_by_narrowing
 from limen.maths.rule.wording import label_text
@@ -33,6 +33,8 @@ def learn_rule(
     weights: Doubles | None = None,
     row_costs: Doubles | None = None,
     groups: Array | None = None,
+    *,
+    effort: Effort = FULL_EFFORT,
 ) -> Rule:
     """Fit a rule. Labels are positions in `classes`; `row_costs`, of shape (rows, decisions), replace `costs`.
 
@@ -41,7 +43,7 @@ def learn_rule(
     check_costs(costs, len(classes))
     problem = _pose(rows, labels, costs, settings, weights, row_costs, groups)
     with threadpool_limits(1, "blas"):
-        solution, path = _solve(problem, features, settings)
+        solution, path = _solve(problem, features, settings, effort)
         posterior = solution.posterior()
     rule = Rule(
         features=features,
@@ -69,7 +71,7 @@ def learn_formula(
     """The formula of least weighted error, positive where it decides for the positive rows."""
     problem = _pose(rows, positive.astype(np.intp), 1 - np.eye(2), settings, weights, None, groups)
     with threadpool_limits(1, "blas"):
-        return _solve(problem, features, settings)[0].formula
+        return _solve(problem, features, settings, FULL_EFFORT)[0].formula
 
 
 def _pose(
@@ -108,7 +110,9 @@ def _pose(
     return problem.merged() if len(problem) <= _SEARCH_ROWS else problem
 
 
-def _solve(problem: Problem, features: Features, settings: RuleSettings) -> tuple[Solution, Path | None]:
+def _solve(
+    problem: Problem, features: Features, settings: RuleSettings, effort: Effort
+) -> tuple[Solution, Path | None]:
     require(
         settings.solver != "paper" or len(problem.costs) <= _MAX_PAPER_CLASSES,
         f"the solver 'paper' fits every pair of classes and takes at most {_MAX_PAPER_CLASSES}; choose 'auto'",
@@ -118,7 +122,7 @@ def _solve(problem: Problem, features: Features, settings: RuleSettings) -> tupl
             not size > _LARGEST_VALUE, f"{feature.name!r} holds a value of size {size:g}; make it missing, or rescale"
         )
     sample = problem if len(problem) <= _SEARCH_ROWS else problem.sample(_SEARCH_ROWS, settings.seed + 1).merged()
-    selection = select_terms(sample, features, settings)
+    selection = select_terms(sample, features, settings, effort)
     if settings.solver == "paper":
         return solve_as_published(problem, selection, settings), selection.path
     problem = problem.sample(affordable_rows(len(selection.terms)), settings.seed + 2)

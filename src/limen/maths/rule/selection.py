@@ -17,11 +17,19 @@ from limen.maths.rule.settings import RuleSettings
 from limen.maths.rule.terms import Term, evaluate
 from limen.maths.threads import map_threads
 
-_ENOUGH_HELD_OUT = 10_000
-_ENOUGH_TO_SEARCH = 20_000
 _SLACK = 0.5  # standard errors; a whole one leaves small tables with too few terms
 _WIDEST_LINE = 4  # times max_terms; pruning a wider one loses too much
 _TRIFLE = 0.1  # of the Brier score, summed over the rows; one sure mistake adds 2
+
+
+class Effort(NamedTuple):
+    """How many rows are enough to hold out, and from how many the first fold's search stands for that of the whole."""
+
+    held_out: int
+    searched: int
+
+
+FULL_EFFORT = Effort(10_000, 20_000)
 
 
 class Fold(NamedTuple):
@@ -38,15 +46,15 @@ class Selection(NamedTuple):
     path: Path | None
 
 
-def select_terms(problem: Problem, features: Features, settings: RuleSettings) -> Selection:
+def select_terms(problem: Problem, features: Features, settings: RuleSettings, effort: Effort) -> Selection:
     fills = typical_values(problem.columns)
-    positions = split_rows(problem.labels, problem.groups, _ENOUGH_HELD_OUT, settings.seed)
+    positions = split_rows(problem.labels, problem.groups, effort.held_out, settings.seed)
     if len(problem) < FEWEST_TO_SPLIT:
         positions = [(np.arange(len(problem)),) * 2]
     parts, held_out = ([problem.take(split[side]) for split in positions] for side in (0, 1))
     path = None
     if settings.basis == "auto":
-        choices, path = _grow_and_choose([problem, *parts], held_out, features, fills, settings)
+        choices, path = _grow_and_choose([problem, *parts], held_out, features, fills, settings, effort)
     else:
         searched = screen_features(problem, features, fills, settings.screen)
         terms = fixed_terms(all_plain_factors(problem.columns, features, fills, searched), settings)
@@ -72,10 +80,15 @@ def sums_at(candidate: Candidate, problem: Problem) -> Doubles:
 
 
 def _grow_and_choose(
-    parts: list[Problem], held_out: list[Problem], features: Features, fills: Doubles, settings: RuleSettings
+    parts: list[Problem],
+    held_out: list[Problem],
+    features: Features,
+    fills: Doubles,
+    settings: RuleSettings,
+    effort: Effort,
 ) -> tuple[list[tuple[Term, ...]], Path]:
     """Return the chosen terms for each part: first the whole, then the training rows of each fold."""
-    is_large = len(parts[1]) > _ENOUGH_TO_SEARCH  # then the first fold's search stands for that of the whole
+    is_large = len(parts[1]) > effort.searched
     searches = map_threads(lambda part: _rivals(part, features, fills, settings), parts[1:] if is_large else parts)
     whole, folds = searches[0], searches[-len(held_out) :]
     judged = [[_judge(pair, rows) for pair in fold] for fold, rows in zip(folds, held_out, strict=True)]

@@ -11,11 +11,14 @@ from limen.maths.records import Array, Doubles, Label, require
 from limen.maths.rule.costs import check_costs
 from limen.maths.rule.learn import learn_rule
 from limen.maths.rule.problem import classes_in_one_group, split_rows
+from limen.maths.rule.selection import Effort
 from limen.maths.rule.settings import RuleSettings
 from limen.maths.rule.wording import label_text
 from limen.maths.threads import map_threads
 
 _ENOUGH_HELD_OUT = 20_000
+# A fold's rule makes its choices on fewer of its rows than the final rule does, so the stated cost leans high.
+_EFFORT_IN_A_FOLD = Effort(held_out=400, searched=1_500)
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,8 @@ def cross_validate(
     def judge(split: tuple[Array, Array]) -> tuple[Array, Array, Doubles]:
         training, held_out = split
         by_row = (None if values is None else values[training] for values in (weights, row_costs, groups))
-        rule = learn_rule(rows[training], labels[training], features, classes, costs, settings, *by_row)
+        known = rows[training], labels[training], features, classes, costs, settings
+        rule = learn_rule(*known, *by_row, effort=_EFFORT_IN_A_FOLD)
         return held_out, rule.decide(rows[held_out]), rule.probabilities(rows[held_out])
 
     splits = split_rows(labels, groups, _ENOUGH_HELD_OUT, settings.seed)
