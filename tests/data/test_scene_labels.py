@@ -1,3 +1,4 @@
+import json
 import zipfile
 from pathlib import Path
 
@@ -270,3 +271,12 @@ def test_real_scenes_give_their_published_counts(shared, folder, bands, examples
     scene = open_scene(sorted((shared / "scenes" / folder).glob(bands)))
     labels = open_labels(shared / "scenes" / folder / examples, scene.grid, LabelOptions(field))
     assert np.bincount(sample_for_fit(scene, labels, 200_000).labels).tolist() == used
+
+
+def test_a_geojson_feature_that_gdal_would_drop_is_refused(scene, tmp_path):
+    path = write_shapes(tmp_path / "e.geojson", [cells(10, 20, 4, 5), cells(2, 2, 3, 3)], UTM)
+    collection = json.loads(path.read_text())
+    collection["features"][1]["type"] = "feature"
+    path.write_text(json.dumps(collection))
+    with pytest.raises(InputError, match="lists 2 features, of which 1 can be read"):
+        draw(scene, path)

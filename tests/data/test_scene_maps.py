@@ -5,7 +5,7 @@ from contextlib import contextmanager
 import numpy as np
 import pyogrio
 import pytest
-import rasterio
+import rasterio.shutil
 import shapely
 from pyproj import CRS, Geod, Transformer
 from rasterio import Affine

@@ -129,3 +129,17 @@ def test_other_dates_of_a_real_scene_pass_even_under_cloud_but_not_in_reverse(sh
         assert valid.all()
         with pytest.raises(InputError, match="better in the order"):
             matched(dates[4], [write_raster(tmp_path / "reversed.tif", values[::-1])])
+
+
+@pytest.mark.parametrize("date", [2, 3])
+def test_an_offset_or_two_exchanged_bands_on_another_date_of_a_real_scene_are_refused(shared, tmp_path, date):
+    folder = shared / "scenes/slovenia_sentinel2"
+    learned_from = [folder / "scene_4.tif"]
+    values, _ = matched(learned_from, [folder / f"scene_{date}.tif"])
+    raised = [write_raster(tmp_path / "raised.tif", values + 0.1)]
+    with pytest.raises(InputError, match=r"every band is off by about 0\.(09|1)\d*; undo that with --offset"):
+        matched(learned_from, raised)
+    np.testing.assert_allclose(matched(learned_from, raised, offset=-0.1)[0], values, atol=1e-6)
+    values[[1, 3]] = values[[3, 1]]
+    with pytest.raises(InputError, match="better in the order 1,4,3,2,5,"):
+        matched(learned_from, [write_raster(tmp_path / "exchanged.tif", values)])

@@ -288,3 +288,19 @@ def test_pieces_cover_the_grid_and_stay_small(block, pixel_bytes):
 )
 def test_rasterios_awkward_files(shared, name, valid):
     assert read([shared / "rasters" / name])[1].sum() == valid
+
+
+@pytest.mark.parametrize(("dtype", "fill"), [("int16", -9999), ("float32", -32768), ("float32", -3.4e38)])
+def test_an_undeclared_hole_of_an_unmistakable_value_is_nodata(tmp_path, dtype, fill):
+    image = noise(dtype=dtype)
+    image[:, 9, 11] = image[0, 20, 20] = fill
+    path = write_raster(tmp_path / "a.tif", image)
+    assert np.argwhere(~read([path])[1]).tolist() == [[9, 11]]
+    assert read([path], nodata="none")[1].all()
+
+
+def test_the_side_files_that_a_shell_pattern_brings_are_no_bands(tmp_path):
+    write_raster(tmp_path / "a.tif", noise())
+    (tmp_path / "a.tif.aux.xml").write_text("<PAMDataset/>")
+    write_raster(tmp_path / "a.tif.ovr", noise()[:, ::2, ::2], driver="GTiff")
+    np.testing.assert_array_equal(read(sorted(tmp_path.iterdir()))[0], noise())

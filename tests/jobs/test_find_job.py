@@ -155,3 +155,21 @@ def test_data_of_the_wrong_kind_is_explained():
         limen.find(np.zeros((5, 2)), "map.tif")
     with pytest.raises(TypeError, match="unexpected keyword argument 'lable'"):
         limen.find("loans.csv", "found.csv", lable="known")
+
+
+def test_the_label_raster_is_not_learned_from_as_a_band():
+    with pytest.raises(limen.InputError, match=r"labels\.tif is also among the bands"):
+        limen.find([write_scene(), write_labels()], "map.tif", examples="labels.tif", class_=7)
+
+
+def test_a_folder_of_rasters_is_answered_with_the_pattern_to_give():
+    Path("bands").mkdir()
+    write_scene("bands/B1.TIF")
+    with pytest.raises(limen.InputError, match=r"name its files, as in bands/\*\.TIF"):
+        limen.find("bands", "map.tif", examples=write_labels(), class_=7)
+
+
+def test_a_list_of_identifiers_is_not_taken_for_example_rows():
+    known = write_table("known.csv", {"id": ["00003", "00007"]})
+    with pytest.raises(limen.InputError, match=r"lacks the columns 'income'.*Give whole rows"):
+        limen.find(write_table(), "found.csv", examples=known)

@@ -22,6 +22,10 @@ def open_labelled_scene(job: Job, reading: Reading, examples: PathLike | None, f
     if examples is None:
         raise InputError("a scene needs --examples: polygons, points, a table of coordinates or a label raster")
     labels = open_labels(examples, scene.grid, reading.label_options(field))
+    bands = {run.raster.files[0] for tile in scene.tiles for run in tile.runs if run.raster.files}
+    require(
+        bands.isdisjoint(labels.files), f"{examples} is also among the bands, which gives the answer away; leave it out"
+    )
     job.staging.protect([*scene.files, *labels.files])
     return scene, labels
 

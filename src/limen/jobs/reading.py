@@ -96,6 +96,9 @@ def sort_out(data: Data, options: Mapping[str, Any], known: Any = LearningOption
         raise TypeError(f"unexpected keyword argument {name!r}")
     given = {name: _normalise(name, value) for name, value in options.items() if value is not None}
     paths = _paths(data)
+    for folder in (Path(path) for path in paths if Path(path).is_dir()):
+        for raster in (file for file in folder.iterdir() if file.suffix.lower() in (".tif", ".tiff", ".jp2")):
+            raise InputError(f"{folder} is a folder of rasters; name its files, as in {folder / '*'}{raster.suffix}")
     tables = [is_table(path) for path in paths]
     if any(tables) and not all(tables):
         raise InputError(

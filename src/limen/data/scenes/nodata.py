@@ -10,6 +10,7 @@ from limen.maths.records import Array
 
 HUGE = 1e30  # markers such as -3.4e38 are declared with fewer digits than they are stored with
 SENTINELS = (-999, -9999, -28672, -32767, -32768, -99999, 32767, 65535, -(2**31), -(2**31) + 1, 2**31 - 1, 2**32 - 1)
+UNMISTAKABLE = (-9999.0, -32768.0, -HUGE)  # where several bands all hold one, wherever that is
 CORNER = 4  # pixels along an edge that must agree before a value is taken for fill
 
 

@@ -13,7 +13,7 @@ from limen.data.scenes.arrays import array_rasters
 from limen.data.scenes.catalogue import Catalogue, list_bands
 from limen.data.scenes.grid import Grid, Piece
 from limen.data.scenes.layout import arrange, common_block
-from limen.data.scenes.nodata import corners, fill_value, is_transparency
+from limen.data.scenes.nodata import UNMISTAKABLE, corners, fill_value, is_transparency
 from limen.data.scenes.options import AS_DECLARED, SceneOptions
 from limen.data.scenes.placement import Placement
 from limen.data.scenes.rasters import Band, Raster, RasterFile
@@ -24,6 +24,7 @@ from limen.maths.features import MAX_FEATURES
 from limen.maths.records import Array, require
 
 MOST_OPEN_FILES = 48  # each thread holds a handle on each; beyond this, files are opened for every read
+SIDECARS = (".aux.xml", ".ovr", ".msk", ".tfw", ".prj")  # a shell pattern brings them along; GDAL finds them by itself
 MASK_NAME = re.compile(r"(?<![a-z])(c?f?mask|qa\d*|scl|cloud)(?![a-z])", re.IGNORECASE)
 
 
@@ -89,6 +90,8 @@ def assemble(inputs: Inputs, options: SceneOptions) -> Scene:
         "--nodata none keeps them."
         for fill in fills
     ]
+    if options.nodata != "none" and dtype.kind != "u" and len(chosen) > 1:
+        fills = tuple({*fills, *UNMISTAKABLE})
     screens = [] if options.area is None else [open_screen(str(options.area), inputs.grid, True)]
     if options.mask is not None and mask_band is None:
         screens.append(open_screen(str(options.mask), inputs.grid, False, options.mask_values))
@@ -121,7 +124,8 @@ def usable_bands(inputs: Inputs, options: SceneOptions) -> list[int]:
 
 
 def _open_files(paths: Sequence[str | Path] | str | Path) -> list[RasterFile]:
-    paths = [paths] if isinstance(paths, str | Path) else list(paths)
+    given = [paths] if isinstance(paths, str | Path) else list(paths)
+    paths = [path for path in given if not str(path).lower().endswith(SIDECARS)] or given
     require(bool(paths), "no raster was given")
     rasters: dict[str, RasterFile] = {}
     for path in paths:

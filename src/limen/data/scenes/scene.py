@@ -105,10 +105,8 @@ class Tile:
         block = self.read_stored(piece, dtype)
         values, valid = block.values, block.valid
         for fill in self.fills:
-            filled = is_marked(values[0], fill)
-            for band in values[1:] if filled.any() else ():
-                filled &= is_marked(band, fill)
-            valid &= ~filled
+            if is_marked(values[0], fill).any():
+                valid &= ~is_marked(values, fill).all(axis=0)
         if self.scaling is not None:
             with np.errstate(over="ignore"):  # of markers
                 values *= self.scaling[0, :, None, None].astype(dtype)

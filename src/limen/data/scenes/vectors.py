@@ -1,9 +1,11 @@
 """The shapes and labels in a vector file or a table of coordinates, as stored."""
 
+import json
 import re
 import warnings
 import zipfile
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -69,6 +71,8 @@ def _read_layer(path: Path, options: LabelOptions) -> Vectors:
     is_shapefile = path.suffix.lower() in SHAPEFILE_PARTS
     if is_shapefile and path.with_suffix(".shp").exists():
         _check_length(path.with_suffix(".shp"))
+    if path.suffix.lower() in (".geojson", ".json"):
+        _check_count(path, len(shapes))
     files = [path, *(path.with_suffix(suffix) for suffix in SHAPEFILE_PARTS if is_shapefile)]
     fields = dict(zip(meta["fields"], columns, strict=True))
     for name, dtype in zip(meta["fields"], meta["dtypes"], strict=True):
@@ -83,6 +87,16 @@ def _check_length(path: Path) -> None:
     with path.open("rb") as file:
         expected = 2 * int.from_bytes(file.read(28)[24:], "big")
     require(path.stat().st_size >= expected, f"{path} cannot be read as shapes: it is cut short; copy it again")
+
+
+def _check_count(path: Path, count: int) -> None:
+    """GDAL passes over a member of a GeoJSON collection that does not call itself a Feature."""
+    listed = 0
+    with suppress(ValueError, KeyError, TypeError):  # GDAL also reads single shapes, and JSON that is not strict
+        listed = len(json.loads(path.read_bytes())["features"])
+    require(
+        count >= listed, f'{path} lists {listed} features, of which {count} can be read; each needs "type": "Feature"'
+    )
 
 
 def _choose_layer(path: Path, options: LabelOptions) -> tuple[str, str]:
