@@ -107,7 +107,10 @@ def test_partly_labelled_rows_are_extended_to_the_table_only_if_said_to_be_rando
         ({"label": "predicted"}, "holds the decisions, not the truth"),
         ({"label": "id"}, "over 1,000 different values"),
         ({"label": "outcome", "truth": "result.csv", "key": "region"}, "in several rows"),
-        ({"label": "outcome", "class_": "bad", "costs": "bad as good=debt"}, "one cost for each kind"),
+        (
+            {"label": "outcome", "truth": "result.csv", "class_": "bad", "costs": "bad as good=debt"},
+            "one cost for each kind",
+        ),
     ],
 )
 def test_what_cannot_be_checked_is_named(options, message):
@@ -120,3 +123,10 @@ def test_a_sample_is_not_mistaken_for_the_whole():
     write_table("result.csv", columns)
     with pytest.raises(limen.InputError, match="is a sample; check the whole table"):
         limen.check(Path(labelled_sample(columns)), label="truth")
+
+
+def test_costs_by_row_are_summed_over_the_rows_that_incur_them():
+    columns = decided(classes=("good", "bad"))
+    result = limen.check(write_table("result.csv", columns), label="outcome", costs="bad as good=debt, good as bad=2")
+    wrong = columns["outcome"] != columns["predicted"]
+    assert result["cost"] == pytest.approx((wrong * np.where(columns["outcome"] == "bad", columns["debt"], 2)).mean())

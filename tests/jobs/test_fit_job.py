@@ -110,3 +110,38 @@ def test_a_spreadsheet_formula_finds_its_columns_in_the_users_table():
     result = fit_loans()
     assert "A2" in limen.export(result, "excel")
     assert "A2" not in limen.export(result, "excel", like="loans.csv")  # which holds the identifier
+
+
+def test_a_column_that_restates_the_label_is_named():
+    columns = table_columns(200)
+    table = write_table(columns=columns | {"code": (columns["outcome"] == "bad") * 7}, without=["known"])
+    [note] = limen.fit(table, label="outcome", basis="linear")["notes"]
+    assert note.startswith("'code' has one value for each class")
+
+
+def test_a_column_that_is_empty_at_apply_is_named():
+    table = write_table("later.csv", table_columns(20) | {"debt": [""] * 20, "income": ["", *range(19)]})
+    notes = limen.apply(fit_loans(), table, "decided.csv")["notes"]
+    assert notes == ["No row has a value for 'debt', which the model learned from."]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+def test_dates_that_a_spreadsheet_shows_as_numbers_decide_as_the_dates_do(suffix):
+    serials = np.random.default_rng(0).integers(45_000, 45_600, 200)
+    dates = pd.to_datetime(serials, unit="D", origin="1899-12-30")
+    clean = pd.DataFrame({"opened": dates.strftime("%Y-%m-%d"), "late": np.where(serials > 45_300, "yes", "no")})
+    clean.to_csv("clean.csv", index=False)
+    model = limen.fit("clean.csv", "decided.csv", label="late", basis="linear")
+    mixed = np.where(serials % 2, serials.astype(str), clean["opened"])
+    for number, opened in enumerate([serials, dates.strftime("%Y%m%d").astype(int), mixed]):
+        table, path = clean.assign(opened=opened), f"saved.{suffix}"
+        table.to_csv(path, index=False) if suffix == "csv" else table.to_excel(path, index=False)
+        limen.apply(model, path, f"{number}.csv")
+        np.testing.assert_array_equal(read_table(f"{number}.csv")["score"], read_table("decided.csv")["score"])
+    assert limen.fit(path, label="late", basis="linear")["formula"] == model["formula"]
+
+
+def test_headings_over_groups_of_columns_are_passed_over():
+    clean = write_table(without=["known"])
+    Path("grouped.csv").write_text("Client,Money,,Other,\n" + clean.read_text())
+    assert limen.fit("grouped.csv", label="outcome", basis="linear")["formula"] == fit_loans()["formula"]

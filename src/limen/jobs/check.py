@@ -9,7 +9,8 @@ import numpy as np
 from limen.data.pairs import Pairs
 from limen.data.scenes.options import LabelOptions
 from limen.data.staging import PathLike
-from limen.data.tables.costs import cost_columns, read_costs
+from limen.data.tables.costs import cost_columns, read_costs, read_entries
+from limen.data.tables.labels import label_key
 from limen.data.tables.options import TableOptions, is_table
 from limen.errors import InputError
 from limen.jobs import summaries
@@ -22,7 +23,7 @@ from limen.jobs.opening import open_table_of
 from limen.jobs.reading import Reading, TableReading, sort_out
 from limen.jobs.result import Result
 from limen.maths.accuracy import Observations
-from limen.maths.records import Label, require
+from limen.maths.records import Doubles, Label, require
 
 
 class Checked(NamedTuple):
@@ -75,8 +76,7 @@ def check(
     """
     arguments = summaries.arguments(locals())
     require(design in (None, *get_args(Design)), f"--design is {design!r}; choose random or chosen")
-    for name in [] if costs is None or is_table(costs) else cost_columns(costs):
-        raise InputError(f"--costs: {name!r} is no number; check takes one cost for each kind of mistake")
+    by_row = costs is not None and not is_table(costs) and bool(cost_columns(costs))
     reading = sort_out(result, options, TableReading)
     reading.refuse(on_tables={"examples_crs": examples_crs}, on_scenes={"column": column, "key": key})
     with start_job([], [result, truth, costs], overwrite, progress=progress, writers=writers) as job:
@@ -90,8 +90,18 @@ def check(
         matching = match_classes(pairs.decided, pairs.labels, class_, pairs.strata_sizes is not None, where)
         pairs = _without_undecided(pairs, matching)
         _require_some(pairs, where)
-        matrix = read_costs(costs, matching.classes, TableOptions(sheet=costs_sheet)) if costs else None
-        summary = of_check(pairs, matching, judge(pairs, matching, design), matrix, str(result), where)
+        standing = judge(pairs, matching, design)
+        matrix: Doubles | None
+        if by_row:
+            require(
+                truth is None and standing.kind in ("census", "chosen"),
+                "--costs: costs by row need the truth in a column of the result, and give no interval; "
+                "give one cost for each kind of mistake",
+            )
+            matrix = _mean_row_costs(job, reading, str(costs), (str(label), column or "predicted"), pairs, matching)
+        else:
+            matrix = read_costs(costs, matching.classes, TableOptions(sheet=costs_sheet)) if costs else None
+        summary = of_check(pairs, matching, standing, matrix, str(result), where)
         return job.finish(Result(summary, check_words(summary), arguments, draw=Checked(pairs, matching)))
 
 
@@ -122,6 +132,17 @@ def _pair_table(
     table = open_table_of(job, reading.paths, reading.table_options)
     known = None if truth is None else open_table_of(job, [truth], replace(reading.table_options, sheet=sheet))
     return pair_table(*count_decisions(table, column), known, label, key)
+
+
+def _mean_row_costs(
+    job: Job, reading: Reading, costs: str, columns: tuple[str, str], pairs: Pairs, matching: Matching
+) -> Doubles:
+    from limen.data.tables.row_costs import mean_costs
+
+    sides = zip(columns, (pairs.labels, pairs.decided.names), (matching.truths, matching.decisions), strict=True)
+    classes = {name: dict(zip(map(label_key, labels), places, strict=True)) for name, labels, places in sides}
+    table = open_table_of(job, reading.paths, reading.table_options)
+    return mean_costs(table, read_entries(costs, matching.classes, table.options), classes, len(matching.classes))
 
 
 def _without_undecided(pairs: Pairs, matching: Matching) -> Pairs:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from limen.data.tables.names import listing
 from limen.data.tables.results import Labels
 from limen.data.tables.sinks import open_sink
 from limen.data.tables.source import TableBlock, TableSource
@@ -21,6 +22,7 @@ class _Finished(NamedTuple):
     encoded: Any
     counts: Array
     unseen: Mapping[str, int]
+    empty: set[str]
     tally: Array | None = None
     examples_found: int = 0
 
@@ -31,6 +33,7 @@ def decide_table(job: Job, model: Finder | Rule, source: TableSource, outputs: O
     counts, examples_found = np.zeros(len(model.classes), np.int64), 0
     total: Any = None
     unseen: Counter[str] = Counter()
+    empty = {feature.name for feature in source.features}
     with open_sink(job.staging.path(outputs.output), source, columns) as sink:
         work = _Decide(source, model, sink.encode, outputs.p_values)
         for finished in job.mapper("Deciding")(work, source.pieces()):
@@ -38,16 +41,19 @@ def decide_table(job: Job, model: Finder | Rule, source: TableSource, outputs: O
             job.staging.write_behind(outputs.output)
             counts += finished.counts
             unseen.update(finished.unseen)
+            empty &= finished.empty
             examples_found += finished.examples_found
             total = finished.tally if total is None else total + finished.tally
-    return Decided(counts, total, examples_found=examples_found, notes=_notes(unseen, sink.names))
+    return Decided(counts, total, examples_found=examples_found, notes=_notes(unseen, empty, sink.names))
 
 
-def _notes(unseen: Counter[str], names: Mapping[str, str]) -> tuple[str, ...]:
+def _notes(unseen: Counter[str], empty: set[str], names: Mapping[str, str]) -> tuple[str, ...]:
     notes = []
     if +unseen:
         listed = ", ".join(f"{count:,} in {column}" for column, count in (+unseen).most_common())
         notes.append(f"Some categories are new to the model ({listed}); each counts as none of the known ones.")
+    if empty:
+        notes.append(f"No row has a value for {listing(sorted(empty))}, which the model learned from.")
     if any(asked != written for asked, written in names.items()):
         notes.append(f"The table has columns of the usual names, so the results are in {', '.join(names.values())}.")
     return tuple(notes)
@@ -74,6 +80,7 @@ class _Decide:
             self.encode(block, results),
             np.bincount(found, minlength=2),
             block.unseen,
+            block.empty,
             finder.tally(scores[~block.examples]),
             int(np.count_nonzero(found & block.examples)),
         )
@@ -85,4 +92,5 @@ class _Decide:
             "score": scores,
             "probability": probabilities.astype(np.float32),
         }
-        return _Finished(self.encode(block, results), np.bincount(decisions, minlength=len(rule.classes)), block.unseen)
+        counts = np.bincount(decisions, minlength=len(rule.classes))
+        return _Finished(self.encode(block, results), counts, block.unseen, block.empty)

@@ -47,6 +47,9 @@ def test_missing_numbers_have_many_spellings(text):
         ("2/1/1970 12:00 AM", 1),
         ("2nd January 1970", 1),
         ("31DEC1969", -1),
+        ("Friday, January 2, 1970", 1),
+        ("1970-02", 31),
+        ("Feb 1970", 31),
         *((text, UNREADABLE) for text in ("1/13/1970", "2 Foo 1970", "1970-01-01 25:00", "1.2.10", "19700102")),
     ],
 )

@@ -107,8 +107,8 @@ def test_the_answer_is_not_learned_from_when_another_column_marks_the_examples(s
 
 
 def test_examples_must_have_the_types_of_the_table(tmp_path):
-    data, known = save(tmp_path, "x,day\n1,2024-01-01\n3,2024-01-05\n"), save(tmp_path, "x,day\n2,45300\n", "known.csv")
-    with pytest.raises(InputError, match=r"known\.csv, line 2, column 'day': '45300' is not a date"):
+    data, known = save(tmp_path, "x,day\n1,2024-01-01\n3,2024-01-05\n"), save(tmp_path, "x,day\n2,19737\n", "known.csv")
+    with pytest.raises(InputError, match=r"known\.csv, line 2, column 'day': '19737' is not a date"):
         sample_for_find(table_of(data), examples=table_of(known))
 
 

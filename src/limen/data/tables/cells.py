@@ -67,6 +67,8 @@ class Cells:
     def attempt(self, name: str, kind: str) -> Doubles:
         """A column as numbers or dates, with an infinity for each cell that is none."""
         column = plain(self._column(name))
+        if kind == "date" and is_number(column.type):
+            column = column.cast(pa.string())
         if is_text(column.type):
             read = notation.read_numbers if kind == "number" else notation.read_dates
             values = read(self.file, self.file.position(name), column)

@@ -17,6 +17,10 @@ from limen.maths.records import Doubles
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _MONTHS = {name[:length]: month for month, name in enumerate(_MONTH_NAMES.split(), 1) for length in (3, 4, 9)}
 _EPOCH = date(1970, 1, 1)
+_SPREADSHEET_EPOCH = date(1899, 12, 30)
+_SERIAL = re.compile(r"[3-5]\d{4}([.,]\d+)?", re.ASCII)  # 1982 to 2064; R, SAS and Stata count far fewer days
+_COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)", re.ASCII)
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 
 _YEAR = r"(?P<year>\d{4}|\d\d)"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
@@ -25,7 +29,7 @@ _TIME = (
     r" ?(?:z|utc|(?P<zone>[-+]\d\d):?(?P<zone_minutes>\d\d)?)?)?"
 )
 _SPELLINGS = [
-    re.compile(spelling + _TIME, re.ASCII)
+    re.compile(_WEEKDAY + spelling + _TIME, re.ASCII)
     for spelling in (
         r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
         r"(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?P<year>\d{4})",
@@ -33,6 +37,8 @@ _SPELLINGS = [
         rf"(?P<first>\d\d?)[-/](?P<next>\d\d?)[-/]{_YEAR}",
         rf"{_DAY}[-/ ]?(?P<month>[a-z]{{3,9}})\.?,?[-/ ]?{_YEAR}",
         rf"(?P<month>[a-z]{{3,9}})\.? {_DAY},? {_YEAR}",
+        r"(?P<year>(?:19|20)\d\d)-(?P<month>\d\d)",
+        r"(?P<month>[a-z]{3,9})\.?[- ](?P<year>\d{4})",
     )
 ]
 
@@ -52,11 +58,23 @@ def read_date(text: str, order: str) -> float:
     if len(parts["year"]) == 2:
         year += 2000 if year < 50 else 1900
     try:
-        day = date(year, int(_MONTHS.get(parts["month"], parts["month"])), int(parts["day"]))
+        day = date(year, int(_MONTHS.get(parts["month"], parts["month"])), int(parts.get("day", 1)))
     except ValueError:
         return UNREADABLE
     days, ticks = divmod(_microseconds(parts), TICKS_A_DAY["us"])
     return (day - _EPOCH).days + days + ticks / TICKS_A_DAY["us"]
+
+
+def read_known_date(text: str, order: str) -> float:
+    """A cell of a column that is known to hold dates, where 45322 and 20240131 can be nothing else."""
+    if _SERIAL.fullmatch(text):
+        return float(text.replace(",", ".")) - (_EPOCH - _SPREADSHEET_EPOCH).days
+    return read_date(text if (match := _COMPACT.fullmatch(text)) is None else "-".join(match.groups()), order)
+
+
+def is_serial(text: str) -> bool:
+    """Whether it may be a date that a spreadsheet shows as its count of days."""
+    return _SERIAL.fullmatch(text) is not None
 
 
 def looks_like_date(text: str) -> bool:

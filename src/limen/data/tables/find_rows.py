@@ -110,9 +110,10 @@ def _confirm(marks: Marks | None, target: object, drawn: Drawn, home: Table) -> 
 
 def _absent_from(examples: Table, names: Sequence[str], table: Table) -> dict[str, str]:
     absent = [name for name in names if not examples.has(name)]
-    if absent and (table.options.features or len(absent) == len(names)):
+    if absent and (table.options.features or len(names) - len(absent) < min(2, len(absent))):
         raise InputError(
-            f"{examples.name} lacks the columns {listing(absent)} of {table.name}; it has {listing(examples.names)}"
+            f"{examples.name} lacks the columns {listing(absent)} of {table.name}; it has {listing(examples.names)}. "
+            "Give whole rows, or mark the examples in a column of the data and name it with --label"
         )
     return dict.fromkeys(absent, f"not in {examples.name}")
 

@@ -1,6 +1,6 @@
 """The labelled rows of a table that fit learns from, with their weights and costs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,12 +9,13 @@ import pyarrow as pa
 
 from limen.data.tables.cells import Cells
 from limen.data.tables.columns import Columns, candidates, choose_columns
-from limen.data.tables.costs import Entries, cost_columns, fixed_costs, read_costs, read_entries
+from limen.data.tables.costs import cost_columns, read_costs, read_entries
 from limen.data.tables.drawn import affordable_rows, groups_of, matrix_of
 from limen.data.tables.labels import commonest_spellings, in_order
 from limen.data.tables.numbers import MISSING
 from limen.data.tables.options import TableOptions
 from limen.data.tables.reservoir import Drawn, MapPieces, draw
+from limen.data.tables.row_costs import costs_of_rows
 from limen.data.tables.table import DEFAULTS, Table
 from limen.errors import InputError
 from limen.estimators.spelling import fold
@@ -91,20 +92,24 @@ def sample_for_fit(
     counts = [drawn.counts[key] for key in keys]
     weights = _weights(drawn.cells, table.column(weight) if weight else None, labels, counts)
     if priced:
-        row_costs = _row_costs(table, drawn.cells, read_entries(costs, classes, cost_options), labels)
+        entries = read_entries(costs, classes, cost_options)
+        parts = zip(drawn.cells, np.split(labels, np.cumsum([len(cells) for cells in drawn.cells])[:-1]), strict=True)
+        row_costs = np.concatenate([costs_of_rows(table, cells, entries, own, len(classes)) for cells, own in parts])
         matrix = np.array([row_costs[labels == truth].mean(axis=0) for truth in range(len(classes))])
     else:
         row_costs, matrix = None, read_costs(costs, classes, cost_options)
     columns = choose_columns(table, drawn.cells, drawn.total_rows, left_out)
+    rows = matrix_of(drawn.cells, columns.features)
+    notes = (*columns.notes, *_fit_notes(classes, columns, costs), *_copies_of_the_label(rows, labels, columns))
     return FitRows(
-        rows=matrix_of(drawn.cells, columns.features),
+        rows=rows,
         labels=labels,
         classes=classes,
         costs=matrix,
         row_costs=row_costs,
         weights=weights,
         groups=groups_of(drawn.cells, table.column(group), np.arange(len(labels)))[0] if group else None,
-        columns=columns._replace(notes=columns.notes + _fit_notes(classes, columns, costs)),
+        columns=columns._replace(notes=notes),
         total_rows=drawn.total_rows,
         class_counts=counts,
         unlabelled_rows=drawn.total_rows - sum(counts),
@@ -137,21 +142,6 @@ def _weights(sample: Sequence[Cells], name: str | None, labels: Array, counts: S
     return thinning * np.concatenate([cells.numbers(name) for cells in sample])
 
 
-def _row_costs(table: Table, sample: Sequence[Cells], entries: Entries, labels: Array) -> Doubles:
-    """For each row, the cost of each decision."""
-    costs = fixed_costs(entries, labels.max() + 1)[labels]
-    columns = {pair: table.column(name) for pair, name in entries.items() if isinstance(name, str)}
-    start = 0
-    for cells in sample:
-        own = slice(start, start := start + len(cells))
-        for (truth, decision), name in columns.items():
-            values, of_class = cells.numbers(name), labels[own] == truth
-            for row in np.flatnonzero(of_class & np.isnan(values))[:1]:
-                raise cells.fault(name, row, "is no cost; fill it in")
-            costs[own, decision][of_class] = values[of_class]
-    return costs
-
-
 def _fit_notes(classes: Sequence[Label], columns: Columns, costs: str | Path | None) -> tuple[str, ...]:
     notes = [
         f"{label!r} was taken to be a class; if it stands for no label, give --missing {label}."
@@ -162,3 +152,11 @@ def _fit_notes(classes: Sequence[Label], columns: Columns, costs: str | Path | N
     if unused and costs is None:
         notes.append(f'The cost columns were not used; to use one, give --costs "TRUE CLASS as DECISION={unused[0]}".')
     return tuple(notes)
+
+
+def _copies_of_the_label(rows: Doubles, labels: Array, columns: Columns) -> Iterator[str]:
+    """A column with one value for each class is the label under another name, and makes the rule look perfect."""
+    _, firsts = np.unique(labels, return_index=True)
+    for feature, values in zip(columns.features, rows.T, strict=True):
+        if len(np.unique(values[firsts])) == len(firsts) and np.array_equal(values, values[firsts][labels], True):
+            yield f"{feature.name!r} has one value for each class; if it only restates the label, give it to --ignore."

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -75,14 +75,10 @@ def _find_header(rows: Sequence[Row], where: str) -> Row:
     numeric = _numeric_columns(lower)
     if not numeric or len(full) == 1:
         return full[0]
-    above = []
-    for row in full:
-        if 2 * len(_words_over_numbers(row, numeric)) <= len(numeric):
-            break
-        above.append(row)
-    if above:
-        return _choose_among(above, where)
-    if _words_over_numbers(full[0], numeric) or _names_an_axis(full[0], full[1:], numeric):
+    if _words_over_numbers(full[0], numeric):  # however few, as where each spans a group of columns
+        wordy = takewhile(lambda row: 2 * len(_words_over_numbers(row, numeric)) > len(numeric), full[1:])
+        return _choose_among([full[0], *wordy], where)
+    if _names_an_axis(full[0], full[1:], numeric):
         return full[0]
     for row in rows[: rows.index(full[0])][-1:]:  # a header that leaves several columns unnamed
         if len(_used(row.cells)) > 1 and len(row.cells) >= len(full[0].cells) and _words_over_numbers(row, numeric):

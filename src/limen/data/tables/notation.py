@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from limen.data.tables.arrays import holds_any
-from limen.data.tables.dates import cast_dates, read_date
+from limen.data.tables.dates import cast_dates, read_known_date
 from limen.data.tables.files import TableFile
 from limen.data.tables.numbers import UNREADABLE, cast_numbers, is_infinity, read_number
 from limen.data.tables.options import DATE_ORDERS, DECIMALS
@@ -38,7 +38,7 @@ class Notation(NamedTuple):
 
 
 NUMBERS = Notation("number", "--decimal", DECIMALS, read_number)
-DATES = Notation("date", "--date-order", DATE_ORDERS, read_date)
+DATES = Notation("date", "--date-order", DATE_ORDERS, read_known_date)
 
 
 def read_numbers(file: TableFile, position: int, texts: pa.Array) -> Doubles:

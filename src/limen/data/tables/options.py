@@ -69,6 +69,7 @@ def format_of(path: Path) -> Format | None:
 
 
 def is_table(path: str | Path) -> bool:
+    """A folder is a table in parts."""
     return format_of(Path(path)) is not None or Path(path).is_dir()
 
 

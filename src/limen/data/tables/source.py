@@ -32,6 +32,12 @@ class TableBlock:
         """For each column that has any, the number of rows whose category the model never met."""
         return count_unseen(self.rows, self.features)
 
+    @property
+    def empty(self) -> set[str]:
+        """The features that no row has a value for."""
+        suspects = np.flatnonzero(np.isnan(self.rows[:1]).all(axis=0))
+        return {self.features[at].name for at in suspects if np.isnan(self.rows[:, at]).all()}
+
     def texts(self, name: str) -> tuple[list[str], Array]:
         """Any column's distinct texts, and each row's position among them."""
         return self._with(name).texts(name)

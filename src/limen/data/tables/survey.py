@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from limen.data.tables.arrays import holds_any
 from limen.data.tables.cells import Cells
-from limen.data.tables.dates import looks_like_date
+from limen.data.tables.dates import is_serial, looks_like_date
 from limen.data.tables.labels import commonest_spellings
 from limen.data.tables.names import words
 from limen.data.tables.numbers import MISSING, is_infinity, looks_like_number
@@ -66,7 +66,7 @@ class Survey:
         filled = Counter({text: count for text, count in counts.items() if fold(text) not in MISSING})
         if _mostly(filled, lambda text: looks_like_number(text) or is_infinity(text)):
             return self._refusing_strays("number")
-        if _mostly(filled, looks_like_date):
+        if _mostly(filled, lambda text: looks_like_date(text) or is_serial(text)):
             return self._refusing_strays("date")
         self._refuse_units(filled)
         return self.as_category(self.insisted)
