@@ -17,6 +17,11 @@ def tile_count(rows: int) -> int:
     return -(-rows // TILE)
 
 
+def tiled(rows: Floats) -> Floats:
+    padded = np.pad(rows, ((0, -len(rows) % TILE), (0, 0)))
+    return np.ascontiguousarray(padded.reshape(-1, TILE, rows.shape[1]).transpose(0, 2, 1))
+
+
 def untile(tiles: Floats, rows: int) -> Floats:
     """Return tiles as an ordinary matrix of that many rows."""
     return tiles.transpose(0, 2, 1).reshape(-1, tiles.shape[1])[:rows]

@@ -10,7 +10,7 @@ from limen.maths.find.training import Training
 from limen.maths.lanes import LANES, load, repeat, store
 from limen.maths.records import Array, Doubles, Floats, Integers, Record, require
 from limen.maths.threads import map_threads
-from limen.maths.tiles import TILE, four_products, untile
+from limen.maths.tiles import TILE, four_products, tiled, untile
 
 _CENTRES = 160
 _MOST_INPUTS = 64
@@ -48,6 +48,12 @@ class Bumps(Record, frozen=True):
         sums = np.empty(len(tiles) * TILE, np.float32)
         _evaluate(tiles, self.inputs, self.stretches, self.centres, self.heights, self.level, sums, each)
         return sums
+
+    def each(self, tiles: Floats, rows: int) -> Floats:
+        """Every single bump at unit height (columns), for that many rows."""
+        each = np.empty((len(tiles), len(self.centres), TILE), np.float32)
+        self.evaluate(tiles, each)
+        return untile(each, rows)
 
 
 @kernel(inline="always")
@@ -109,12 +115,10 @@ def fit_bumps(training: Training, importance: Doubles, votes: Floats, rng: np.ra
     of its held-out values, averaged with the forest's held-out `votes`. That error favours more smoothing than ranking
     does, so the best fit is averaged with those of the lighter ridges that are nearly as good.
     """
-    layout, centre_rows = _place_centres(training, importance, rng)
-    each = np.empty((len(training.tiles), len(centre_rows), TILE), np.float32)
-    layout.evaluate(training.tiles, each)
-    bumps = untile(each, len(training.folds))
+    layout, centres = _place_centres(training, importance, rng)
+    bumps = layout.each(training.tiles, len(training.folds))
     # In this basis the squared length of the coefficients is the kernel's own measure of roughness.
-    strengths, directions = np.linalg.eigh(bumps[centre_rows].astype(np.float64))
+    strengths, directions = np.linalg.eigh(layout.each(tiled(centres), len(centres)).astype(np.float64))
     kept = strengths > 1e-6 * strengths[-1]
     basis = (directions[:, kept] / np.sqrt(strengths[kept])).astype(np.float32)
     design = bumps @ basis
@@ -128,21 +132,32 @@ def fit_bumps(training: Training, importance: Doubles, votes: Floats, rng: np.ra
     ]
 
 
-def _place_centres(training: Training, importance: Doubles, rng: np.random.Generator) -> tuple[Bumps, Array]:
-    """Centres on random rows, half of them examples, in a space stretched along the inputs that matter."""
+def _place_centres(training: Training, importance: Doubles, rng: np.random.Generator) -> tuple[Bumps, Floats]:
+    """Bumps of no height in a space stretched along the inputs that matter, and their centres as embedded rows.
+
+    Half of the centres lie among the examples. Each is the mean of a few neighbours, so that no model holds a row.
+    """
     ranked = np.argsort(-importance, kind="stable")
     enough = np.searchsorted(np.cumsum(importance[ranked]), 0.93 * importance.sum()) + 1
     inputs = np.sort(ranked[: min(enough, _MOST_INPUTS)])
-    points = untile(training.tiles[:, inputs], len(training.folds)) * np.sqrt(importance[inputs], dtype=np.float32)
-    examples = rng.permutation(training.examples)[: _CENTRES // 2]
-    unlabelled = training.examples + rng.permutation(len(points) - training.examples)
-    distances = squared_distances(points[unlabelled[:500]], points[examples])
+    stretches = np.sqrt(importance[inputs], dtype=np.float32)
+    points = untile(training.tiles[:, inputs], len(training.folds)) * stretches
+    examples, unlabelled = (rng.permutation(side)[:2_000] for side in np.split(points, [training.examples]))
+    own = _local_means(examples, _CENTRES // 2)
+    centres = np.vstack([own, _local_means(unlabelled, _CENTRES - len(own))])
+    distances = squared_distances(unlabelled[:500], examples[:100])
     typical = max(float(np.median(distances)), 0.1 * float(distances.mean()), 1e-6)
     shrink = np.float32(np.sqrt(_SHARPNESS / (_POWER * typical)))
-    rows = np.r_[examples, unlabelled][:_CENTRES]
-    stretches = np.sqrt(importance[inputs], dtype=np.float32) * shrink
-    centres = np.ascontiguousarray(points[rows] * shrink)
-    return Bumps(inputs.astype(np.int32), stretches, centres, np.zeros(len(rows), np.float32), 0.0), rows
+    embedded = np.zeros((len(centres), training.tiles.shape[1]), np.float32)
+    embedded[:, inputs] = centres / stretches
+    heights = np.zeros(len(centres), np.float32)
+    return Bumps(inputs.astype(np.int32), stretches * shrink, centres * shrink, heights, 0.0), embedded
+
+
+def _local_means(points: Floats, count: int) -> Floats:
+    """For each of the first points, the mean of it and its two nearest neighbours."""
+    nearest = np.argpartition(squared_distances(points[:count], points), min(2, len(points) - 1), axis=1)[:, :3]
+    return points[nearest].mean(axis=1)
 
 
 def _choose_ridge(design: Floats, training: Training, votes: Floats) -> Doubles:

@@ -69,7 +69,7 @@ def calibrate(scores: Scores, settings: FindSettings) -> Calibration:
     )
     smooth = scores.curve(membership.share, window)
     # The wide window steadies the place of the minimum, but would overstate the errors there.
-    curve = smooth if scores.exact else scores.curve(membership.share, window / 4)
+    curve = smooth if scores.exact else scores.curve(membership.share, window / 2)
 
     def optimum(criterion: Criterion) -> float:
         if criterion == "balanced" and len(scores.members) > 1:

@@ -107,7 +107,7 @@ class Finder(Record, frozen=True, tag="find"):
     def formula(self) -> str:
         """The statistic "rule" and its threshold, in the user's names and units."""
         assert isinstance(self.statistic, Formula)
-        return f"{self.statistic.text(self.features)}\nfound where score >= {np.float32(self.threshold)}"
+        return f"{self.statistic.text(self.features)}\nfound where score >= {np.float32(self.threshold)!s}"
 
     @property
     def _cuts(self) -> tuple[float, float, float]:

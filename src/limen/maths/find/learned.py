@@ -65,8 +65,9 @@ def learn_statistics(lesson: Lesson) -> list[Learned]:
     folds = np.r_[examples.folds, lesson.unlabelled_folds]
     training = Training(embedding.tiles(rows), folds, examples.weights, examples.independent, lesson.blended)
     grown = grow_forest(training, scaling.width, rng)
-    # Components repeat what the columns say, so they count for less in a distance.
-    importance = grown.importance * np.where(np.arange(embedding.width) < scaling.width, 1, 0.15)
+    # Components repeat what the columns say and magnify their noise, which matters less if neighbours will average it.
+    component_weight = 0.4 if lesson.blended else 0.15
+    importance = grown.importance * np.where(np.arange(embedding.width) < scaling.width, 1, component_weight)
     fits = fit_bumps(training, importance, grown.held_out_votes, rng)
     turned_back = np.mean(grown.forest.first(_SCOUTS).vote(encode(training.tiles))[: len(rows)] == 0)
     scouts = _SCOUTS if turned_back > 0.25 else 0  # below that, scouting costs more than it saves

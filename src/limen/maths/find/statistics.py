@@ -1,6 +1,7 @@
 """Learn whichever statistic was asked for, with one model more for each fold that it leaves out."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,12 +10,13 @@ from limen.maths.find.gaussian import learn_gaussians
 from limen.maths.find.learned import learn_statistics
 from limen.maths.find.mixture import learn_mixtures
 from limen.maths.find.training import Lesson
+from limen.maths.records import Array
 from limen.maths.rule.formula import Formula
 
 Teacher: TypeAlias = Callable[[Lesson], Sequence[Any]]
 
 
-def _formulas(lesson: Lesson) -> list[Formula]:
+def _formulas(lesson: Lesson) -> list[Any]:
     """Zenkov's rule for examples against unlabelled rows, weighted equally.
 
     Its class-averaged error is `(1 + F(a) - a) / 2`, so it minimises the very criterion that then sets the threshold.
@@ -33,7 +35,22 @@ def _formulas(lesson: Lesson) -> list[Formula]:
         weights = np.r_[own / own.sum(), np.full(others, 1 / others)]
         return learn_formula(rows[kept], is_example[kept], lesson.features, weights, settings, groups[kept])
 
-    return [without(fold) for fold in range(-1, examples.fold_count)]
+    final, *others = (without(fold) for fold in range(-1, examples.fold_count))
+    scale = np.sort(final.score(rows))
+    return [final, *(_OnScale(other, np.sort(other.score(rows)), scale) for other in others)]
+
+
+@dataclass(frozen=True)
+class _OnScale:
+    """A formula's scores moved, rank for rank, to another's scale: two good formulas agree on little but their zero."""
+
+    formula: Formula
+    own: Array
+    other: Array
+
+    def score(self, rows: Array) -> Array:
+        first, last = (np.searchsorted(self.own, self.formula.score(rows), side) for side in ("left", "right"))
+        return self.other[((first + last) // 2).clip(max=len(self.other) - 1)]
 
 
 TEACHERS: dict[str, Teacher] = {
