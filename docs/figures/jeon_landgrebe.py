@@ -1,4 +1,4 @@
-"""Repeat Jeon and Landgrebe's experiment: python docs/figures/jeon_landgrebe.py (about five minutes)."""
+"""Repeat Jeon and Landgrebe's experiment: python docs/figures/jeon_landgrebe.py (about seven minutes)."""
 
 from itertools import product
 from pathlib import Path

@@ -67,6 +67,14 @@ def test_categories_and_missing_values_are_learned_from(frame):
     assert model.predict(frame({"kind": ["cheque"], "amount": [0.5]})) == "Unknown"
 
 
+def test_a_rare_level_among_hundreds_can_mark_the_class():
+    rng = np.random.default_rng(0)
+    shop = np.r_[np.full(25, 999), rng.integers(200, size=8000)]
+    X = pd.DataFrame({"shop": shop.astype(str), "amount": rng.normal(size=len(shop))})
+    model = SignificanceClassifier(random_state=0).fit(X, np.arange(len(X)) < 15)
+    assert balanced_error(shop == 999, model.predict(X)) < 0.01
+
+
 @pytest.mark.parametrize("scoring", [None, limen.separation_scorer])
 def test_a_grid_search_needs_no_negatives(scoring):
     examples, rows, _ = two_clouds()

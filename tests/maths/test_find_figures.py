@@ -88,12 +88,16 @@ def test_nothing_is_claimed_when_the_columns_tell_nothing():
     assert "score much like the other rows" in silent[0].assessment_.caveats[0]
 
 
-def test_a_tally_follows_a_change_of_share_and_disowns_unlike_rows():
+def test_a_tally_corrects_the_share_but_other_data_must_score_alike():
     finder = fitted(*two_clouds(examples=300)[:2]).model_
     richer = two_clouds(unlabelled=20_000, share=0.6, seed=1)[1]
     assert finder.assess(finder.tally(finder.score(richer))).share == pytest.approx(2 * finder.assess().share, rel=0.1)
-    between = np.random.default_rng(0).normal([1.6, 0, 0, 0], 0.1, (1000, 4))
-    assert "unlike those" in finder.assess(finder.tally(finder.score(between))).caveats[0]
+    alike = two_clouds(unlabelled=20_000, seed=1)[1]
+    assert finder.assess(finder.tally(finder.score(alike)), other_data=True).share == pytest.approx(0.3, abs=0.06)
+    for unlike in (richer, alike * 0, alike + 9):
+        assessment = finder.assess(finder.tally(finder.score(unlike)), other_data=True)
+        assert assessment.share is None
+        assert "unlike those" in assessment.caveats[0]
 
 
 def test_held_out_groups_reveal_the_misses_that_held_out_rows_hide():

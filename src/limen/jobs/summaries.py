@@ -77,8 +77,8 @@ def of_fit(learned: Learned, written: Mapping[str, PathLike | None]) -> dict[str
 
 
 def of_apply(saved: SavedModel, name: str, decided: Decided, written: Mapping[str, PathLike]) -> dict[str, Any]:
-    files = _files(written)
-    return _plain({"command": "apply", "data": name, **_of_decisions(saved, decided), "notes": decided.notes, **files})
+    decisions = _of_decisions(saved, decided, other_data=True)
+    return _plain({"command": "apply", "data": name, **decisions, "notes": decided.notes, **_files(written)})
 
 
 def _of_learning(learned: Learned, written: Mapping[str, PathLike | None]) -> dict[str, Any]:
@@ -92,7 +92,7 @@ def _of_learning(learned: Learned, written: Mapping[str, PathLike | None]) -> di
     }
 
 
-def _of_decisions(saved: SavedModel, decided: Decided, marked: int = 0) -> dict[str, Any]:
+def _of_decisions(saved: SavedModel, decided: Decided, marked: int = 0, other_data: bool = False) -> dict[str, Any]:
     model, hectares = saved.model, decided.hectares
     common = {
         "unit": "row" if decided.nodata is None else "pixel",
@@ -102,13 +102,13 @@ def _of_decisions(saved: SavedModel, decided: Decided, marked: int = 0) -> dict[
         "regions": decided.regions,
     }
     if isinstance(model, Finder):
-        return {"class": saved.target, **common, **_of_found(model, decided, marked)}
+        return {"class": saved.target, **common, **_of_found(model, decided, marked, other_data)}
     return common | {"classes": model.classes, "counts": decided.counts, "areas_ha": hectares, "codes": decided.codes}
 
 
-def _of_found(finder: Finder, decided: Decided, marked: int) -> dict[str, Any]:
+def _of_found(finder: Finder, decided: Decided, marked: int, other_data: bool) -> dict[str, Any]:
     """The estimates are for the unlabelled rows: in a table with `marked` examples, for the others."""
-    assessment, settings, hectares = finder.assess(decided.tally), finder.settings, decided.hectares
+    assessment, settings, hectares = finder.assess(decided.tally, other_data), finder.settings, decided.hectares
     unlabelled, area = decided.counts.sum() - marked, None if hectares is None else hectares.sum()
     return {
         "found": decided.counts[1],

@@ -8,7 +8,10 @@ from limen.maths.records import Record
 
 Interval: TypeAlias = tuple[float, float]
 
-_UNLIKE = 0.05  # of all rows; a larger surprise in the fraction accepted is no mere change of share
+_UNLIKE = (
+    "These data score unlike those that the model learned from, so its estimates do not carry over and the result may "
+    "be poor. Run find on them, or measure the result with `limen sample` and `limen check`."
+)
 
 
 class Assessment(Record, frozen=True):
@@ -52,6 +55,15 @@ class Evidence(Record, frozen=True):
     doubt: str | None
     caveats: tuple[str, ...]
 
+    def assess_other(self, accepted: float, in_core: float, by_total: float) -> Assessment:
+        """The same for data that were not sampled, if they score much like the sample.
+
+        More or less of the class would change those fractions, but so would cloud, another season or another sensor.
+        """
+        if not np.allclose([accepted, in_core], [self.chosen.rows, self.core.rows], rtol=0.25, atol=0.001):
+            return Assessment(caveats=(_UNLIKE,))
+        return self.assess(accepted, in_core, by_total)
+
     def assess(self, accepted: float, in_core: float, by_total: float) -> Assessment:
         """The figures for rows of which these fractions reach the three cuts."""
         if self.doubt:
@@ -60,9 +72,6 @@ class Evidence(Record, frozen=True):
         shift = (
             0.0 if self.interval[0] == self.interval[1] else (in_core - self.core.rows) / max(self.core.members, 0.1)
         )
-        if abs(accepted - self.chosen.rows - shift * self.chosen.members) > _UNLIKE + abs(shift) / 2:
-            unlike = "These rows score unlike those that the model learned from, so its estimates do not carry over."
-            return Assessment(caveats=(unlike, *self.caveats))
         share, low, high = (_fraction(value + shift) for value in (self.share, *self.interval))
         common = {"share": share, "share_interval": (low, high), "accepted_by_total": by_total, "caveats": self.caveats}
         if self.miss_range is None:

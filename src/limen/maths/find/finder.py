@@ -87,10 +87,12 @@ class Finder(Record, frozen=True, tag="find"):
         """Counts that add up over blocks and let `assess` speak of all rows rather than of the sample."""
         return np.array([np.count_nonzero(scores >= np.float32(cut)) for cut in (-np.inf, *self._cuts)])
 
-    def assess(self, tally: Array | None = None) -> Assessment:
+    def assess(self, tally: Array | None = None, other_data: bool = False) -> Assessment:
+        """The figures for the sample, or for the tallied rows: those that it was drawn from, unless `other_data`."""
         if tally is None or tally[0] == 0:
             return self.evidence.assess(self.evidence.chosen.rows, self.evidence.core.rows, self.evidence.total.rows)
-        return self.evidence.assess(*(tally[1:] / tally[0]).tolist())
+        assess = self.evidence.assess_other if other_data else self.evidence.assess
+        return assess(*(tally[1:] / tally[0]).tolist())
 
     def among_all_rows(self, examples: int, rows: int) -> "Finder":
         """Allow for labels that are really complete: many examples, and hardly a member among the other rows.

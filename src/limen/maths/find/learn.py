@@ -37,7 +37,7 @@ def learn_finder(sample: Sample, features: Features, settings: FindSettings, tea
     sample = _shuffled(sample, rng)
     folds = np.arange(len(sample.unlabelled)) % examples.fold_count
     taught = sample.rows[sample.unlabelled[:_MOST_TAUGHT]]
-    scaling = learn_scaling(np.concatenate([examples.rows, taught]), features)
+    scaling = learn_scaling(examples.rows, taught, features)
     lesson = Lesson(features, scaling, examples, taught, folds[:_MOST_TAUGHT], sample.neighbours is not None, rng)
     # One BLAS thread is as quick at these sizes, and keeps the model the same on any number of cores.
     with threadpool_limits(1, "blas"):

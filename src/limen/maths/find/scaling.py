@@ -48,8 +48,9 @@ class Scaling(Record, frozen=True):
         return type(self)(self.columns, self.readings, self.centres + centres / self.scales, self.scales / spreads)
 
 
-def learn_scaling(rows: Array, features: Features) -> Scaling:
+def learn_scaling(examples: Array, unlabelled: Array, features: Features) -> Scaling:
     """Give every output median zero and unit spread; mark the commonest levels and any missing values."""
+    rows = np.concatenate([examples, unlabelled])
     outputs: list[tuple[int, int, float, float]] = []
     for column, feature in enumerate(features):
         values = rows[:, column].astype(np.float64)
@@ -57,15 +58,21 @@ def learn_scaling(rows: Array, features: Features) -> Scaling:
         known = values[present]
         readings = {VALUE: known, IS_MISSING: ~present}
         if feature.kind == "category":
-            counts = np.bincount(known[known >= 0].astype(np.intp))
-            commonest = np.argsort(-counts, kind="stable")[:_MOST_LEVELS]
-            readings = {level: values == level for level in np.sort(commonest)} | {IS_MISSING: ~present}
+            levels = _commonest_levels(examples[:, column], unlabelled[:, column], len(feature.levels))
+            readings = {level: values == level for level in levels} | {IS_MISSING: ~present}
         for reading, read in readings.items():
             if len(read) and read.min() < read.max():
                 outputs.append((column, reading, *_centre_and_scale(read)))
     require(bool(outputs), "every column is constant or empty, so nothing tells the examples from the other rows")
     columns, kinds, centres, scales = zip(*outputs, strict=True)
     return Scaling(np.array(columns, np.int32), np.array(kinds, np.int32), np.array(centres), np.array(scales))
+
+
+def _commonest_levels(examples: Array, unlabelled: Array, count: int) -> Array:
+    """Both sides weigh the same, since the level that marks a rare class is rare; one example alone shows nothing."""
+    own, others = (np.bincount(side[side >= 0].astype(np.intp), minlength=count) for side in (examples, unlabelled))
+    frequencies = (own - 1).clip(0) / len(examples) + others / len(unlabelled)
+    return np.sort(np.argsort(-frequencies, kind="stable")[:_MOST_LEVELS])
 
 
 def _centre_and_scale(values: Array) -> tuple[float, float]:
