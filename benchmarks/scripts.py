@@ -5,6 +5,7 @@ Each script imports only what it needs, since its start-up is timed as the comma
 
 import pickle
 import sys
+from itertools import product
 from pathlib import Path
 
 
@@ -14,8 +15,10 @@ def read_scene(*paths):
 
     for path in paths:
         with rasterio.Env(GDAL_CACHEMAX=64), rasterio.open(path) as scene:
-            for _, window in scene.block_windows():
-                scene.read(window=window)
+            height, width = scene.block_shapes[0]
+            height = max(height, 64)  # single rows would be needlessly slow
+            for row, column in product(range(0, scene.height, height), range(0, scene.width, width)):
+                scene.read(window=((row, row + height), (column, column + width)))
 
 
 def map_with_forest(scene_path, labels_path, output):
@@ -73,10 +76,9 @@ def find_in_table(path, output):
 
 
 def check_table(path):
-    from sklearn.metrics import classification_report
+    import pandas as pd
 
-    table = read_table(path)
-    print(classification_report(table["outcome"], table["predicted"]))
+    print(pd.read_parquet(path, columns=["outcome", "predicted"]).value_counts())
 
 
 def sample_table(path, output):
