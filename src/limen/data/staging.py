@@ -16,7 +16,7 @@ from limen.errors import InputError
 PathLike: TypeAlias = str | Path
 
 # GDAL and QGIS keep statistics, overviews and masks beside a raster. Left there, they would describe the old one.
-_SIDECARS = (".aux.xml", ".ovr", ".msk")
+SIDECARS = (".aux.xml", ".ovr", ".msk")
 _under_way: set["Staging"] = set()
 
 
@@ -101,7 +101,7 @@ class Staging:
         """Move aside what is being replaced, so that it can be put back, and then move the new files in."""
         staged = self.path(output)
         places = {new: output.with_name(new.name) for new in sorted(staged.parent.iterdir())} | {staged: output}
-        sidecars = [output.with_name(output.name + suffix) for suffix in _SIDECARS]
+        sidecars = [output.with_name(output.name + suffix) for suffix in SIDECARS]
         for new, place in places.items():
             self._check_not_input(place)
             if place not in sidecars:

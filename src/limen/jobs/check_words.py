@@ -1,14 +1,10 @@
 """The summaries of sample and check in plain words. They say nothing that the JSON summaries do not hold."""
 
 import shlex
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterator
 
-from limen.jobs.phrases import counted, facts, grid, listed, number, page, paragraph, percent
+from limen.jobs.phrases import Summary, confusion_grid, counted, facts, grid, listed, number, page, paragraph, percent
 
-Summary: TypeAlias = Mapping[str, Any]
-
-_MOST_CLASSES_IN_A_GRID = 20
 _PLUS_MINUS = "\N{PLUS-MINUS SIGN}"
 _FATES = {
     "unlabelled": "without a label",
@@ -56,7 +52,7 @@ def check_words(summary: Summary) -> str:
         paragraph(*verdict(summary)),
         grid(class_table(summary)),
         facts(check_facts(summary)),
-        _confusion(summary),
+        confusion_grid(f"Labelled {summary['labels']['unit']}s", summary),
         paragraph(*summary["caveats"]),
         paragraph(*summary["notes"]),
     )
@@ -75,13 +71,10 @@ def verdict(summary: Summary) -> Iterator[str]:
         mapped = write(summary["mapped_area_ha" if key == "area" else "mapped_count"])
         about = "" if summary["design"] == "census" else "an estimated "
         name = summary["class"]
-        name = (
-            "the class"
-            if name.lower() in ("yes", "y", "true", "found")
-            else f"class {name}"
-            if name.isdigit()
-            else name
-        )
+        if name.isdigit():
+            name = f"class {name}"
+        elif name.lower() in ("yes", "y", "true", "found"):
+            name = "the class"
         yield f"The true {key} of {name} is {about}{size}, where the {what} has {mapped}."
     yield f"The {what}'s overall accuracy is {accuracy}."
 
@@ -138,11 +131,3 @@ def _accuracy(value: float | None, interval: list[float] | None) -> str:
     if value is None:
         return "-"
     return percent(value) if interval is None else f"{value:.0%} ({100 * interval[0]:.0f}-{100 * interval[1]:.0f})"
-
-
-def _confusion(summary: Summary) -> str:
-    classes = summary["classes"]
-    if len(classes) > _MOST_CLASSES_IN_A_GRID:
-        return "--json gives the confusion matrix."
-    rows = [[name, *(f"{count:,}" for count in row)] for name, row in zip(classes, summary["confusion"], strict=True)]
-    return f"Labelled {summary['labels']['unit']}s:\n" + grid([["true \\ decided", *classes], *rows])

@@ -8,8 +8,7 @@ import numpy as np
 
 from limen.data.pairs import Classes
 from limen.data.tables.labels import label_key, pick_class
-from limen.data.tables.names import listing
-from limen.errors import InputError
+from limen.errors import InputError, listing
 from limen.maths.records import Array, Label, require
 
 MOST_CLASSES = 255

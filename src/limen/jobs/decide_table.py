@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from limen.data.tables.names import listing
 from limen.data.tables.results import Labels
 from limen.data.tables.sinks import open_sink
 from limen.data.tables.source import TableBlock, TableSource
+from limen.errors import listing
 from limen.jobs.job import Job
 from limen.jobs.outputs import Decided, Outputs
 from limen.maths.find.finder import Finder

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from limen.data.drawing import Map
 from limen.data.staging import PathLike, Staging
 from limen.data.workers import Workers, open_workers
 from limen.jobs.result import Result
@@ -25,7 +26,7 @@ class Job:
     progress: Progress
     writers: Writers
 
-    def mapper(self, step: str) -> Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]:
+    def mapper(self, step: str) -> Map:
         """An ordered `map` over the workers that shows as this step."""
 
         def map_pieces(work: Callable[[Any], Any], pieces: Iterable[Any]) -> Iterator[Any]:

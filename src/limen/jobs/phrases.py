@@ -3,9 +3,13 @@
 import math
 import re
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+Summary: TypeAlias = Mapping[str, Any]
 
 _WIDTH = 100
+_MOST_CLASSES_IN_A_GRID = 20
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
@@ -54,6 +58,14 @@ def grid(rows: Sequence[Sequence[object]]) -> str:
         "  ".join(["", first.ljust(widths[0]), *map(str.rjust, others, widths[1:])]).rstrip()
         for first, *others in cells
     )
+
+
+def confusion_grid(heading: str, summary: Summary) -> str:
+    classes = summary["classes"]
+    if len(classes) > _MOST_CLASSES_IN_A_GRID:
+        return paragraph(f"{heading}: --json gives the confusion matrix.")
+    rows = [[name, *(f"{count:,}" for count in row)] for name, row in zip(classes, summary["confusion"], strict=True)]
+    return f"{heading}:\n" + grid([["true \\ decided", *classes], *rows])
 
 
 def page(*parts: str) -> str:

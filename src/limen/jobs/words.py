@@ -1,15 +1,11 @@
 """Each job's summary in plain words. It says nothing that the JSON summary does not hold."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from typing import Any, TypeAlias
+from collections.abc import Iterator
 
-from limen.jobs.phrases import counted, facts, grid, listed, number, page, paragraph, percent
-
-Summary: TypeAlias = Mapping[str, Any]
+from limen.jobs.phrases import Summary, confusion_grid, counted, facts, grid, listed, number, page, paragraph, percent
 
 _FAR_LARGER = 1.5  # times the class's size, from which a balanced map needs explaining
-_MOST_CLASSES_IN_A_GRID = 20
 _WITHHELD = "withheld; see below"
 _FATES = {
     "outside": "outside the scene",
@@ -145,15 +141,12 @@ def _size(summary: Summary) -> Iterator[tuple[str, str]]:
 
 
 def _confusion(summary: Summary) -> str:
-    classes, confusion = summary["classes"], summary["confusion"]
+    confusion = summary["confusion"]
     how = counted(summary["folds"], "fold") + (", whole groups held out" if summary["grouped"] else "")
     right = sum(row[position] for position, row in enumerate(confusion))
     total = sum(map(sum, confusion))
     heading = f"Cross-validation ({how}) decides {right:,} of {counted(total, summary['unit'])} rightly"
-    if len(classes) > _MOST_CLASSES_IN_A_GRID:
-        return paragraph(f"{heading}; --json gives the confusion matrix.")
-    rows = [[label, *(f"{count:,}" for count in row)] for label, row in zip(classes, confusion, strict=True)]
-    return heading + ":\n" + grid([["true \\ decided", *classes], *rows])
+    return confusion_grid(heading, summary)
 
 
 def _decisions(summary: Summary) -> str:

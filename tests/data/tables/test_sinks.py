@@ -14,7 +14,8 @@ from numpy.testing import assert_array_equal
 from table_files import MATRIX, ROWS, as_csv, learn, read_matrix, save, table_of
 
 from limen.data.tables import delimited, parquet, workbook_sink
-from limen.data.tables.sinks import Labels, open_sink
+from limen.data.tables.results import Labels
+from limen.data.tables.sinks import open_sink
 from limen.data.tables.source import TableSource
 from limen.errors import InputError
 from limen.maths.features import Feature

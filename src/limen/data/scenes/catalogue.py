@@ -9,8 +9,7 @@ from pathlib import Path
 
 from limen.data.scenes.bands import Naming
 from limen.data.scenes.rasters import Raster
-from limen.data.tables.names import listing
-from limen.errors import InputError
+from limen.errors import InputError, listing
 from limen.maths.records import require
 
 

@@ -3,14 +3,13 @@
 from dataclasses import replace
 from typing import Any
 
+from limen.data.drawing import Map
 from limen.data.scenes.bands import BandSet
 from limen.data.scenes.opening import Inputs, assemble, open_inputs, usable_bands
 from limen.data.scenes.options import AS_DECLARED, SceneOptions
-from limen.data.scenes.pixels import Map
 from limen.data.scenes.scene import Scene
 from limen.data.scenes.sketches import better_order, check_scale, sketch
-from limen.data.tables.names import listing
-from limen.errors import InputError
+from limen.errors import InputError, listing
 from limen.maths.features import Features, numbered_features
 from limen.maths.records import require
 

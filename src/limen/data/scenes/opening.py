@@ -19,12 +19,13 @@ from limen.data.scenes.placement import Placement
 from limen.data.scenes.rasters import Band, Raster, RasterFile
 from limen.data.scenes.scene import Run, Scene, Tile
 from limen.data.scenes.screens import RasterScreen, open_screen
-from limen.data.tables.names import listing
+from limen.data.staging import SIDECARS
+from limen.errors import listing
 from limen.maths.features import MAX_FEATURES
 from limen.maths.records import Array, require
 
 MOST_OPEN_FILES = 48  # each thread holds a handle on each; beyond this, files are opened for every read
-SIDECARS = (".aux.xml", ".ovr", ".msk", ".tfw", ".prj")  # a shell pattern brings them along; GDAL finds them by itself
+NO_BANDS = (*SIDECARS, ".tfw", ".prj")  # a shell pattern brings these along, and GDAL finds them by itself
 MASK_NAME = re.compile(r"(?<![a-z])(c?f?mask|qa\d*|scl|cloud)(?![a-z])", re.IGNORECASE)
 
 
@@ -125,7 +126,7 @@ def usable_bands(inputs: Inputs, options: SceneOptions) -> list[int]:
 
 def _open_files(paths: Sequence[str | Path] | str | Path) -> list[RasterFile]:
     given = [paths] if isinstance(paths, str | Path) else list(paths)
-    paths = [path for path in given if not str(path).lower().endswith(SIDECARS)] or given
+    paths = [path for path in given if not str(path).lower().endswith(NO_BANDS)] or given
     require(bool(paths), "no raster was given")
     rasters: dict[str, RasterFile] = {}
     for path in paths:

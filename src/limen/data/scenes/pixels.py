@@ -1,16 +1,15 @@
 """Pixels drawn from a scene. A pixel's id is its position in the grid, counted row by row."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
+from limen.data.drawing import Map, random_keys
 from limen.data.scenes.grid import Grid, Piece, piece_around
 from limen.data.scenes.scene import Scene, SceneBlock
 from limen.maths.records import Array
-
-Map: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 
 
 class Pixels(NamedTuple):
@@ -26,16 +25,8 @@ class Pixels(NamedTuple):
 
 
 def lots(ids: Array, seed: int, stream: int) -> Array:
-    """A random number in [0, 1) for each pixel that depends on nothing but its id, by the SplitMix64 mixer.
-
-    The pixels with the lowest lots are a uniform sample, however the scene is cut and whoever reads the pieces.
-    """
-    state = ids.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-    state += np.random.SeedSequence([seed, stream]).generate_state(1, np.uint64)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        state ^= state >> np.uint64(shift)
-        state *= np.uint64(factor)
-    return (state >> np.uint64(11)).view(np.int64) * 2.0**-53
+    """Each pixel's random key as a number in [0, 1)."""
+    return (random_keys(ids, seed, stream) >> np.uint64(11)).view(np.int64) * 2.0**-53
 
 
 def ids_in(piece: Piece, grid: Grid) -> Array:

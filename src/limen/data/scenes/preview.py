@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from limen.data.drawing import Map
 from limen.data.scenes.grid import Piece
 from limen.data.scenes.maps import NODATA, ClassMap, open_map
-from limen.data.scenes.pixels import Map
 from limen.data.scenes.scene import Scene
 from limen.data.scenes.sinks import colour
 from limen.maths.records import Array, Bytes

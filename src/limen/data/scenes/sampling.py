@@ -4,15 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from limen.data.drawing import Map
 from limen.data.scenes.label_raster import LabelRaster
 from limen.data.scenes.marks import Labels
-from limen.data.scenes.pixels import Map, merge, read_windows, window_ids
+from limen.data.scenes.pixels import merge, read_windows, window_ids
 from limen.data.scenes.scene import Scene
 from limen.data.scenes.survey import Account, Survey, survey
 from limen.data.scenes.uniform import Effort, draw_uniform
 from limen.data.tables.labels import label_key, pick_class
-from limen.data.tables.names import listing
-from limen.errors import InputError
+from limen.errors import InputError, listing
 from limen.maths.find.sample import MAX_EXAMPLES, MAX_UNLABELLED, RADIUS, Neighbours, Sample
 from limen.maths.records import Array, Label, require
 

@@ -17,8 +17,7 @@ from limen.data.scenes.marks import CONFLICT, MAX_CLASSES, UNMARKED, Marks
 from limen.data.scenes.options import LabelOptions
 from limen.data.scenes.vectors import Vectors, field_key, find_field, read_vectors
 from limen.data.tables.labels import label_key
-from limen.data.tables.names import listing
-from limen.errors import InputError
+from limen.errors import InputError, listing
 from limen.maths.records import Array, Label, require
 
 CLASS_FIELDS = {"class", "classes", "classname", "classid", "classvalue", "label", "landcover", "lulc", "category"}

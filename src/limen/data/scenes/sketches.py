@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from limen.data.drawing import Map
 from limen.data.scenes.bands import LEVELS, MOST_CORRELATED, Sketch
-from limen.data.scenes.pixels import Map, merge
+from limen.data.scenes.pixels import merge
 from limen.data.scenes.scene import Scene
 from limen.data.scenes.uniform import Effort, draw_uniform
 from limen.errors import InputError

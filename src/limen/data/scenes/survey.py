@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from limen.data.drawing import Map, even_quota
 from limen.data.scenes.grid import Piece
 from limen.data.scenes.marks import CONFLICT, UNMARKED, Labels
 from limen.data.scenes.patches import Outline, Seams, find_patches
-from limen.data.scenes.pixels import Map, ids_in, lots
+from limen.data.scenes.pixels import ids_in, lots
 from limen.data.scenes.scene import Scene
 from limen.maths.records import Array
 
@@ -59,11 +60,11 @@ def survey(scene: Scene, labels: Labels, wanted: int | None, limit: int, seed: i
             candidates["group"] += seams.add(piece, part.outline)
         pool.append(candidates)
         if sum(len(kept) for kept in pool[1:]) > max(len(pool[0]), 4 * limit):
-            pool = [_shortlist(np.concatenate(pool), _quota(used, limit))]
+            pool = [_shortlist(np.concatenate(pool), even_quota(used, limit))]
     candidates = np.concatenate(pool)
     if pieces and part.outline is not None:
         candidates["group"] = seams.join().whole(candidates["group"])
-    drawn = _choose(candidates, _quota(used, limit))
+    drawn = _choose(candidates, even_quota(used, limit))
     outside = labels.outside.sum() if wanted is None else labels.outside[wanted]
     return Survey(drawn, used, Account(int(used.sum()), int(outside), on_nodata, conflicting, len(drawn)))
 
@@ -77,7 +78,7 @@ def _survey_piece(scene: Scene, labels: Labels, wanted: int | None, limit: int, 
     usable = marked & scene.read(piece).valid if marked.any() else marked
     ids, groups, kinds = ids_in(piece, scene.grid)[usable], groups[usable], classes[usable]
     used, drawn = np.bincount(kinds, minlength=len(labels.classes)), lots(ids, seed, STREAM)
-    quota = _quota(used, limit)
+    quota = even_quota(used, limit)
     hopeful = np.flatnonzero(_may_rank(drawn, kinds, quota) | _may_rank(drawn, groups, FEW))
     candidates = np.empty(len(hopeful), CANDIDATE)
     for name, values in (("id", ids), ("lot", drawn), ("group", groups), ("label", kinds)):
@@ -90,13 +91,6 @@ def _may_rank(drawn: Array, kinds: Array, count: int) -> Array:
     """Spares sorting most pixels: true for the `count` lowest lots of each kind, but for a chance under 1e-15."""
     with np.errstate(divide="ignore"):
         return drawn < ((count + 9 * count**0.5 + 40) / np.bincount(kinds)).take(kinds)
-
-
-def _quota(used: Array, limit: int) -> int:
-    """The most that one class may give, so that all together give the limit. More pixels can only lower it."""
-    ordered = np.sort(used)
-    shares = (limit - (np.cumsum(ordered) - ordered)) // np.arange(len(ordered), 0, -1)
-    return max(1, int(shares[ordered > shares][0])) if ordered.sum() > limit else limit
 
 
 def _ranks(kinds: Array) -> Array:

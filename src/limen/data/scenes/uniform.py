@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from limen.data.drawing import Map
 from limen.data.scenes.grid import Grid, Piece, Tiling, fit_tiling
-from limen.data.scenes.pixels import Map, Pixels, cut_windows, ids_in, lots
+from limen.data.scenes.pixels import Pixels, cut_windows, ids_in, lots
 from limen.data.scenes.scene import Scene, SceneBlock
 from limen.maths.records import Array, require
 

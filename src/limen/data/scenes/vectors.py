@@ -15,9 +15,8 @@ import shapely
 
 from limen.data.scenes.options import LabelOptions
 from limen.data.scenes.projections import LONGITUDE_LATITUDE
-from limen.data.tables.names import listing
 from limen.data.tables.options import is_table
-from limen.errors import InputError
+from limen.errors import InputError, listing
 from limen.maths.records import Array, require
 
 SHAPEFILE_PARTS = (".shp", ".shx", ".dbf", ".prj", ".cpg")

@@ -10,9 +10,8 @@ import pyarrow as pa
 from limen.data.tables import notation
 from limen.data.tables.arrays import from_numpy, take
 from limen.data.tables.files import TableFile
-from limen.data.tables.names import quoted
 from limen.data.tables.numbers import UNREADABLE, read_number
-from limen.errors import InputError
+from limen.errors import InputError, quoted
 from limen.estimators.encoding import as_doubles, distinct_texts, is_date, is_number, is_text, level_positions
 from limen.estimators.spelling import fold
 from limen.maths.features import Feature, Features

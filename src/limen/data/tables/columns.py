@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from limen.data.tables.cells import Cells, is_simple
-from limen.data.tables.names import listing, words
+from limen.data.tables.names import words
 from limen.data.tables.survey import Survey
 from limen.data.tables.table import Table
-from limen.errors import InputError
+from limen.errors import InputError, listing
 from limen.estimators.spelling import fold
 from limen.maths.features import MAX_FEATURES, Feature, Features
 

@@ -9,21 +9,20 @@ from typing import TypeAlias
 import numpy as np
 
 from limen.data.tables.labels import label_key
-from limen.data.tables.names import listing, quoted, words
+from limen.data.tables.names import words
 from limen.data.tables.numbers import read_number
-from limen.data.tables.options import TableOptions, is_table
-from limen.errors import InputError
+from limen.data.tables.options import DEFAULTS, TableOptions, is_table
+from limen.errors import InputError, listing, quoted
 from limen.maths.records import Doubles, Label
 from limen.maths.rule.costs import check_costs
 
 Entries: TypeAlias = dict[tuple[int, int], float | str]
 
-_DEFAULTS = TableOptions()
 _TRUTH_WORDS = frozenset({"true", "truth", "actual", "observed", "reference", "real"})
 _DECISION_WORDS = frozenset({"decision", "decisions", "decided", "predicted", "prediction", "predictions", "action"})
 
 
-def read_costs(costs: str | Path | None, classes: Sequence[Label], options: TableOptions = _DEFAULTS) -> Doubles:
+def read_costs(costs: str | Path | None, classes: Sequence[Label], options: TableOptions = DEFAULTS) -> Doubles:
     """The matrix `[true class, decision]`."""
     entries = read_entries(costs, classes, options)
     if columns := [cost for cost in entries.values() if isinstance(cost, str)]:

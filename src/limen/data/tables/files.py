@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from limen.data.tables.names import Names, listing
+from limen.data.tables.names import Names
 from limen.data.tables.options import TableOptions
-from limen.errors import InputError
+from limen.errors import InputError, listing
 from limen.maths.records import Array
 
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from limen.data.drawing import Map
 from limen.data.tables.cells import Cells
 from limen.data.tables.columns import Columns, candidates, choose_columns
 from limen.data.tables.drawn import affordable_rows, groups_of, matrix_of
 from limen.data.tables.labels import Marks, commonest_spellings, label_key, pick_class
-from limen.data.tables.names import listing
-from limen.data.tables.reservoir import Drawn, MapPieces, draw
+from limen.data.tables.reservoir import Drawn, draw
 from limen.data.tables.table import Table
-from limen.errors import InputError
+from limen.errors import InputError, listing
 from limen.estimators.spelling import fold
 from limen.maths.find.sample import MAX_EXAMPLES, MAX_UNLABELLED, Sample
 from limen.maths.records import Array
@@ -64,7 +64,7 @@ def sample_for_find(
     target: object = None,
     group: str | None = None,
     seed: int = 0,
-    map_pieces: MapPieces = map,
+    map_pieces: Map = map,
 ) -> FindRows:
     """Draw examples, from the rows marked in `label` or from a second table, and unlabelled rows."""
     home = examples or table

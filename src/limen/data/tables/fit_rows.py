@@ -7,16 +7,17 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from limen.data.drawing import Map, even_quota
 from limen.data.tables.cells import Cells
 from limen.data.tables.columns import Columns, candidates, choose_columns
 from limen.data.tables.costs import cost_columns, read_costs, read_entries
 from limen.data.tables.drawn import affordable_rows, groups_of, matrix_of
 from limen.data.tables.labels import commonest_spellings, in_order
 from limen.data.tables.numbers import MISSING
-from limen.data.tables.options import TableOptions
-from limen.data.tables.reservoir import Drawn, MapPieces, draw
+from limen.data.tables.options import DEFAULTS, TableOptions
+from limen.data.tables.reservoir import Drawn, draw
 from limen.data.tables.row_costs import costs_of_rows
-from limen.data.tables.table import DEFAULTS, Table
+from limen.data.tables.table import Table
 from limen.errors import InputError
 from limen.estimators.spelling import fold
 from limen.maths.records import Array, Doubles, Label
@@ -56,12 +57,7 @@ class _Classes:
             raise InputError(
                 f"{self.where} holds over {MAX_CLASSES} classes; check that --label names the right column"
             )
-        left = self.most
-        for smaller, count in enumerate(sorted(counts.values())):
-            if count > (share := left // (len(counts) - smaller)):
-                return dict.fromkeys(counts, max(share, 1))
-            left -= count
-        return dict.fromkeys(counts, self.most)
+        return dict.fromkeys(counts, even_quota(np.array(list(counts.values()), np.int64), self.most))
 
 
 def sample_for_fit(
@@ -74,7 +70,7 @@ def sample_for_fit(
     weight: str | None = None,
     group: str | None = None,
     seed: int = 0,
-    map_pieces: MapPieces = map,
+    map_pieces: Map = map,
 ) -> FitRows:
     """Draw labelled rows. Where a class is thinned, its rows are weighted to stand for the whole of it."""
     label = table.column(label)

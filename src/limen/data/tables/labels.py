@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from limen.data.tables.names import listing
-from limen.errors import InputError
+from limen.errors import InputError, listing
 from limen.estimators.spelling import fold
 from limen.maths.records import Array, Mask
 

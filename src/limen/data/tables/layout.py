@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from limen.data.tables.names import quoted
 from limen.data.tables.numbers import MISSING, looks_like_number, read_number
-from limen.errors import InputError
+from limen.errors import InputError, quoted
 from limen.estimators.spelling import fold
 
 HEAD_ROWS = 200

@@ -2,11 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from limen.estimators.spelling import fold
-
-_LISTED = 30
 
 
 class Names:
@@ -31,16 +29,6 @@ class Names:
     def position(self, name: str) -> int | None:
         """The column spelt so, or else the only one that differs just in case or spacing."""
         return self._positions[name] if name in self._positions else self._loose.get(_loose(name))
-
-
-def listing(names: Iterable[object]) -> str:
-    """Names for a one-line message."""
-    shown = [quoted(str(name)) for name in names]
-    return ", ".join(shown[:_LISTED]) + (f" and {len(shown) - _LISTED:,} more" if len(shown) > _LISTED else "")
-
-
-def quoted(text: str) -> str:
-    return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
 def words(name: str) -> list[str]:

@@ -53,6 +53,9 @@ class TableOptions:
         return "\t" if self.delimiter in ("tab", "\\t") else self.delimiter
 
 
+DEFAULTS = TableOptions()
+
+
 def compression_of(path: Path) -> str | None:
     """Arrow's name for the compression."""
     return dict(zip(COMPRESSIONS, ("gzip", "bz2", "zstd"), strict=True)).get(path.suffix.lower())

@@ -8,11 +8,10 @@ import numpy as np
 
 from limen.data.pairs import ROW, STRATUM, STRATUM_SIZE, TRUTH, Classes, Pairs, number_strata
 from limen.data.tables.labels import label_key
-from limen.data.tables.names import listing
 from limen.data.tables.numbers import read_number
 from limen.data.tables.sample_rows import MOST_LABELS, LabelColumn
 from limen.data.tables.table import Table
-from limen.errors import InputError
+from limen.errors import InputError, listing
 from limen.maths.accuracy import Observations
 from limen.maths.records import Array, require
 

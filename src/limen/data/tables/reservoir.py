@@ -1,18 +1,18 @@
 """A stratified sample of a table, drawn in one pass and bounded memory.
 
-Each row gets a key, a hash of the seed and its position in the table, and each stratum keeps its rows with the
-smallest keys. That is a uniform draw, and the same one however the table is stored, cut up or spread over workers.
+Each stratum keeps its rows with the lowest random keys, so the draw is the same however the table is stored.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from limen.data.drawing import Map, random_keys
 from limen.data.tables.arrays import take
 from limen.data.tables.cells import Cells, plain
 from limen.data.tables.files import Piece
@@ -20,8 +20,6 @@ from limen.data.tables.labels import label_key
 from limen.data.tables.table import Table
 from limen.estimators.encoding import is_text
 from limen.maths.records import Array
-
-MapPieces: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
 LONGEST_TEXT = 256  # characters kept of a cell; anything as long is free text
 _MAX_SPELLINGS = 2_000
@@ -136,7 +134,7 @@ class _Drawing:
                 if stratum is not None:
                     found.counts[stratum] += count
         row_numbers = first_row + np.arange(len(cells))
-        keys = _keys(row_numbers, self.seed)
+        keys = random_keys(row_numbers, self.seed)
         batch = pa.record_batch([cells.columns[name] for name in self.names], names=self.names)
         for stratum in self.strata.quotas(found.counts):
             wanted = np.isin(positions, members[stratum]) & (keys <= limits.get(stratum, _NO_LIMIT))
@@ -147,7 +145,7 @@ class _Drawing:
         return found
 
 
-def draw(table: Table, names: Sequence[str], strata: Strata, seed: int, map_pieces: MapPieces) -> Drawn:
+def draw(table: Table, names: Sequence[str], strata: Strata, seed: int, map_pieces: Map) -> Drawn:
     """Sample the named columns, among which is the label if there is one."""
     reservoir = _Reservoir(strata)
     # Each task learns the limits so far. However stale, they only spare it rows that would be dropped anyway.
@@ -181,15 +179,6 @@ def _in_order(run: _Rows, table: Table) -> Cells:
     order = np.argsort(run.places[:, 0])
     columns = dict(zip(run.columns.schema.names, take(run.columns, order).columns, strict=True))
     return Cells(table.parts[run.file], columns, run.places[order, 1])
-
-
-def _keys(row_numbers: Array, seed: int) -> Array:
-    """SplitMix64, which is one to one: no two rows tie."""
-    start = np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]
-    mixed = start + row_numbers.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
-    return mixed ^ (mixed >> np.uint64(31))
 
 
 def _compact(batch: pa.RecordBatch) -> pa.RecordBatch:

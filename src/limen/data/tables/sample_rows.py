@@ -7,11 +7,11 @@ import numpy as np
 
 from limen.data.pairs import ROW, STRATUM, STRATUM_SIZE, TRUTH, Classes
 from limen.data.tables.labels import in_order, label_key
-from limen.data.tables.names import listing
 from limen.data.tables.options import suffix_of
 from limen.data.tables.sinks import open_sink
 from limen.data.tables.source import TableSource
 from limen.data.tables.table import Table
+from limen.errors import listing
 from limen.maths.records import Array, require
 from limen.maths.sample_design import StratifiedDraw
 

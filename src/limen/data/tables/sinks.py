@@ -6,10 +6,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from limen.data.tables.options import check_output, format_of
-from limen.data.tables.results import Labels, result_names
+from limen.data.tables.results import result_names
 from limen.data.tables.source import TableSource
-
-__all__ = ["Labels", "TableSink", "open_sink"]
 
 
 class TableSink(NamedTuple):

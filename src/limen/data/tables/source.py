@@ -9,9 +9,8 @@ import numpy as np
 from limen.data.tables.cells import Cells
 from limen.data.tables.files import Piece
 from limen.data.tables.labels import Marks
-from limen.data.tables.names import listing
 from limen.data.tables.table import Table
-from limen.errors import InputError
+from limen.errors import InputError, listing
 from limen.estimators.encoding import count_unseen
 from limen.maths.features import Features
 from limen.maths.records import Array, Doubles, Mask
@@ -38,21 +37,9 @@ class TableBlock:
         suspects = np.flatnonzero(np.isnan(self.rows[:1]).all(axis=0))
         return {self.features[at].name for at in suspects if np.isnan(self.rows[:, at]).all()}
 
-    def texts(self, name: str) -> tuple[list[str], Array]:
-        """Any column's distinct texts, and each row's position among them."""
-        return self._with(name).texts(name)
-
-    def numbers(self, name: str) -> Doubles:
-        return self._with(name).numbers(name)
-
     def take(self, positions: Array) -> "TableBlock":
         cells = self.cells.take(np.asarray(positions, np.int64))
         return TableBlock(self.rows[positions], self.examples[positions], self.first_row, self.features, cells)
-
-    def _with(self, name: str) -> Cells:
-        file = self.cells.file
-        [column] = file.columns_of(self.cells.original, [file.position(name)])
-        return Cells(file, {name: column}, self.cells.lines)
 
 
 @dataclass(frozen=True)

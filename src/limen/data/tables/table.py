@@ -11,12 +11,9 @@ import numpy as np
 
 from limen.data.tables.cells import Cells
 from limen.data.tables.files import Piece, TableFile
-from limen.data.tables.names import listing
-from limen.data.tables.options import FORMATS, TableOptions, format_of
-from limen.errors import InputError
+from limen.data.tables.options import DEFAULTS, FORMATS, TableOptions, format_of
+from limen.errors import InputError, listing
 from limen.maths.records import Doubles
-
-DEFAULTS = TableOptions()
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,9 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 from limen.data.tables.arrays import from_numpy, from_texts
 from limen.data.tables.files import Batch, Piece, TableFile
 from limen.data.tables.layout import HEAD_ROWS, Row, find_layout, refuse_totals
-from limen.data.tables.names import Names, listing
+from limen.data.tables.names import Names
 from limen.data.tables.options import TableOptions
-from limen.errors import InputError
+from limen.errors import InputError, listing
 from limen.estimators.encoding import is_text
 
 MAX_UNPACKED_BYTES = 256 << 20
