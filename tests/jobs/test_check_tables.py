@@ -130,3 +130,8 @@ def test_costs_by_row_are_summed_over_the_rows_that_incur_them():
     result = limen.check(write_table("result.csv", columns), label="outcome", costs="bad as good=debt, good as bad=2")
     wrong = columns["outcome"] != columns["predicted"]
     assert result["cost"] == pytest.approx((wrong * np.where(columns["outcome"] == "bad", columns["debt"], 2)).mean())
+
+
+def test_the_summary_says_where_the_report_is():
+    result = limen.check(write_table("result.csv", decided(50)), label="outcome", class_="bad", report="page.html")
+    assert str(result).endswith("\n\nThe report is in page.html.")

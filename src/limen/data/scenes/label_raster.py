@@ -9,7 +9,7 @@ import numpy as np
 from limen.data.scenes.grid import Piece, Tiling, fit_tiling, piece_around
 from limen.data.scenes.maps import class_names
 from limen.data.scenes.marks import MAX_CLASSES, UNMARKED, Marks
-from limen.data.scenes.nodata import has_value
+from limen.data.scenes.nodata import read_codes
 from limen.data.scenes.placement import Placement
 from limen.data.scenes.rasters import RasterFile
 from limen.maths.records import Array, Label, require
@@ -48,7 +48,7 @@ class LabelRaster:
         return f"the patch at row {row}, column {column}"
 
     def _classes(self, wanted: int | None, piece: Piece) -> Array:
-        stored, known = _read(self.raster, piece)
+        stored, known = read_codes(self.raster, piece)
         labelled = known if 0 in self.values else known & (stored != 0)
         if wanted is not None:
             labelled &= stored == int(self.values[wanted])
@@ -64,7 +64,7 @@ def open_label_raster(raster: RasterFile, placement: Placement) -> LabelRaster:
     scene = Placement(placement.target, placement.source)
     zero_count, zeros = 0, []
     for piece in fit_tiling(raster.grid, raster.block, 8):
-        stored, known = _read(raster, piece)
+        stored, known = read_codes(raster, piece)
         if count := int(np.count_nonzero(known & (stored == 0))):
             zero_count += count
             zeros.append(piece)
@@ -81,7 +81,7 @@ def open_label_raster(raster: RasterFile, placement: Placement) -> LabelRaster:
     if zero_is_class:
         reaches[0] = [reach for piece in zeros if (reach := placement.reach(piece))]
         for piece in (piece for piece in zeros if scene.same_pixels(piece) is None):
-            stored, known = _read(raster, piece)
+            stored, known = read_codes(raster, piece)
             outside.update(_count(stored[known & (stored == 0) & ~scene.covers(piece)]))
     require(bool(reaches), f"{raster.name} holds no label: every pixel is 0 or nodata")
     values = sorted(reaches)
@@ -100,12 +100,6 @@ def _meaning_of_zero(raster: RasterFile, count: int, plainly_a_class: bool) -> t
     if (band.nodata is not None or band.has_mask) and 2 * count < grid.height * grid.width:
         return True, (f"0 is a class in {raster.name}, because it declares another value as nodata.",)
     return False, (f"0 was read as unlabelled in {raster.name}.",)
-
-
-def _read(raster: RasterFile, piece: Piece) -> tuple[Array, Array]:
-    stored, band = raster.read([0], piece)[0], raster.bands[0]
-    known = has_value(stored, [band.nodata])
-    return stored, known & raster.read_mask([0], piece) if band.has_mask else known
 
 
 def _trimmed(piece: Piece, labelled: Array) -> Piece:

@@ -8,7 +8,7 @@ import numpy as np
 
 from limen.data.scenes.area import GroundArea, ground_area
 from limen.data.scenes.grid import Grid, Piece, Tiling, fit_tiling
-from limen.data.scenes.nodata import has_value
+from limen.data.scenes.nodata import read_codes
 from limen.data.scenes.rasters import RasterFile
 from limen.maths.compiled import kernel
 from limen.maths.records import Array, Bytes, require
@@ -46,10 +46,10 @@ class ClassMap:
         self.tiling: Tiling = fit_tiling(raster.grid, raster.block, 8)
 
     def read(self, piece: Piece) -> Bytes:
-        stored, band = self.raster.read([0], piece)[0], self.raster.bands[0]
-        if stored.dtype == np.uint8 and band.nodata == NODATA and not band.has_mask:
-            return stored
-        known = has_value(stored, [band.nodata]) & (self.raster.read_mask([0], piece) if band.has_mask else True)
+        band = self.raster.bands[0]
+        if band.dtype == "uint8" and band.nodata == NODATA and not band.has_mask:
+            return self.raster.read([0], piece)[0]
+        stored, known = read_codes(self.raster, piece)
         for value in stored[known & ((stored < 0) | (stored >= NODATA) | (stored != np.round(stored)))][:1]:
             require(False, f"{self.raster.name} holds the value {value:g}; a map has whole codes from 0 to 254")
         return np.where(known, stored, np.uint8(NODATA)).astype(np.uint8)

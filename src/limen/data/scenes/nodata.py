@@ -34,6 +34,13 @@ def has_value(values: Array, markers: Iterable[float | None]) -> Array:
     return ~missing
 
 
+def read_codes(raster: Raster, piece: Piece) -> tuple[Array, Array]:
+    """The values of a raster of one band, and where it has any."""
+    stored, band = raster.read([0], piece)[0], raster.bands[0]
+    known = has_value(stored, [band.nodata])
+    return stored, known & raster.read_mask([0], piece) if band.has_mask else known
+
+
 def corners(outer: Piece) -> Iterator[tuple[Piece, int, int]]:
     """A small piece in each corner, with the row and column of the corner pixel in it."""
     height, width = min(CORNER, outer.height), min(CORNER, outer.width)

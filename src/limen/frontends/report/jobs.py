@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from dataclasses import replace
 from functools import wraps
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from limen.data.staging import PathLike
 from limen.jobs import check as _check
 from limen.jobs import find as _find
 from limen.jobs import fit as _fit
+from limen.jobs.phrases import page
 from limen.jobs.result import Result
 from limen.maths.records import require
 
@@ -28,7 +30,8 @@ def _with_report(job: Callable[..., Result]) -> Callable[..., Result]:
         )
         from limen.frontends.report.page import write_report
 
-        return job(*arguments, writers={report: write_report}, **options)
+        result = job(*arguments, writers={report: write_report}, **options)
+        return replace(result, text=page(result.text, f"The report is in {report}."))
 
     signature = inspect.signature(job)
     report = inspect.signature(run, follow_wrapped=False).parameters["report"]
