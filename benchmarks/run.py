@@ -1,6 +1,6 @@
 """Time limen beside its peers, each in a process of its own, and print the figures as Markdown.
 
-python benchmarks/run.py                     # the usual cases, in about five minutes
+python benchmarks/run.py                     # the usual cases, in about six minutes
 python benchmarks/run.py scenes gaussian     # those whose heading or name holds one of these words
 python benchmarks/run.py --large             # files of up to 5 GB; needs 30 GB of disk
 python benchmarks/run.py --own scene.tif --examples fields.gpkg --label crop --class maize
