@@ -89,7 +89,7 @@ def test_nothing_is_claimed_when_the_columns_tell_nothing():
 
 
 def test_a_tally_corrects_the_share_but_other_data_must_score_alike():
-    finder = fitted(*two_clouds(examples=300)[:2]).model_
+    finder = fitted(*two_clouds(examples=300, unlabelled=30_000)[:2]).model_
     richer = two_clouds(unlabelled=20_000, share=0.6, seed=1)[1]
     assert finder.assess(finder.tally(finder.score(richer))).share == pytest.approx(2 * finder.assess().share, rel=0.1)
     alike = two_clouds(unlabelled=20_000, seed=1)[1]

@@ -41,6 +41,11 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, lanes, _vector(lanes.element))
 
 
+def _spread(builder: Any, value: Any, count: int) -> Any:
+    first = builder.insert_element(ir.VectorType(value.type, count)(ir.Undefined), value, cgutils.int32_t(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, count)([0] * count))
+
+
 def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any) -> Any:
     data = context.make_array(array_type)(context, builder, array).data
     return builder.bitcast(builder.gep(data, [offset]), _vector(array_type.dtype).as_pointer())
@@ -70,13 +75,61 @@ def store(_: Any, array: Any, offset: Any, values: Any) -> Any:
 def repeat(_: Any, value: Any) -> Any:
     """One byte, or any other number as float32, in every lane."""
     element = types.uint8 if value == types.uint8 else types.float32
-    vector = _vector(element)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first = builder.insert_element(vector(ir.Undefined), arguments[0], cgutils.int32_t(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, vector.count)([0] * vector.count))
+        return _spread(builder, arguments[0], _vector(element).count)
 
     return _Lanes(element)(element), generate
+
+
+def _down_column(context: Any, builder: Any, array_type: Any, array: Any, row: Any, column: Any) -> Any:
+    """Element by element; where the layout makes them neighbours, LLVM joins the loads into one."""
+    matrix = context.make_array(array_type)(context, builder, array)
+    values = ir.VectorType(context.get_data_type(array_type.dtype), LANES)(ir.Undefined)
+    for lane in range(LANES):
+        place = cgutils.get_item_pointer(
+            context, builder, array_type, matrix, [builder.add(row, row.type(lane)), column]
+        )
+        values = builder.insert_element(values, builder.load(place, align=1), cgutils.int32_t(lane))
+    return values
+
+
+@intrinsic
+def standardised(_: Any, array: Any, row: Any, column: Any, centre: Any, scale: Any, limit: Any) -> Any:
+    """`(x - centre) * scale` within plus or minus `limit`, or 0 if `x` is not finite, for `LANES` rows of a column.
+
+    The matrix has any dtype and layout. Centring in double precision keeps the digits of a column with a large offset.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        raw, doubles = _down_column(context, builder, array, *arguments[:3]), ir.VectorType(ir.DoubleType(), LANES)
+        is_float = isinstance(array.dtype, types.Float)
+        widen = builder.fpext if is_float else builder.sitofp if array.dtype.signed else builder.uitofp
+        centres, scales, highest = (_spread(builder, value, LANES) for value in arguments[3:])
+        values = builder.fptrunc(builder.fmul(builder.fsub(widen(raw, doubles), centres), scales), highest.type)
+        for sign, end in (("<", highest), (">", builder.fneg(highest))):
+            values = builder.select(builder.fcmp_ordered(sign, values, end), values, end)
+        if not is_float:
+            return values
+        nothing = builder.fsub(raw, raw)  # NaN for NaN and for infinity
+        return builder.select(builder.fcmp_ordered("ord", nothing, nothing), values, highest.type(None))
+
+    return _floats(array, types.intp, types.intp, types.float64, types.float64, types.float32), generate
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, row: Any, column: Any) -> Any:
+    """Ask for an element of a matrix ahead of its use. It may lie beyond the end, since nothing is read."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        matrix = context.make_array(array)(context, builder, arguments[0])
+        place = cgutils.get_item_pointer(context, builder, array, matrix, arguments[1:])
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        reading, keep, data = map(cgutils.int32_t, (0, 3, 1))
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [builder.bitcast(place, cgutils.voidptr_t), reading, keep, data])
+
+    return types.none(array, types.intp, types.intp), generate
 
 
 @intrinsic

@@ -44,8 +44,8 @@ def score_in_chunks(score_chunk: Callable[[Array], Floats], rows: Array, width: 
 
 
 @kernel(inline="always")
-def four_products(matrix: Floats, row: int, tiles: Floats, offset: int, columns: int) -> tuple:
-    """Multiply rows `row` to `row + 3` of a matrix, over its first columns, with the lanes at an offset in a tile.
+def four_products(matrix: Floats, row: int, lanes: Floats, offset: int, stride: int, columns: int) -> tuple:
+    """Multiply rows `row` to `row + 3` of a matrix, over its first columns, with lanes `stride` apart from an offset.
 
     Rows beyond the matrix repeat its last one. Four at once is what keeps the multipliers busy.
     """
@@ -53,7 +53,7 @@ def four_products(matrix: Floats, row: int, tiles: Floats, offset: int, columns:
     row_1, row_2, row_3 = min(row + 1, last), min(row + 2, last), min(row + 3, last)
     sum_0 = sum_1 = sum_2 = sum_3 = repeat(0.0)
     for column in range(columns):
-        values = load(tiles, offset + column * TILE)
+        values = load(lanes, offset + column * stride)
         sum_0 = sum_0 + repeat(matrix[np.uintp(row), np.uintp(column)]) * values
         sum_1 = sum_1 + repeat(matrix[np.uintp(row_1), np.uintp(column)]) * values
         sum_2 = sum_2 + repeat(matrix[np.uintp(row_2), np.uintp(column)]) * values

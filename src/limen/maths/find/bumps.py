@@ -76,7 +76,7 @@ def _evaluate(
     each: Floats,
 ) -> None:
     count, width = centres.shape
-    points = np.empty((width, TILE), np.float32)
+    points = np.empty((width, LANES), np.float32)
     # Centres go four at a time; the spare places after the last one have no height.
     reaches, padded = np.full(count + 3, 1e3, np.float32), np.zeros(count + 3, np.float32)
     for centre in range(count):
@@ -89,9 +89,9 @@ def _evaluate(
             for column in range(width):
                 values = load(tiles, (tile * tiles.shape[1] + inputs[column]) * TILE + lane) * repeat(stretches[column])
                 length = length + values * values
-                store(points, column * TILE, values * repeat(-2.0))
+                store(points, column * LANES, values * repeat(-2.0))
             for first in range(0, count, 4):
-                one, two, three, four = four_products(centres, first, points, 0, width)
+                one, two, three, four = four_products(centres, first, points, 0, LANES, width)
                 bumps = (
                     _bump(one + length + repeat(reaches[first])),
                     _bump(two + length + repeat(reaches[first + 1])),

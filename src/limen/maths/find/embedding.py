@@ -65,7 +65,7 @@ def _embed(scaled: Floats, axes: Floats, offsets: Floats, inputs: Floats) -> Non
             target[place] = _soften(source[place])
         for lane in range(0, TILE, LANES):
             for row in range(0, components, 4):
-                products = four_products(axes, row, target, lane, columns)
+                products = four_products(axes, row, target, lane, TILE, columns)
                 for step in range(min(4, components - row)):
                     store(target, (columns + row + step) * TILE + lane, products[step] + repeat(offsets[row + step]))
         rest = target[len(source) :]

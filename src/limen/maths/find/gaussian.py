@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from limen.maths.compiled import kernel
-from limen.maths.find.scaling import Scaling
+from limen.maths.find.scaling import Scaling, scale_rows
 from limen.maths.lanes import LANES, load, repeat, store
 from limen.maths.records import Array, Doubles, Floats, Record, require
-from limen.maths.tiles import TILE, four_products, score_in_chunks
+from limen.maths.threads import over_rows
+from limen.maths.tiles import TILE, four_products
 
 MAX_WIDTH = 2_000
 SHRINKAGES = np.geomspace(1e-5, 1, 21)
@@ -31,26 +32,37 @@ class Gaussian(Record, frozen=True, tag="gaussian"):
         return self.scaling.columns_needed
 
     def score(self, rows: Array) -> Floats:
-        return score_in_chunks(self._score_chunk, rows, self.scaling.width)
-
-    def _score_chunk(self, rows: Array) -> Floats:
-        tiles = self.scaling.tiles(rows)
-        scores = np.empty(len(tiles) * TILE, np.float32)
-        _negative_distances(self.mean, self.whitening, tiles, scores)
+        scores, arrays = np.empty(len(rows), np.float32), (self.scaling.outputs, self.mean, self.whitening)
+        over_rows(lambda start, stop: _score(rows[start:stop], *arrays, scores[start:stop]), len(rows), 8_192)
         return scores
+
+
+@kernel
+def _score(rows: Array, outputs: tuple, mean: Floats, whitening: Floats, scores: Floats) -> None:
+    """A few tiles at a time, without leaving the kernel: at some nanoseconds a row, Python's share would show."""
+    batch = min(1 + 512 // len(mean), 1 + len(rows) // TILE)
+    tiles, some = np.empty((batch, len(mean), TILE), np.float32), np.empty(batch * TILE, np.float32)
+    for start in range(0, len(rows), len(some)):
+        count = min(len(some), len(rows) - start)
+        used, target = tiles[: (count + TILE - 1) // TILE], scores[start:]
+        scale_rows(rows[start : start + count], outputs, used)
+        _negative_distances(mean, whitening, used, some)
+        for row in range(count):
+            target[row] = some[row]
 
 
 @kernel
 def _negative_distances(mean: Floats, whitening: Floats, tiles: Floats, scores: Floats) -> None:
     width = len(mean)
+    centred = np.empty((width, LANES), np.float32)  # side by side, they stay in the nearest cache
     for tile in range(len(tiles)):
         for lane in range(0, TILE, LANES):
             offset = tile * width * TILE + lane
             for column in range(width):
-                store(tiles, offset + column * TILE, load(tiles, offset + column * TILE) + repeat(-mean[column]))
+                store(centred, column * LANES, load(tiles, offset + column * TILE) + repeat(-mean[column]))
             total = repeat(0.0)
             for row in range(0, width, 4):
-                first, second, third, fourth = four_products(whitening, row, tiles, offset, min(row + 4, width))
+                first, second, third, fourth = four_products(whitening, row, centred, 0, LANES, min(row + 4, width))
                 total = total + first * first
                 total = total + second * second if row + 1 < width else total
                 total = total + third * third if row + 2 < width else total

@@ -6,6 +6,7 @@ import numpy as np
 
 from limen.maths.compiled import kernel
 from limen.maths.features import Features
+from limen.maths.lanes import LANES, prefetch, standardised, store
 from limen.maths.records import Array, Doubles, Floats, Integers, Record, require
 from limen.maths.tiles import TILE, tile_count, untile
 
@@ -35,9 +36,14 @@ class Scaling(Record, frozen=True):
     def columns_needed(self) -> int:
         return int(self.columns.max()) + 1
 
+    @property
+    def outputs(self) -> tuple[Array, ...]:
+        """The arrays as kernels take them."""
+        return self.columns, self.readings, self.centres, self.scales
+
     def tiles(self, rows: Array) -> Floats:
         tiles = np.empty((tile_count(len(rows)), len(self.columns), TILE), np.float32)
-        _scale(rows, self.columns, self.readings, self.centres, self.scales, tiles)
+        scale_rows(rows, self.outputs, tiles)
         return tiles
 
     def matrix(self, rows: Array) -> Floats:
@@ -88,27 +94,33 @@ def _centre_and_scale(values: Array) -> tuple[float, float]:
 
 
 @kernel
-def _scale(
-    rows: Array, columns: Integers, readings: Integers, centres: Doubles, scales: Doubles, tiles: Floats
-) -> None:
-    raw = np.zeros(TILE, rows.dtype)
+def scale_rows(rows: Array, outputs: tuple, tiles: Floats) -> None:
+    """Rows after the last whole tile are read from a copy that fills one."""
+    whole = len(rows) // TILE
+    _scale_tiles(rows, outputs, tiles[:whole])
+    if whole < len(tiles):
+        tail = np.zeros((TILE, rows.shape[1]), rows.dtype)
+        for row in range(whole * TILE, len(rows)):
+            for column in range(rows.shape[1]):
+                tail[row - whole * TILE, column] = rows[row, column]
+        _scale_tiles(tail, outputs, tiles[whole:])
+
+
+@kernel
+def _scale_tiles(rows: Array, outputs: tuple, tiles: Floats) -> None:
+    columns, readings, centres, scales = outputs
     for tile in range(len(tiles)):
-        first = tile * TILE
-        for output in range(len(columns)):
-            column, reading, centre, scale = (
-                np.uintp(columns[output]),
-                readings[output],
-                centres[output],
-                scales[output],
-            )
-            for row in range(min(TILE, len(rows) - first)):
-                raw[row] = rows[np.uintp(first + row), column]
-            if reading == VALUE:
-                for row in range(len(raw)):
-                    # Centring in double precision keeps the digits of a column with a large offset.
-                    value = np.float32((raw[row] - centre) * scale)
-                    tiles[tile, output, row] = min(max(value, -_FARTHEST), _FARTHEST) if np.isfinite(raw[row]) else 0
-            else:
-                for row in range(len(raw)):
-                    holds = raw[row] == reading if reading != IS_MISSING else not np.isfinite(raw[row])
-                    tiles[tile, output, row] = (holds - centre) * scale
+        for lane in range(0, TILE, LANES):
+            first = tile * TILE + lane
+            for output in range(len(columns)):
+                column, reading, centre, scale = columns[output], readings[output], centres[output], scales[output]
+                # Reading down columns hides from the processor what comes next.
+                prefetch(rows, first + 2 * LANES + output % LANES, column)
+                if reading == VALUE:
+                    values = standardised(rows, first, column, centre, scale, _FARTHEST)
+                    store(tiles, (tile * len(columns) + output) * TILE + lane, values)
+                    continue
+                for step in range(LANES):
+                    value = rows[first + step, column]
+                    holds = value == reading if reading != IS_MISSING else not np.isfinite(value)
+                    tiles[tile, output, lane + step] = (holds - centre) * scale

@@ -14,6 +14,9 @@ from limen.maths.rule.posterior import Posterior, reconciled
 from limen.maths.rule.settings import RuleSettings
 from limen.maths.rule.terms import evaluate
 from limen.maths.rule.wording import label_text, missing_value_lines, sum_lines
+from limen.maths.threads import over_rows
+
+_CHUNK_ROWS = 16_384  # a series of rules needs some hundred bytes a row
 
 
 class History(Record, frozen=True):
@@ -94,7 +97,15 @@ class Rule(Record, frozen=True, tag="fit"):
 
     def probabilities(self, rows: Array) -> Doubles:
         """Shape (rows, classes). Under a cost matrix, the decision is the one they would give."""
-        return self._probabilities(rows, self.decide(rows)).T
+        probabilities = np.empty((len(rows), len(self.classes)))
+
+        def work(start: int, stop: int) -> None:
+            for first in range(start, stop, _CHUNK_ROWS):
+                chunk = rows[first : min(first + _CHUNK_ROWS, stop)]
+                probabilities[first : first + len(chunk)] = self._probabilities(chunk, self.decide(chunk)).T
+
+        over_rows(work, len(rows))
+        return probabilities
 
     def results(self, rows: Array) -> tuple[Array, Doubles, Doubles]:
         """The decisions; the score, or the lead over the runner-up among more classes; the decision's probability."""
