@@ -52,6 +52,11 @@ def test_very_few_polygons_give_a_sound_map_and_no_confident_rates(count):
     assert "Polygons are no random sample" in assessment.caveats[0]
 
 
+def test_the_shares_interval_does_not_depend_on_the_threshold():
+    strict, usual = (map_scene(scene(lake(), 3), squares(4), acceptance=value)[0].assess() for value in (0.1, None))
+    assert strict.share_interval == usual.share_interval
+
+
 def test_a_class_that_fills_the_scene_is_not_mistaken_for_its_polygons():
     truth = np.ones((90, 90), bool)
     truth[70:, 50:] = False

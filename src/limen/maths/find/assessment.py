@@ -78,7 +78,7 @@ class Evidence(Record, frozen=True):
             miss_rate = 1 - self.chosen.members
             false_alarm_rate, precision = _errors(accepted, share, miss_rate)
             return Assessment(miss_rate=miss_rate, false_alarm_rate=false_alarm_rate, precision=precision, **common)  # type: ignore[arg-type]
-        least, most = _errors(accepted, high, self.miss_range[0]), _errors(accepted, low, self.miss_range[0])
+        least, most = _errors(accepted, high, self.miss_range[0]), _errors(accepted, low, self.miss_range[1])
         return Assessment(
             miss_rate_range=self.miss_range,
             false_alarm_rate_range=(least[0], most[0]),

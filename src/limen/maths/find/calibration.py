@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
-from limen.maths.find.assessment import Evidence, Rates
+from limen.maths.find.assessment import Evidence, Interval, Rates
 from limen.maths.find.parzen import automatic_window, crossing_window
 from limen.maths.find.selection import discovery_threshold
 from limen.maths.find.settings import Criterion, FindSettings
@@ -89,7 +89,10 @@ def calibrate(scores: Scores, settings: FindSettings) -> Calibration:
         threshold = optimum(settings.criterion)
     threshold = float(np.float32(threshold))
     acceptance = curve.at(threshold)[0] if settings.acceptance is None else settings.acceptance
-    evidence = _evidence(scores, curve, membership, threshold, optimum("total"), settings.share is not None)
+    interval = membership.interval
+    if scores.drawn and settings.share is None:
+        interval = _widened(interval, scores, optimum("balanced"))
+    evidence = _evidence(scores, curve, replace(membership, interval=interval), threshold, optimum("total"))
     return Calibration(threshold, acceptance, curve, membership, evidence)
 
 
@@ -108,37 +111,45 @@ def _optimum(curve: Curve, membership: Membership | None, criterion: Criterion, 
     return (parzen + fitted) / 2
 
 
-def _evidence(
-    scores: Scores, curve: Curve, membership: Membership, threshold: float, total: float, share_is_known: bool
-) -> Evidence:
+def _widened(interval: Interval, scores: Scores, balanced: float) -> Interval:
+    """All that polygons can show of the share.
+
+    At least the rows that beat the median example are members. At most all that the balanced threshold finds are, with
+    the worst miss rate on top.
+    """
+    least = float(np.mean(scores.final >= np.median(scores.members[0])))
+    most = float(np.mean(scores.final >= balanced)) / max(1 - _miss_range(scores, balanced)[1], 1e-9)
+    return min(interval[0], least), min(max(interval[1], most), 1.0)
+
+
+def _miss_range(scores: Scores, threshold: float) -> Interval:
+    misses = [float(np.mean(members < threshold)) for members in scores.members]
+    # None of n examples missed still leaves a miss rate of up to about 3.5 / n credible.
+    margin = 1 - 0.03 ** (1 / scores.count)
+    return max(min(misses) - margin, 0.0), max(misses) + margin * (1 - max(misses))
+
+
+def _evidence(scores: Scores, curve: Curve, membership: Membership, threshold: float, total: float) -> Evidence:
     def rates(cut: float) -> Rates:
         cut = float(np.float32(cut))
         return Rates(cut, curve.at(cut)[0], float(np.mean(scores.final >= np.float32(cut))))
 
-    miss_range, doubt = None, None
+    share, interval, miss_range, doubt = membership.share, membership.interval, None, None
     caveats: tuple[str, ...] = ()
     if scores.drawn or scores.count < _FEWEST_GROUPS:
-        misses = [float(np.mean(members < threshold)) for members in scores.members]
-        # None of n examples missed still leaves a miss rate of up to about 3.5 / n credible.
-        margin = 1 - 0.03 ** (1 / scores.count)
-        miss_range = (max(min(misses) - margin, 0.0), min(max(misses) + margin * (1 - max(misses)), 1.0))
+        miss_range = _miss_range(scores, threshold)
         few = (
             f"With {scores.count} independent examples the error rates are only ranges; give {_FEWEST_GROUPS} or more."
         )
         caveats = (_DRAWN if scores.drawn else few,)
-    low, high = membership.interval
-    if miss_range and scores.drawn and not share_is_known:
-        # For all that polygons can show, every found row is a member and the worst miss rate holds.
-        high = max(high, min(rates(threshold).rows / max(1 - miss_range[1], 1e-9), 1.0))
     if scores.drawn and not scores.calibrated:
         doubt, caveats = _DRAWN_AND_UNCALIBRATED, ()
-    elif not share_is_known and _indistinct(scores):
+    elif interval[0] < interval[1] and _indistinct(scores):  # a share that was given has no interval
         doubt = _INDISTINCT
-    core = rates(np.median(scores.members[-1]))
+    core, rows = rates(np.median(scores.members[-1])), len(scores.final)
     # The final model's scores are steadier than held-out ones; where members are many, count how many reach the core.
-    rows = len(scores.final)
-    core = replace(core, members=(core.rows * rows + 10 * core.members) / (membership.share * rows + 10))
-    return Evidence(membership.share, (low, high), rates(threshold), core, rates(total), miss_range, doubt, caveats)
+    core = replace(core, members=(core.rows * rows + 10 * core.members) / (share * rows + 10))
+    return Evidence(share, interval, rates(threshold), core, rates(total), miss_range, doubt, caveats)
 
 
 def _indistinct(scores: Scores) -> bool:
