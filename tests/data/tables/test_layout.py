@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 from unittest import mock
 
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from table_files import as_csv, learn, save, table_of
 
@@ -59,6 +59,7 @@ def saved_tables(draw):
 
 
 @settings(max_examples=150)
+@example(('a;b\n0,00;"w\r,w"\n0,00;"w\r,w"', ["a", "b"], [("0,00",) * 2, ("w\r,w",) * 2]), "utf-8", 61)
 @given(saved_tables(), st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]), PIECES)
 def test_every_cell_comes_back_whatever_the_dialect(saved, encoding, piece_bytes):
     text, names, columns = saved

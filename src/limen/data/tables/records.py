@@ -36,15 +36,19 @@ def scan(data: bytes, delimiter: str, width: int = 2**30, complete: bool = True)
 
 
 def find_delimiter(data: bytes, complete: bool) -> str:
-    """The delimiter under which most records have the same number of fields, and more than one."""
+    """The delimiter under which most of the text lies in records with the same number of fields, and more than one.
+
+    Records count by their length, since a wrong delimiter breaks quoted line ends into many short ones.
+    """
     scores = {}
     for delimiter in _DELIMITERS:
-        fields = scan(data, delimiter, complete=complete).fields.tolist()
-        counts = Counter(count for count in fields if count > 1)
+        found = scan(data, delimiter, complete=complete)
+        fields, lengths = found.fields, found.ends - found.starts + 1
+        counts = Counter(fields[fields > 1].tolist())
         if 2 * counts.total() > len(fields):
-            [(usual, agreeing)] = counts.most_common(1)
+            agrees = fields == counts.most_common(1)[0][0]
             # Lines above the first that agrees may be titles, and do not count against it.
-            scores[delimiter] = agreeing - 2 * (len(fields) - fields.index(usual) - agreeing)
+            scores[delimiter] = (lengths * np.where(agrees, 1, -2))[agrees.argmax() :].sum()
     return max(scores, key=scores.__getitem__, default=",")
 
 
