@@ -1,6 +1,7 @@
 """From held-out scores to the threshold, the probabilities and the evidence for what find reports."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from msgspec.structs import replace
@@ -71,6 +72,7 @@ def calibrate(scores: Scores, settings: FindSettings) -> Calibration:
     # The wide window steadies the place of the minimum, but would overstate the errors there.
     curve = smooth if scores.exact else scores.curve(membership.share, window / 2)
 
+    @cache
     def optimum(criterion: Criterion) -> float:
         if criterion == "balanced" and len(scores.members) > 1:
             # A handful of polygons would need a window wider than the scores, so the logistic curve decides alone.
@@ -102,10 +104,10 @@ def _optimum(curve: Curve, membership: Membership | None, criterion: Criterion, 
     Equation 7 puts the second where the probability of membership is the share, or `1 / (1 + miss_cost)`. The two
     estimates err differently, the first most when the class fills the data and the curve is flat.
     """
-    if membership is None:
-        return float(curve.threshold[curve.best(criterion, miss_cost)])
-    fitted = membership.score_at(membership.share if criterion == "balanced" else 1 / (1 + miss_cost))
     parzen = float(curve.threshold[curve.best(criterion, miss_cost)])
+    if membership is None:
+        return parzen
+    fitted = membership.score_at(membership.share if criterion == "balanced" else 1 / (1 + miss_cost))
     if abs(parzen) == NEVER:
         return parzen if criterion == "total" else fitted
     return (parzen + fitted) / 2
