@@ -4,6 +4,7 @@ import codecs
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from limen.data.record_json import decode_record, encode_record
 from limen.data.scenes.bands import BandSet
@@ -14,7 +15,7 @@ from limen.maths.records import Label, Record, require
 from limen.maths.rule.rule import Rule
 from limen.version import __version__
 
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 128 * 2**20
 
 
@@ -65,12 +66,20 @@ def read_model(path: PathLike) -> SavedModel:
     require(heading.format == "limen" and heading.version > 0, f"{path} is JSON but no limen model")
     require(
         heading.version <= VERSION,
-        f"{path} has format version {heading.version}, and limen {__version__} reads only {VERSION}; upgrade limen",
+        f"{path} has format version {heading.version}, and limen {__version__} reads up to {VERSION}; upgrade limen",
     )
     try:
-        return decode_record(text, SavedModel)
+        return _migrated(decode_record(text, SavedModel))
     except InputError as error:
         raise InputError(f"{path} is damaged ({str(error)[:300]}); {remedy}") from error
+
+
+def _migrated(saved: SavedModel) -> SavedModel:
+    """Version 1 had no profile, and stored a `max_terms` for fixed bases too, on which it had no effect."""
+    model = saved.model
+    if saved.version == 1 and isinstance(model, Rule) and model.settings.basis != "auto":
+        model = replace(model, settings=replace(model.settings, max_terms=None))
+    return replace(saved, version=VERSION, model=model)
 
 
 def _read_text(path: Path) -> bytes:

@@ -31,8 +31,9 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
     basis : {"auto", "linear", "squares", "quadratic"} or transformer, default="auto"
         "auto" grows the formula from linear terms, hinges, steps, categories and products of two, and keeps the
         simplest that held-out rows cannot tell from the best. The outputs of a transformer enter linearly.
-    max_terms : int, default=30
-        The most terms that "auto" may use. With more than two classes, all formulas share them.
+    max_terms : int, default=None
+        The most terms to use: by default 30 for "auto", and all of any other basis.
+        With more than two classes, all formulas share them.
     terms : int, default=None
         Take the grown formula of this many terms, whatever validation prefers. See `path_`.
     screen : int, default=None
@@ -75,7 +76,7 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
         self,
         costs: Any = None,
         basis: Any = "auto",
-        max_terms: int = 30,
+        max_terms: int | None = None,
         solver: Any = "auto",
         random_state: Any = None,
         *,
@@ -107,7 +108,7 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
         row_costs : array or frame of shape (n_samples, n_classes), default=None
             What each decision would cost for each row, in place of `costs`. A frame is matched by its labels.
         groups : array of shape (n_samples,), default=None
-            Rows of one group, such as a polygon or a patient, are held out together.
+            Rows of one group, such as a polygon or a patient, are held out together, as copies of a row always are.
         """
         require(y is not None, "BoundaryClassifier requires y to be passed, but the target y is None")
         require(row_costs is None or self.costs is None, "costs and row_costs each set the costs; give only one")
@@ -206,7 +207,7 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
         state = self.random_state or 0
         return RuleSettings(
             basis="linear" if hasattr(self.basis, "fit_transform") else self.basis,
-            max_terms=_whole("max_terms", self.max_terms),
+            max_terms=None if self.max_terms is None else _whole("max_terms", self.max_terms),
             terms=None if self.terms is None else _whole("terms", self.terms),
             screen=None if self.screen is None else _whole("screen", self.screen),
             solver=self.solver,
@@ -233,12 +234,22 @@ def _cost_matrix(costs: Any, classes: list) -> Doubles:
     rows, columns = (str(axis.name).lower() for axis in costs.axes)
     if rows.startswith(("deci", "predict")) or columns.startswith(("tru", "actual")):
         costs = costs.T
-    return _by_decision(costs, classes)[_positions(costs.index, classes, "row")]
+    # A fold of a cross-validation may lack a class, which then has a row too.
+    return _by_decision(costs, classes, costs.index)[_positions(costs.index, classes, "row")]
 
 
-def _by_decision(costs: Any, classes: list) -> Doubles:
+def _by_decision(costs: Any, classes: list, absent: Any = ()) -> Doubles:
     values = _numbers(costs)
-    return values[:, _positions(costs.columns, classes, "column")] if hasattr(costs, "columns") else values
+    if not hasattr(costs, "columns"):
+        return values
+    positions = _positions(costs.columns, classes, "column")
+    for label in (label for at, label in enumerate(costs.columns) if at not in positions):
+        require(
+            str(label) in map(str, absent),
+            f"the costs have a column for {label!r}, which is none of the classes {classes}; a rule decides only "
+            "among those, so leave it out",
+        )
+    return values[:, positions]
 
 
 def _numbers(costs: Any) -> Doubles:

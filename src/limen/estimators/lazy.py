@@ -6,7 +6,7 @@ Dask is imported only once one of its collections has been seen.
 import copy
 from collections.abc import Callable
 from functools import partial, wraps
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -15,14 +15,6 @@ from limen.maths.records import Array, require
 from limen.maths.rule.costs import MAX_CLASSES
 from limen.maths.rule.learn import MAX_ROWS
 from limen.maths.threads import as_worker
-
-
-class _Drawn(NamedTuple):
-    """Positions of a sample, ascending, and how many rows of the whole each one stands for."""
-
-    positions: Array
-    weights: Array
-    row_count: int
 
 
 def is_lazy(value: object) -> bool:
@@ -39,10 +31,9 @@ def lazy_on_dask(method: Callable[[Any, Any], Array]) -> Callable[[Any, Any], An
     return dispatch
 
 
-def gather_for_find(X: Any, y: Any, groups: Any, seed: int) -> tuple[Any, ...]:
+def gather_for_find(X: Any, y: Any, groups: Any, seed: int) -> list[Any]:
     """The arguments of `SignificanceClassifier.fit` for a sample of the examples and of the unlabelled rows."""
-    drawn = _draw_by_class(y, lambda counts: np.r_[[MAX_UNLABELLED] * (len(counts) - 1), MAX_EXAMPLES], seed)
-    return tuple(_fetch(value, drawn) for value in (X, y, groups))
+    return _draw((X, y, groups), lambda counts: np.r_[[MAX_UNLABELLED] * (len(counts) - 1), MAX_EXAMPLES], seed)[0]
 
 
 def gather_for_rule(X: Any, y: Any, weights: Any, row_costs: Any, groups: Any, seed: int) -> tuple[Any, ...]:
@@ -51,57 +42,71 @@ def gather_for_rule(X: Any, y: Any, weights: Any, row_costs: Any, groups: Any, s
     def quotas(counts: Array) -> Array:
         return np.maximum(counts * MAX_ROWS // counts.sum(), MAX_ROWS // (4 * len(counts)))
 
-    drawn = _draw_by_class(y, quotas, seed)
-    X, y, weights, row_costs, groups = (_fetch(value, drawn) for value in (X, y, weights, row_costs, groups))
-    return X, y, drawn.weights * (1 if weights is None else np.asarray(weights)), row_costs, groups
+    (X, y, weights, row_costs, groups), factors = _draw((X, y, weights, row_costs, groups), quotas, seed)
+    return X, y, factors * (1 if weights is None else np.asarray(weights)), row_costs, groups
 
 
-def _draw_by_class(y: Any, quotas: Callable[[Array], Array], seed: int) -> _Drawn:
-    """Draw `quotas(counts)` rows of the classes, in sorted order, uniformly and whatever the partitions are."""
+def _draw(values: tuple[Any, ...], quotas: Callable[[Array], Array], seed: int) -> tuple[list[Any], Array]:
+    """The same rows of each value, in memory, and how many rows of the whole each one stands for.
+
+    The second value holds the classes. Of those, in sorted order, `quotas(counts)` rows are drawn, uniformly and
+    whatever the partitions are. A shuffle orders its rows anew each time, so all values come from one computation.
+    """
     import dask
 
-    parts = _partitions(y)
-    counted = dask.compute(*(dask.delayed(_count_classes)(part) for part in parts))
+    _require_one_order([value for value in values if value is not None])
+    parts = [[] if value is None else _partitions(value) for value in values]
+    counted, lengths = dask.compute(
+        [dask.delayed(_count_classes)(part) for part in parts[1]],
+        [_lengths(value, own) for value, own in zip(values, parts, strict=True)],
+    )
+    starts = [np.cumsum([0, *own]) for own in lengths]
+    sizes = [int(own[-1]) for own, value in zip(starts, values, strict=True) if value is not None]
+    require(len(set(sizes)) == 1, f"Found input variables with inconsistent numbers of samples: {sizes}")
     classes = np.unique(np.concatenate([labels for labels, _ in counted]))
-    counts = np.zeros((len(parts) + 1, len(classes)), np.int64)
+    counts = np.zeros((len(counted) + 1, len(classes)), np.int64)
     for part, (labels, numbers) in enumerate(counted):
         counts[part + 1, np.searchsorted(classes, labels)] = numbers
     before = counts.cumsum(axis=0)  # rows of each class in the partitions before each one
-    totals = before[-1]
-    sizes = np.minimum(quotas(totals), totals)
-    generator = np.random.default_rng(seed)
-    ranks = [np.sort(generator.choice(total, size, replace=False)) for total, size in zip(totals, sizes, strict=True)]
-    wanted = [_split(ranks[k], before[:, k]) for k in range(len(classes))]
-    located = dask.compute(
-        *(
-            dask.delayed(_locate)(part, classes, [of_class[number] for of_class in wanted], before[number].sum())
-            for number, part in enumerate(parts)
-        )
-    )
-    positions = np.concatenate([of_part[k] for k in range(len(classes)) for of_part in located])
-    order = np.argsort(positions)
-    return _Drawn(positions[order], np.repeat(totals / sizes, sizes)[order], int(totals.sum()))
+    totals, generator = before[-1], np.random.default_rng(seed)
+    drawn = np.minimum(quotas(totals), totals)
+    ranks = [np.sort(generator.choice(total, size, replace=False)) for total, size in zip(totals, drawn, strict=True)]
+    wanted = zip(*(_split(ranks[k], before[:, k]) for k in range(len(classes))), strict=True)
+    located = [dask.delayed(_locate)(classes, *each) for each in zip(parts[1], wanted, starts[1], strict=False)]
+
+    def taken(part: Any, start: int, stop: int) -> Any:
+        first, last = np.searchsorted(starts[1], [start, stop - 1], "right")
+        return dask.delayed(_take)(part, start, located[first - 1 : last])
+
+    pieces = [
+        [taken(*each) for each in zip(own, edges, edges[1:], strict=False) if each[1] < each[2]]
+        for own, edges in zip(parts, starts, strict=True)
+    ]
+    fetched = [_joined(own) if own else None for own in dask.compute(*pieces)]
+    return fetched, (totals / drawn)[np.searchsorted(classes, np.asarray(fetched[1]).ravel())]
 
 
-def _fetch(value: Any, drawn: _Drawn) -> Any:
-    """The drawn rows of an array, frame or series, in memory. None stays None."""
-    import dask
-
-    if value is None:
-        return None
-    parts = _partitions(value)
-    starts = np.cumsum([0, *_lengths(value, parts)])
+def _require_one_order(values: list[Any]) -> None:
+    """Rows can be paired by position only if all values have passed through the very same shuffles."""
     require(
-        starts[-1] == drawn.row_count,
-        f"Found input variables with inconsistent numbers of samples: [{starts[-1]}, {drawn.row_count}]",
+        len(set(map(_shuffles, values))) == 1,
+        "X and y come out of different Dask shuffles, such as merges, so their rows are in no common order; take both "
+        "as columns of one Dask frame, or persist that frame first",
     )
-    wanted = zip(parts, _split(drawn.positions, starts), strict=True)
-    taken = dask.compute(*(dask.delayed(_take)(part, rows) for part, rows in wanted if len(rows)))
-    if isinstance(taken[0], np.ndarray):
-        return np.concatenate(taken)
+
+
+def _shuffles(value: Any) -> frozenset[str]:
+    """The names of their tasks, but for the scratch ones, which are named at random."""
+    names = (str(key[0]) for key in (_partitions(value)[0].dask if is_lazy(value) else ()) if isinstance(key, tuple))
+    return frozenset(name for name in names if "shuffle" in name and not name.startswith("shuffle-partition"))
+
+
+def _joined(pieces: list[Any]) -> Any:
+    if isinstance(pieces[0], np.ndarray):
+        return np.concatenate(pieces)
     from dask.dataframe.dispatch import concat
 
-    return concat(list(taken))
+    return concat(pieces)
 
 
 def _map_rows(estimator: Any, method: str, X: Any) -> Any:
@@ -140,18 +145,18 @@ def _partitions(value: Any) -> list[Any]:
     if not is_lazy(value):
         return [value if hasattr(value, "iloc") else np.asarray(value)]
     if hasattr(value, "chunks"):
-        return list(value.rechunk(dict.fromkeys(range(1, value.ndim), -1)).to_delayed().ravel())
-    return value.to_delayed()
+        return list(value.rechunk(dict.fromkeys(range(1, value.ndim), -1)).to_delayed(optimize_graph=False).ravel())
+    return value.to_delayed(optimize_graph=False)  # optimising would give X and y each a shuffle of its own
 
 
 def _lengths(value: Any, parts: list[Any]) -> Any:
     import dask
 
     if not is_lazy(value):
-        return [len(value)]
+        return [len(part) for part in parts]
     if hasattr(value, "chunks") and not np.isnan(value.shape[0]):
         return value.chunks[0]
-    return dask.compute(*(dask.delayed(len)(part) for part in parts))
+    return [dask.delayed(len)(part) for part in parts]
 
 
 def _split(ascending: Array, starts: Array) -> list[Array]:
@@ -168,10 +173,13 @@ def _count_classes(labels: Any) -> tuple[Array, Array]:
     return classes, counts
 
 
-def _locate(labels: Any, classes: Array, ranks: list[Array], start: int) -> list[Array]:
+def _locate(classes: Array, labels: Any, ranks: list[Array], start: int) -> Array:
     labels = np.asarray(labels).ravel()
-    return [start + np.flatnonzero(labels == label)[wanted] for label, wanted in zip(classes, ranks, strict=True)]
+    found = [np.flatnonzero(labels == label)[wanted] for label, wanted in zip(classes, ranks, strict=True)]
+    return start + np.sort(np.concatenate(found))
 
 
-def _take(part: Any, rows: Array) -> Any:
+def _take(part: Any, start: int, located: list[Array]) -> Any:
+    rows = np.concatenate(located) - start
+    rows = rows[(rows >= 0) & (rows < len(part))]
     return part.iloc[rows] if hasattr(part, "iloc") else part[rows]

@@ -108,7 +108,7 @@ class SignificanceClassifier(ClassifierMixin, BaseEstimator):
         y : array of shape (n_samples,)
             Two values: the greater marks known examples, the other unlabelled rows.
         groups : array of shape (n_samples,), default=None
-            Examples of one group, such as a polygon or a customer, are held out together. Ignored for other rows.
+            Rows of one group, such as a polygon or a customer, are held out together, as copies of a row always are.
         """
         require(y is not None, "SignificanceClassifier requires y to be passed, but the target y is None")
         settings = self._settings()
@@ -127,7 +127,7 @@ class SignificanceClassifier(ClassifierMixin, BaseEstimator):
         )
         is_example = y == classes[1]
         if groups is not None:
-            groups = np.unique(np.asarray(groups).ravel()[is_example].astype(str), return_inverse=True)[1]
+            groups = np.unique(np.asarray(groups).ravel().astype(str), return_inverse=True)[1]
         finder = learn_finder(draw_sample(rows, is_example, groups, settings.seed), features, settings, teacher)
         finder = finder.among_all_rows(int(is_example.sum()), len(rows))
         self.classes_, self.model_ = classes, msgspec.structs.replace(finder, classes=tuple(classes.tolist()))
@@ -230,6 +230,11 @@ class SignificanceClassifier(ClassifierMixin, BaseEstimator):
     def _scores(self, X: Any) -> Floats:
         if not hasattr(self, "model_"):
             check_is_fitted(self)
+        require(
+            self.model_.radius == 0,
+            "this model lets neighbouring pixels help decide, and rows have none; map a scene with limen.apply, or "
+            "run find again with no_neighbours=True",
+        )
         return self.model_.score(read_rows(self, X, self.model_.features))
 
     def _settings(self) -> FindSettings:

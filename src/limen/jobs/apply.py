@@ -7,6 +7,7 @@ from typing import Any, Unpack
 from limen.data.model_file import SavedModel
 from limen.data.staging import PathLike
 from limen.jobs import summaries
+from limen.jobs.drift import of_scene
 from limen.jobs.job import Job, Progress, Writers, start_job
 from limen.jobs.opening import open_table_of
 from limen.jobs.outputs import Decided, Outputs
@@ -29,6 +30,7 @@ def apply(
     min_area: float | None = None,
     min_pixels: int | None = None,
     p_values: bool = False,
+    force: bool = False,
     overwrite: bool = False,
     scheduler: str | None = None,
     progress: Progress | None = None,
@@ -46,6 +48,8 @@ def apply(
         Columns are matched to the model's by name, and bands by name and by their values.
     output : path
         The map, or the table with the decisions added.
+    force : bool, default=False
+        Decide also data that is unlike what the model learned from.
     scheduler, progress : optional
         As for `find`.
 
@@ -63,22 +67,29 @@ def apply(
     outputs.check(reading)
     inputs = [*reading.paths, model if isinstance(model, str | Path) else None]
     with start_job(outputs.paths.values(), inputs, overwrite, scheduler, progress, writers) as job:
-        opened, decided = (_apply_to_table if reading.is_table else _apply_to_scene)(job, saved, reading, outputs)
+        opened, decided = (_apply_to_table if reading.is_table else _apply_to_scene)(
+            job, saved, reading, outputs, force
+        )
         summary = summaries.of_apply(saved, opened.name, decided, outputs.paths)
         return job.finish(Result(summary, apply_words(summary), arguments, saved, opened))
 
 
-def _apply_to_scene(job: Job, saved: SavedModel, reading: Reading, outputs: Outputs) -> tuple[Any, Decided]:
+def _apply_to_scene(
+    job: Job, saved: SavedModel, reading: Reading, outputs: Outputs, force: bool
+) -> tuple[Any, Decided]:
     from limen.data.scenes.matching import open_matching
     from limen.jobs.decide_scene import decide_scene
 
     checking = job.mapper("Checking the bands")
     scene = open_matching(reading.data, saved.model.features, saved.bands, reading.scene_options, checking)
     job.staging.protect(scene.files)
-    return scene, replace(decide_scene(job, saved, scene, outputs), notes=tuple(scene.notes))
+    drift = saved.model.profile and of_scene(saved.model, scene, force, checking)
+    return scene, replace(decide_scene(job, saved, scene, outputs, drift), notes=tuple(scene.notes))
 
 
-def _apply_to_table(job: Job, saved: SavedModel, reading: Reading, outputs: Outputs) -> tuple[Any, Decided]:
+def _apply_to_table(
+    job: Job, saved: SavedModel, reading: Reading, outputs: Outputs, force: bool
+) -> tuple[Any, Decided]:
     from limen.data.tables.source import TableSource
     from limen.jobs.decide_table import decide_table
 
@@ -89,5 +100,5 @@ def _apply_to_table(job: Job, saved: SavedModel, reading: Reading, outputs: Outp
     )
     options = reading.table_options
     table = open_table_of(job, reading.paths, replace(options, missing=(*saved.missing, *options.missing)))
-    decided = decide_table(job, saved.model, TableSource(table, saved.model.features), outputs)
+    decided = decide_table(job, saved.model, TableSource(table, saved.model.features), outputs, True, force)
     return table, replace(decided, notes=(*table.notes, *decided.notes))

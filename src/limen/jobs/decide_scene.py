@@ -9,6 +9,7 @@ import numpy as np
 from limen.data.model_file import SavedModel
 from limen.data.scenes.scene import Scene
 from limen.data.scenes.sinks import NODATA, MapSink, ScoreSink, legend_xml
+from limen.jobs.drift import Drift
 from limen.jobs.job import Job
 from limen.jobs.outputs import Decided, Outputs
 from limen.jobs.scene_tasks import Classifying, Finding, cut_into_tasks
@@ -19,22 +20,24 @@ from limen.maths.rule.rule import Rule
 _LAYERS = {"scores": "score", "probabilities": "probability"}  # the argument, and the name of its band
 
 
-def decide_scene(job: Job, saved: SavedModel, scene: Scene, outputs: Outputs) -> Decided:
+def decide_scene(job: Job, saved: SavedModel, scene: Scene, outputs: Outputs, drift: Drift | None = None) -> Decided:
     """Stream the scene through the model. Workers read and score while this thread writes."""
     legend, map_path = _legend(saved), job.staging.path(outputs.output)
     layers = {name: job.staging.path(path) for name, path in outputs.paths.items() if name in _LAYERS}
     pieces = cut_into_tasks(scene.tiling, job.workers)
     total: Any = None
+    undecided = 0
     job.progress("Mapping", 0.0)
     with ExitStack() as stack:
         sink = stack.enter_context(MapSink(map_path, scene.grid, legend, outputs.min_area, outputs.min_pixels))
         sinks = {name: stack.enter_context(ScoreSink(path, scene.grid, _LAYERS[name])) for name, path in layers.items()}
-        results = _work(saved.model, scene, tuple(layers)).over(pieces, job.workers)
+        results = _work(saved.model, scene, tuple(layers), drift.guard if drift else None).over(pieces, job.workers)
         for done, (piece, finished) in enumerate(zip(pieces, results, strict=True), 1):
             sink.write(piece, finished.codes)
             for name, values in finished.layers.items():
                 sinks[name].write(piece, values)
             total = finished.tally if total is None else total + finished.tally
+            undecided += finished.undecided
             job.progress("Mapping", done / len(pieces))
         job.progress("Finishing the map", None)
     codes, (pixels, hectares) = list(legend), sink.totals
@@ -46,6 +49,8 @@ def decide_scene(job: Job, saved: SavedModel, scene: Scene, outputs: Outputs) ->
         hectares=None if hectares is None else hectares[codes],
         nodata=int(pixels[NODATA]),
         codes=codes,
+        undecided=undecided,
+        drift=drift,
         regions=_write_regions(job, outputs, codes[1:] if isinstance(saved.model, Finder) else codes),
     )
 
@@ -72,7 +77,7 @@ def _write_regions(job: Job, outputs: Outputs, codes: list[int]) -> int | None:
     return write_regions(job.staging.path(outputs.output), job.staging.path(outputs.regions), codes)
 
 
-def _work(model: Finder | Rule, scene: Scene, layers: tuple[str, ...]) -> Finding | Classifying:
+def _work(model: Finder | Rule, scene: Scene, layers: tuple[str, ...], guard: Any) -> Finding | Classifying:
     if isinstance(model, Finder):
-        return Finding(scene, model, layers)
-    return Classifying(scene, model, layers, np.array(map_codes(model.classes), np.uint8))
+        return Finding(scene, model, layers, guard)
+    return Classifying(scene, model, layers, guard, np.array(map_codes(model.classes), np.uint8))

@@ -3,9 +3,12 @@
 from dataclasses import replace
 from typing import Unpack
 
+import numpy as np
+
 from limen.data.model_file import SavedModel, write_model
 from limen.data.staging import PathLike
 from limen.jobs import summaries
+from limen.jobs.drift import remembering_scene
 from limen.jobs.job import Job, Progress, Writers, start_job
 from limen.jobs.opening import open_labelled_scene, open_table_of
 from limen.jobs.outputs import Outputs
@@ -111,6 +114,8 @@ def _find_in_scene(
     job.progress("Learning", None)
     sample = replace(draw.sample, neighbours=None) if no_neighbours else draw.sample
     finder = learn_finder(sample, scene.features, settings)
+    known = sample.rows[sample.examples]
+    finder = remembering_scene(finder, scene, known, np.zeros(len(known)), job.mapper("Sampling"))
     saved = SavedModel(model=finder, target=draw.label, bands=bands)
     decided = decide_scene(job, saved, scene, outputs)
     return Learned(saved, scene, draw, decided, draw.account._asdict(), notes=(*scene.notes, *labels.notes))

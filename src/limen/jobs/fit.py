@@ -7,6 +7,7 @@ from limen.data.model_file import SavedModel, write_model
 from limen.data.staging import PathLike
 from limen.data.tables.options import TableOptions
 from limen.jobs import summaries
+from limen.jobs.drift import remembering_scene
 from limen.jobs.job import Job, Progress, Writers, start_job
 from limen.jobs.opening import open_labelled_scene, open_table_of
 from limen.jobs.outputs import Outputs
@@ -34,7 +35,7 @@ def fit(
     group: str | None = None,
     model: PathLike | None = None,
     basis: Basis = "auto",
-    max_terms: int = 30,
+    max_terms: int | None = None,
     terms: int | None = None,
     screen: int | None = None,
     solver: Solver = "auto",
@@ -121,7 +122,9 @@ def _fit_scene(
     matrix = read_costs(costs, draw.classes, cost_options)
     bands = describe_bands(scene, job.mapper("Sampling"))
     rule, validation = _learn(job, draw, scene.features, matrix, None, settings)
-    saved = SavedModel(model=rule, bands=bands)
+    saved = SavedModel(
+        model=remembering_scene(rule, scene, draw.rows, draw.labels, job.mapper("Sampling")), bands=bands
+    )
     decided = None if outputs.output is None else decide_scene(job, saved, scene, outputs)
     notes = (*scene.notes, *labels.notes, *draw.notes)
     return Learned(saved, scene, draw, decided, draw.account._asdict(), notes=notes, validation=validation)
@@ -146,7 +149,7 @@ def _fit_table(
     source = TableSource(table, draw.columns.features)
     rule, validation = _learn(job, draw, source.features, draw.costs, draw.row_costs, settings)
     saved = SavedModel(model=rule, missing=reading.table_options.missing)
-    decided = None if outputs.output is None else decide_table(job, rule, source, outputs)
+    decided = None if outputs.output is None else decide_table(job, rule, source, outputs, examples is not None)
     account = {"used": int(sum(draw.class_counts)), "unlabelled": draw.unlabelled_rows, "drawn": len(draw.rows)}
     return Learned(saved, table, draw, decided, account, draw.columns.left_out, draw.columns.notes, validation)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from limen.data.staging import PathLike
 from limen.data.tables.options import check_output
+from limen.jobs.drift import Drift
 from limen.jobs.reading import Reading
 from limen.maths.records import Array, require
 
@@ -58,3 +59,5 @@ class Decided:
     examples_found: int = 0  # of the rows marked as examples in a table
     regions: int | None = None
     notes: tuple[str, ...] = ()
+    undecided: int = 0  # pixels unlike all that the model learned from, which count as nodata too
+    drift: Drift | None = None

@@ -16,7 +16,7 @@ _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 def number(value: float, digits: int = 3) -> str:
     """At least that many significant digits, with thousands separated and no exponent."""
     decimals = digits - 1 - math.floor(math.log10(abs(value))) if value else 0
-    return f"{value:,.{min(max(decimals, 0), 9)}f}"
+    return f"{value:z,.{max(decimals, 0) if abs(value) > 1e-9 else 0}f}"
 
 
 def percent(fraction: float) -> str:

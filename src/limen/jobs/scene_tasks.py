@@ -11,6 +11,7 @@ from limen.data.scenes.maps import NODATA
 from limen.data.scenes.scene import Scene
 from limen.data.workers import Workers
 from limen.jobs.seams import map_with_margins
+from limen.maths.applicability import FOREIGN, Applicability
 from limen.maths.find.finder import Finder
 from limen.maths.records import Array
 from limen.maths.rule.rule import Rule
@@ -23,6 +24,7 @@ class Finished(NamedTuple):
 
     codes: Array
     layers: dict[str, Array]
+    undecided: int
     tally: Array | None = None
 
 
@@ -40,6 +42,7 @@ class Finding:
     scene: Scene
     finder: Finder
     layers: tuple[str, ...]
+    guard: Applicability | None
 
     def over(self, tasks: Sequence[Piece], workers: Workers) -> Iterator[Finished]:
         if self.finder.radius == 0:
@@ -51,11 +54,17 @@ class Finding:
 
     def _score(self, task: Piece) -> Array:
         scores = np.empty(task.shape, np.float32)
-        _fill(self.scene, task, [scores], lambda rows: [self.finder.score(rows)])
+        foreign = _fill(self.scene, self.guard, task, [scores], lambda rows: [self.finder.score(rows)])
+        if foreign is not None:
+            scores[foreign] = np.inf  # only so that they can be counted
         return scores
 
     def _finish(self, task: Piece, with_margin: Array) -> Finished:
-        scores = np.ascontiguousarray(self.finder.blend(with_margin)[task.within(task.grown(self.finder.radius))])
+        own, undecided = task.within(task.grown(self.finder.radius)), 0
+        if self.guard is not None:
+            undecided = int(np.count_nonzero(with_margin[own] == np.inf))
+            with_margin = np.where(with_margin == np.inf, np.nan, with_margin)
+        scores = np.ascontiguousarray(self.finder.blend(with_margin)[own])
         flat, nodata = scores.ravel(), np.isnan(scores)
         codes = self.finder.decide(flat).view(np.uint8).reshape(task.shape)
         codes[nodata] = NODATA
@@ -63,7 +72,7 @@ class Finding:
         if "probabilities" in self.layers:
             layers["probabilities"] = self.finder.probability(flat).reshape(task.shape)
             layers["probabilities"][nodata] = np.nan
-        return Finished(codes, layers, self.finder.tally(flat))
+        return Finished(codes, layers, undecided, self.finder.tally(flat))
 
 
 @dataclass(frozen=True)
@@ -71,6 +80,7 @@ class Classifying:
     scene: Scene
     rule: Rule
     layers: tuple[str, ...]
+    guard: Applicability | None
     codes: Array
 
     def over(self, tasks: Sequence[Piece], workers: Workers) -> Iterator[Finished]:
@@ -79,8 +89,8 @@ class Classifying:
     def _classify(self, task: Piece) -> Finished:
         codes = np.empty(task.shape, np.uint8)
         layers = {name: np.empty(task.shape, np.float32) for name in self.layers}
-        _fill(self.scene, task, [codes, *layers.values()], self._results)
-        return Finished(codes, layers)
+        foreign = _fill(self.scene, self.guard, task, [codes, *layers.values()], self._results)
+        return Finished(codes, layers, 0 if foreign is None else int(foreign.sum()))
 
     def _results(self, rows: Array) -> list[Array]:
         if not self.layers:
@@ -89,9 +99,19 @@ class Classifying:
         return [self.codes[decisions], *(scores if name == "scores" else probabilities for name in self.layers)]
 
 
-def _fill(scene: Scene, task: Piece, grids: list[Array], compute: Callable[[Array], list[Array]]) -> None:
-    """Read the task's pixels one piece at a time, and put what is computed from them into the grids."""
+def _fill(
+    scene: Scene, guard: Applicability | None, task: Piece, grids: list[Array], compute: Callable[[Array], list[Array]]
+) -> Array | None:
+    """Read the task's pixels one piece at a time, and put what is computed from them into the grids.
+
+    Return which pixels the guard left out.
+    """
+    foreign = None if guard is None else np.zeros(task.shape, bool)
     for piece in Tiling(*task.shape, scene.tiling.piece_height, scene.tiling.piece_width):
         block = scene.read(piece._replace(row=task.row + piece.row, column=task.column + piece.column))
+        if guard is not None and foreign is not None:
+            foreign[block.piece.within(task)] = block.spread(guard.distances(block.rows, FOREIGN) > FOREIGN, False)
+            block.valid[foreign[block.piece.within(task)]] = False
         for grid, values in zip(grids, compute(block.rows), strict=True):
             grid[block.piece.within(task)] = block.spread(values, NODATA if grid.dtype == np.uint8 else np.nan)
+    return foreign

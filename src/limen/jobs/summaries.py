@@ -10,8 +10,13 @@ from msgspec.structs import asdict
 from limen.data.model_file import SavedModel
 from limen.data.staging import PathLike
 from limen.jobs.outputs import Decided
+from limen.maths.find.assessment import UNLIKE, Assessment, Output
 from limen.maths.find.finder import Finder
 from limen.maths.rule.formula import Formula
+
+_UNCHECKED = (
+    "This model is from a release that kept no profile of its data; learn it again to have new data checked.",
+)
 
 
 @dataclass(frozen=True)
@@ -67,6 +72,7 @@ def of_fit(learned: Learned, written: Mapping[str, PathLike | None]) -> dict[str
             "cost_standard_error": validation.cost_error,
             "folds": validation.folds,
             "grouped": learned.draw.groups is not None,
+            "copies": validation.copies,
             "confusion": validation.confusion,
             "constant_decision": rule.classes[validation.constant_decision],
             "constant_cost": validation.constant_cost,
@@ -78,7 +84,8 @@ def of_fit(learned: Learned, written: Mapping[str, PathLike | None]) -> dict[str
 
 def of_apply(saved: SavedModel, name: str, decided: Decided, written: Mapping[str, PathLike]) -> dict[str, Any]:
     decisions = _of_decisions(saved, decided, other_data=True)
-    return _plain({"command": "apply", "data": name, **decisions, "notes": decided.notes, **_files(written)})
+    notes = (*decided.notes, *(decided.drift.overridden if decided.drift else _UNCHECKED))
+    return _plain({"command": "apply", "data": name, **decisions, "notes": notes, **_files(written)})
 
 
 def _of_learning(learned: Learned, written: Mapping[str, PathLike | None]) -> dict[str, Any]:
@@ -100,6 +107,8 @@ def _of_decisions(saved: SavedModel, decided: Decided, marked: int = 0, other_da
         "nodata": decided.nodata,
         "area_ha": None if hectares is None else hectares.sum(),
         "regions": decided.regions,
+        "undecided": decided.undecided,
+        "drift": decided.drift and decided.drift.shifts,
     }
     if isinstance(model, Finder):
         return {"class": saved.target, **common, **_of_found(model, decided, marked, other_data)}
@@ -108,21 +117,28 @@ def _of_decisions(saved: SavedModel, decided: Decided, marked: int = 0, other_da
 
 def _of_found(finder: Finder, decided: Decided, marked: int, other_data: bool) -> dict[str, Any]:
     """The estimates are for the unlabelled rows: in a table with `marked` examples, for the others."""
-    assessment, settings, hectares = finder.assess(decided.tally, other_data), finder.settings, decided.hectares
-    unlabelled, area = decided.counts.sum() - marked, None if hectares is None else hectares.sum()
+    settings, hectares, unlabelled = finder.settings, decided.hectares, decided.counts.sum() - marked
+    area = None if hectares is None else hectares.sum()
+    output = Output((decided.counts[1] - decided.examples_found) / unlabelled)
+    counted = assessment = finder.assess(decided.tally, other_data, output)
+    if hectares is not None:  # pixels may differ in size, and then it is area that the rates are shares of
+        assessment = finder.assess(decided.tally, other_data, output._replace(hectares=(hectares[1], hectares[0])))
+    if decided.drift and decided.drift.overridden:
+        counted = assessment = Assessment(caveats=(UNLIKE,))
+    is_chosen = settings.acceptance is None and settings.false_discovery_rate is None
     return {
         "found": decided.counts[1],
         "mapped_area_ha": None if hectares is None else hectares[1],
         "statistic": settings.statistic,
         "criterion": settings.criterion,
-        "threshold_chosen": settings.acceptance is None and settings.false_discovery_rate is None,
-        "acceptance": finder.acceptance,
+        "threshold_chosen": is_chosen,
+        "acceptance": finder.acceptance if assessment.miss_rate is None else 1 - assessment.miss_rate,
         "threshold": finder.threshold,
         "unlabelled": unlabelled,
         "share_given": settings.share is not None,
         **asdict(assessment),
-        "estimated_count": _times(assessment.share, unlabelled),
-        "estimated_count_interval": _times(assessment.share_interval, unlabelled),
+        "estimated_count": _times(counted.share, unlabelled),
+        "estimated_count_interval": _times(counted.share_interval, unlabelled),
         "estimated_area_ha": _times(assessment.share, area),
         "estimated_area_interval_ha": _times(assessment.share_interval, area),
     }

@@ -143,6 +143,7 @@ def _size(summary: Summary) -> Iterator[tuple[str, str]]:
 def _confusion(summary: Summary) -> str:
     confusion = summary["confusion"]
     how = counted(summary["folds"], "fold") + (", whole groups held out" if summary["grouped"] else "")
+    how += f", {counted(summary['copies'], 'repeated row')} held out with the originals" * bool(summary["copies"])
     right = sum(row[position] for position, row in enumerate(confusion))
     total = sum(map(sum, confusion))
     heading = f"Cross-validation ({how}) decides {right:,} of {counted(total, summary['unit'])} rightly"
@@ -165,4 +166,18 @@ def _closing(summary: Summary) -> str:
     if "regions" in files:
         files["regions"] += f" ({counted(summary['regions'], 'region')})"
     wrote = paragraph(f"Wrote {listed(files.values())}.") if files else ""
-    return page(paragraph(*summary["notes"]), wrote)
+    return page(paragraph(*_drift_sentences(summary)), paragraph(*summary["notes"]), wrote)
+
+
+def _drift_sentences(summary: Summary) -> Iterator[str]:
+    if undecided := summary.get("undecided"):
+        yield (
+            f"Left undecided, as nodata: {counted(undecided, 'pixel')} "
+            f"({percent(undecided / (undecided + summary['decided']))}) unlike all that the model learned from, "
+            "such as cloud. --force decides them."
+        )
+    if shifts := [f"{name} {number(index, 2)}" for name, index in (summary.get("drift") or {}).items()]:
+        yield (
+            f"The data has drifted from what the model learned. Population stability index: {listed(shifts)}. "
+            "Over 0.25 is a large shift, which the model's accuracy may not survive."
+        )

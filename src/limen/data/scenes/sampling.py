@@ -14,6 +14,7 @@ from limen.data.scenes.uniform import Effort, draw_uniform
 from limen.data.tables.labels import label_key, pick_class
 from limen.errors import InputError, listing
 from limen.maths.find.sample import MAX_EXAMPLES, MAX_UNLABELLED, RADIUS, Neighbours, Sample
+from limen.maths.kin import in_order_of_appearance, kin_of_points
 from limen.maths.records import Array, Label, require
 
 SAMPLE_BYTES = 150_000_000
@@ -57,7 +58,7 @@ def sample_for_find(scene: Scene, labels: Labels, wanted: Label | None, seed: in
     pixels = merge(parts, windows)
     windows = pixels.positions(windows).astype(np.int32)
     neighbours = Neighbours(*np.split(windows, [len(examples)]))
-    groups, firsts = _renumber(found)
+    groups, firsts = _renumber(found, labels, scene)
     places = np.column_stack(np.divmod(examples, scene.grid.width))
     names = tuple(labels.group_name(found.drawn["group"][first], *places[first]) for first in firsts)
     sample = Sample(pixels.rows, pixels.positions(examples), pixels.positions(unlabelled), groups, neighbours, places)
@@ -86,7 +87,7 @@ def sample_for_fit(scene: Scene, labels: Labels, max_rows: int, seed: int = 0, m
         rows=merge(read_windows(scene, ids, 0, map), ids).rows,
         labels=positions,
         classes=classes,
-        groups=_renumber(found)[0],
+        groups=_renumber(found, labels, scene)[0],
         weights=None if len(ids) == found.account.used else weights / weights.mean(),
         places=np.column_stack(np.divmod(ids, scene.grid.width)),
         account=found.account,
@@ -115,10 +116,13 @@ def _affordable(scene: Scene) -> tuple[int, int]:
     return examples, min(MAX_UNLABELLED, windows - examples)
 
 
-def _renumber(found: Survey) -> tuple[Array, Array]:
+def _renumber(found: Survey, labels: Labels, scene: Scene) -> tuple[Array, Array]:
     """Groups numbered from 0 in the order of their first pixels, which no tiling changes; and those pixels."""
-    _, firsts, groups = np.unique(found.drawn["group"], return_index=True, return_inverse=True)
-    return np.argsort(np.argsort(firsts))[groups], np.sort(firsts)
+    groups = found.drawn["group"]
+    if labels.points is not None:
+        groups = kin_of_points(np.column_stack(np.divmod(found.drawn["id"], scene.grid.width)), found.drawn["label"])
+    groups = in_order_of_appearance(groups)
+    return groups, np.unique(groups, return_index=True)[1]
 
 
 def _require_some(account: Account, what: str) -> None:

@@ -20,11 +20,16 @@ UNEVEN_SHIFT = 0.35  # of the shift; haze and cloud move some bands and quantile
 PAIR_FIT, PAIR_GAIN = 0.6, 0.1  # as BETTER_FIT and CHANCE_GAIN, for the misfit of two bands alone
 
 
-def sketch(scene: Scene, map: Map) -> Sketch:
+def draw_pixels(scene: Scene, map: Map) -> tuple[Array, bool]:
+    """Rows for a few random pixels, and whether they come from all parts of the scene."""
     centres, parts = draw_uniform(scene, PIXELS, 0, EFFORT, 0, map)
-    values = merge(parts, centres).rows.T
+    return merge(parts, centres).rows, scene.grid.height * scene.grid.width * scene.pixel_bytes <= EFFORT.small_bytes
+
+
+def sketch(scene: Scene, map: Map) -> Sketch:
+    values = draw_pixels(scene, map)[0].T
     ordered = np.sort(values)
-    quantiles = np.ascontiguousarray(ordered[:, (np.array(LEVELS) * len(centres)).astype(int)], np.float64)
+    quantiles = np.ascontiguousarray(ordered[:, (np.array(LEVELS) * values.shape[1]).astype(int)], np.float64)
     if len(values) > MOST_CORRELATED:
         return Sketch(quantiles, np.zeros(0))
     ranks = np.array([np.searchsorted(known, band) for known, band in zip(ordered, values, strict=True)], float)

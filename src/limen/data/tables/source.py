@@ -31,12 +31,6 @@ class TableBlock:
         """For each column that has any, the number of rows whose category the model never met."""
         return count_unseen(self.rows, self.features)
 
-    @property
-    def empty(self) -> set[str]:
-        """The features that no row has a value for."""
-        suspects = np.flatnonzero(np.isnan(self.rows[:1]).all(axis=0))
-        return {self.features[at].name for at in suspects if np.isnan(self.rows[:, at]).all()}
-
     def take(self, positions: Array) -> "TableBlock":
         cells = self.cells.take(np.asarray(positions, np.int64))
         return TableBlock(self.rows[positions], self.examples[positions], self.first_row, self.features, cells)

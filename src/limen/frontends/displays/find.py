@@ -118,16 +118,14 @@ class ExampleDisplay(Display):
         finder = model_of(estimator, Finder)
         groups = groups_by_likeness(finder)
         single = all(group.size == 1 for group in groups)
-        names = [f"example {group.first}" if single else f"group {group.number}" for group in groups]
+        names = [f"{'example' if single else 'group'} {group.number}" for group in groups]
         return cls(groups, names, finder.threshold).plot(ax)
 
     @classmethod
     def from_result(cls, result: Result, *, ax: Axes | None = None) -> Self:
         finder, draw = model_of(result, Finder), result.draw
         groups = groups_by_likeness(finder)
-        names = [
-            draw.group_names[group.number] if draw.group_names else draw.example_places[group.first] for group in groups
-        ]
+        names = [(draw.group_names or draw.example_places)[group.number] for group in groups]
         return cls(groups, names, finder.threshold).plot(ax)
 
     def _draw(self, ax: Axes) -> None:

@@ -1,6 +1,6 @@
 """What find says of its own result, and when it says nothing."""
 
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from limen.maths.records import Record
 
 Interval: TypeAlias = tuple[float, float]
 
-_UNLIKE = (
+UNLIKE = (
     "These data score unlike those that the model learned from, so its estimates do not carry over and the result may "
     "be poor. Run find on them, or measure the result with `limen sample` and `limen check`."
 )
@@ -30,6 +30,61 @@ class Assessment(Record, frozen=True):
     precision_range: Interval | None = None
     accepted_by_total: float | None = None
     caveats: tuple[str, ...] = ()
+
+
+class Confusion(NamedTuple):
+    """The sizes of the four outcomes, in any one unit. Every figure is read off such a table, so none contradict."""
+
+    hits: float
+    misses: float
+    false_alarms: float
+    rejections: float
+
+    @classmethod
+    def of(cls, found: float, share: float, miss_rate: float) -> "Confusion":
+        """The fractions nearest to a miss rate that the found fraction and the share allow (equation 3.b)."""
+        hits = min(max(share * (1 - miss_rate), found + share - 1), found, share)
+        return cls(hits, share - hits, found - hits, max(1 - found - share + hits, 0.0))
+
+    def resized(self, found: float, other: float) -> "Confusion":
+        """With other totals for the two decisions, each holding as much of the class per unit as before."""
+        among_found, among_other = self.precision, _part(self.misses, self.rejections)
+        hits = found * (self.share if among_found is None else among_found)
+        misses = other * (self.share if among_other is None else among_other)
+        return Confusion(hits, misses, found - hits, other - misses)
+
+    def moved(self, found: float) -> "Confusion":
+        """After rows changed sides until that fraction is found, being like the others on the side that they left."""
+        gain = found - self.hits - self.false_alarms
+        members = gain * ((_part(self.misses, self.rejections) if gain > 0 else self.precision) or 0)
+        return Confusion.of(found, self.share, _part(self.misses - members, self.hits + members) or 0)
+
+    @property
+    def share(self) -> float:
+        return (self.hits + self.misses) / sum(self)
+
+    @property
+    def miss_rate(self) -> float | None:
+        return _part(self.misses, self.hits)
+
+    @property
+    def false_alarm_rate(self) -> float | None:
+        return _part(self.false_alarms, self.rejections)
+
+    @property
+    def precision(self) -> float | None:
+        return _part(self.hits, self.false_alarms)
+
+
+class Output(NamedTuple):
+    """What was written: the fraction of rows found, and the found and other hectares where rows have an area."""
+
+    found: float
+    hectares: tuple[float, float] | None = None
+
+    def describe(self, table: Confusion) -> Confusion:
+        table = table.moved(self.found)
+        return table if self.hectares is None else table.resized(*self.hectares)
 
 
 class Rates(Record, frozen=True):
@@ -55,43 +110,44 @@ class Evidence(Record, frozen=True):
     doubt: str | None
     caveats: tuple[str, ...]
 
-    def assess_other(self, accepted: float, in_core: float, by_total: float) -> Assessment:
-        """The same for data that were not sampled, if they score much like the sample.
+    def fits(self, accepted: float, in_core: float) -> bool:
+        """Whether data that were not sampled score so much like the sample that its figures carry over.
 
         More or less of the class would change those fractions, but so would cloud, another season or another sensor.
         """
-        if not np.allclose([accepted, in_core], [self.chosen.rows, self.core.rows], rtol=0.25, atol=0.001):
-            return Assessment(caveats=(_UNLIKE,))
-        return self.assess(accepted, in_core, by_total)
+        return np.allclose([accepted, in_core], [self.chosen.rows, self.core.rows], rtol=0.25, atol=0.001)
 
-    def assess(self, accepted: float, in_core: float, by_total: float) -> Assessment:
-        """The figures for rows of which these fractions reach the three cuts."""
+    def assess(self, accepted: float, in_core: float, by_total: float, output: Output | None = None) -> Assessment:
+        """The figures for rows of which these fractions reach the three cuts, or for the output made from them."""
         if self.doubt:
             return Assessment(caveats=(self.doubt, *self.caveats))
         # Few but members reach the core, so what all rows show there beyond the sample is more or less of the class.
-        shift = (
-            0.0 if self.interval[0] == self.interval[1] else (in_core - self.core.rows) / max(self.core.members, 0.1)
-        )
-        share, low, high = (_fraction(value + shift) for value in (self.share, *self.interval))
-        common = {"share": share, "share_interval": (low, high), "accepted_by_total": by_total, "caveats": self.caveats}
-        if self.miss_range is None:
-            miss_rate = 1 - self.chosen.members
-            false_alarm_rate, precision = _errors(accepted, share, miss_rate)
-            return Assessment(miss_rate=miss_rate, false_alarm_rate=false_alarm_rate, precision=precision, **common)  # type: ignore[arg-type]
-        least, most = _errors(accepted, high, self.miss_range[0]), _errors(accepted, low, self.miss_range[1])
-        return Assessment(
-            miss_rate_range=self.miss_range,
-            false_alarm_rate_range=(least[0], most[0]),
-            precision_range=None if most[1] is None or least[1] is None else (most[1], least[1]),
-            **common,  # type: ignore[arg-type]
-        )
+        is_given = self.interval[0] == self.interval[1]
+        shift = 0.0 if is_given else (in_core - self.core.rows) / max(self.core.members, 0.1)
+        shares = [_fraction(value + shift) for value in (self.share, *self.interval)]
+
+        def table(share: float, miss_rate: float) -> Confusion:
+            plain = Confusion.of(accepted, share, miss_rate)
+            described = plain if output is None else output.describe(plain)
+            found = (described.hits + described.false_alarms) / sum(described)
+            return Confusion.of(found, share, described.miss_rate or 0) if is_given else described
+
+        middle, low, high = (table(share, 1 - self.chosen.members) for share in shares)
+        interval = self.interval if is_given else (min(low.share, middle.share), max(high.share, middle.share))
+        figures: dict = {"share": self.share if is_given else middle.share, "share_interval": interval}
+        corners = [table(share, miss_rate) for share in shares for miss_rate in self.miss_range or ()]
+        for name in ("miss_rate", "false_alarm_rate", "precision"):
+            if self.miss_range is None:
+                figures[name] = getattr(middle, name)
+            elif values := [value for corner in corners if (value := getattr(corner, name)) is not None]:
+                figures[f"{name}_range"] = min(values), max(values)
+        return Assessment(**figures, accepted_by_total=by_total, caveats=self.caveats)
 
 
-def _errors(accepted: float, share: float, miss_rate: float) -> tuple[float, float | None]:
-    """The false-alarm rate (equation 3.b) and the precision, which is undefined when nothing is accepted."""
-    rightly = min(share * (1 - miss_rate), accepted)
-    return _fraction((accepted - rightly) / max(1 - share, 1e-9)), (rightly / accepted if accepted else None)
+def _part(one: float, other: float) -> float | None:
+    return _fraction(one / (one + other)) if one + other > 0 else None
 
 
 def _fraction(value: float) -> float:
-    return float(np.clip(value, 0, 1))
+    """Rounding errors must not turn none or all into nearly so."""
+    return 0.0 if value < 1e-12 else 1.0 if value > 1 - 1e-12 else float(value)

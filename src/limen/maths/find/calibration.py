@@ -74,10 +74,10 @@ def calibrate(scores: Scores, settings: FindSettings) -> Calibration:
 
     @cache
     def optimum(criterion: Criterion) -> float:
-        if criterion == "balanced" and len(scores.members) > 1:
+        if len(scores.members) > 1:
             # A handful of polygons would need a window wider than the scores, so the logistic curve decides alone.
             cautious = estimate_membership([members], scores.unlabelled, scores.worth, True, settings.share)
-            return cautious.score_at(cautious.share)
+            return cautious.score_at(cautious.share if criterion == "balanced" else 1 / (1 + settings.miss_cost))
         # Blurring both densities leaves their crossing in place only where they weigh the same.
         parzen = smooth if criterion == "balanced" else curve
         return _optimum(parzen, membership if scores.calibrated else None, criterion, settings.miss_cost)
@@ -109,7 +109,7 @@ def _optimum(curve: Curve, membership: Membership | None, criterion: Criterion, 
         return parzen
     fitted = membership.score_at(membership.share if criterion == "balanced" else 1 / (1 + miss_cost))
     if abs(parzen) == NEVER:
-        return parzen if criterion == "total" else fitted
+        return fitted
     return (parzen + fitted) / 2
 
 

@@ -5,8 +5,9 @@ from typing import TypeAlias
 import msgspec
 import numpy as np
 
+from limen.maths.drift import Profile, check_profile
 from limen.maths.features import Features
-from limen.maths.find.assessment import Assessment, Evidence
+from limen.maths.find.assessment import UNLIKE, Assessment, Evidence, Output
 from limen.maths.find.blend import Blend
 from limen.maths.find.gaussian import Gaussian
 from limen.maths.find.learned import Learned
@@ -43,6 +44,7 @@ class Finder(Record, frozen=True, tag="find"):
     unlabelled_scores: Floats
     degrees_of_freedom: int | None = None
     classes: tuple[Label, Label] = (0, 1)
+    profile: Profile | None = None
 
     def __post_init__(self) -> None:
         if isinstance(self.statistic, Formula):
@@ -50,6 +52,7 @@ class Finder(Record, frozen=True, tag="find"):
             require(len(self.statistic.constants) == 1, "a statistic must be a single formula")
         else:
             require(self.statistic.columns_needed <= len(self.features), "the statistic reads a column that is absent")
+        check_profile(self.profile, self.features)
         require(max(map(abs, (self.threshold, *self._cuts))) <= NEVER, "a threshold is out of range")
         shapes = {self.example_scores.shape, self.example_groups.shape}
         require(shapes == {(self.example_scores.size,)}, "the examples' scores and groups differ in shape")
@@ -87,12 +90,14 @@ class Finder(Record, frozen=True, tag="find"):
         """Counts that add up over blocks and let `assess` speak of all rows rather than of the sample."""
         return np.array([np.count_nonzero(scores >= np.float32(cut)) for cut in (-np.inf, *self._cuts)])
 
-    def assess(self, tally: Array | None = None, other_data: bool = False) -> Assessment:
+    def assess(self, tally: Array | None = None, other_data: bool = False, output: Output | None = None) -> Assessment:
         """The figures for the sample, or for the tallied rows: those that it was drawn from, unless `other_data`."""
         if tally is None or tally[0] == 0:
             return self.evidence.assess(self.evidence.chosen.rows, self.evidence.core.rows, self.evidence.total.rows)
-        assess = self.evidence.assess_other if other_data else self.evidence.assess
-        return assess(*(tally[1:] / tally[0]).tolist())
+        accepted, in_core, by_total = (tally[1:] / tally[0]).tolist()
+        if other_data and not self.evidence.fits(accepted, in_core):
+            return Assessment(caveats=(UNLIKE,))
+        return self.evidence.assess(accepted, in_core, by_total, output)
 
     def among_all_rows(self, examples: int, rows: int) -> "Finder":
         """Allow for labels that are really complete: many examples, and hardly a member among the other rows.

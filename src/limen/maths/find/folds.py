@@ -1,13 +1,16 @@
-"""Which examples belong together, and are therefore held out together."""
+"""Which rows belong together, and are therefore held out together."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from limen.maths.features import Features
 from limen.maths.find.sample import Sample
+from limen.maths.kin import digests, in_order_of_appearance, kin_groups
 from limen.maths.records import Array, Doubles
 
 _LEAST_PARTS = 4
+_LEAST_TAUGHT = 100
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,40 @@ class Examples:
     def independent(self) -> float:
         """A group of `n` is worth `sqrt(n)` unrelated examples: more than one, far fewer than `n`."""
         return float(np.sqrt(np.bincount(self.groups)).sum())
+
+
+def with_kin(sample: Sample, features: Features) -> Sample:
+    """With each example once, kin in one group, and a group for every unlabelled row.
+
+    An example's group keeps the number that it had or, without one, takes the position of its first example.
+    """
+    count = len(sample.examples)
+    own = np.arange(count) if sample.groups is None else sample.groups
+    fresh = own.max() + 1 + np.arange(len(sample.unlabelled))
+    if sample.example_places is not None:  # pixels are related by their places, and equal values are chance
+        return replace(sample, groups=own, unlabelled_groups=fresh)
+    others = fresh if sample.unlabelled_groups is None else sample.unlabelled_groups
+    # A value that most unlabelled rows share, such as 0 or "", only says that they have no group.
+    given = np.r_[own, np.where(~np.isin(others, own) & (np.bincount(others)[others] > len(others) / 5), fresh, others)]
+    rows = sample.rows[np.r_[sample.examples, sample.unlabelled]]
+    kin = kin_groups(rows, (np.arange(len(rows)) < count) * 1, features, given, are_outcomes=False)
+    groups = given[np.unique(kin, return_index=True)[1]][kin]
+    kept = np.sort(np.unique(np.c_[kin[:count], digests(rows[:count]).view(np.int64)], True, axis=0)[1])
+    return replace(sample, examples=sample.examples[kept], groups=groups[kept], unlabelled_groups=groups[count:])
+
+
+def arrange_unlabelled(sample: Sample, examples: Examples) -> tuple[Array, Array]:
+    """A fold for each unlabelled row, which is that of any kin among the examples; and the rows to learn from.
+
+    Those are an even thinning to one row a group. A learner that met each member many times would learn it by heart.
+    """
+    assert sample.groups is not None and sample.unlabelled_groups is not None
+    groups = in_order_of_appearance(np.r_[sample.unlabelled_groups, sample.groups])
+    others, own = np.split(groups, [len(sample.unlabelled)])
+    fold_of = np.arange(groups.max() + 1) % examples.fold_count
+    fold_of[own] = examples.folds
+    count = max(others.max() + 1, min(len(others), _LEAST_TAUGHT))
+    return fold_of[others], np.argsort(others, kind="stable")[np.arange(count) * len(others) // count]
 
 
 def arrange_examples(sample: Sample, folds: int, rng: np.random.Generator) -> Examples:

@@ -81,7 +81,6 @@ class Group(NamedTuple):
     """A polygon or other group of examples, or a single one, and its scores while it was held out."""
 
     number: int
-    first: int  # of its examples
     size: int
     quartiles: Doubles
     found: float
@@ -89,12 +88,11 @@ class Group(NamedTuple):
 
 def groups_by_likeness(finder: Finder) -> list[Group]:
     """The least like the others first."""
-    numbers, firsts = np.unique(finder.example_groups, return_index=True)
     groups = []
-    for number, first in zip(numbers.tolist(), firsts.tolist(), strict=True):
+    for number in np.unique(finder.example_groups).tolist():
         scores = finder.example_scores[finder.example_groups == number]
         quartiles = np.quantile(scores, [0.25, 0.5, 0.75]) if len(scores) > 1 else scores.repeat(3)
-        groups.append(Group(number, first, len(scores), quartiles, float(finder.decide(scores).mean())))
+        groups.append(Group(number, len(scores), quartiles, float(finder.decide(scores).mean())))
     return sorted(groups, key=lambda group: group.quartiles[1])
 
 

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from limen.maths.drift import learn_profile
 from limen.maths.features import Features
 from limen.maths.find.calibration import Scores, calibrate
 from limen.maths.find.finder import Finder
-from limen.maths.find.folds import Examples, arrange_examples
+from limen.maths.find.folds import Examples, arrange_examples, arrange_unlabelled, with_kin
 from limen.maths.find.gaussian import MAX_WIDTH, Gaussian, learn_printed_gaussian
 from limen.maths.find.held_out import HeldOut, score_held_out
 from limen.maths.find.learned import Learned
@@ -32,13 +33,19 @@ def learn_finder(sample: Sample, features: Features, settings: FindSettings, tea
     """Learn the statistic, score held-out examples, and choose the threshold. A `teacher` replaces the statistic."""
     require(len(sample.examples) > 1, "there is only 1 sample of the class; give two examples at least, better thirty")
     require(len(sample.unlabelled) > 1, "there is only 1 sample to search; give unlabelled rows beside the examples")
+    known = np.r_[sample.unlabelled, sample.examples]
+    profile = learn_profile(sample.rows[known], None, (np.arange(len(known)) >= len(sample.unlabelled)) * 1)
+    if len((related := with_kin(sample, features)).examples) > 1:
+        sample = related
+    else:  # examples that are all alike stay single, or none could be held out
+        sample = replace(related, examples=sample.examples, groups=np.arange(len(sample.examples)))
     rng = np.random.default_rng(settings.seed)
     examples = arrange_examples(sample, 5 if teacher or settings.statistic == "rule" else 10, rng)
     sample = _shuffled(sample, rng)
-    folds = np.arange(len(sample.unlabelled)) % examples.fold_count
-    taught = sample.rows[sample.unlabelled[:_MOST_TAUGHT]]
+    folds, chosen = arrange_unlabelled(sample, examples)
+    taught = sample.rows[sample.unlabelled[chosen[:_MOST_TAUGHT]]]
     scaling = learn_scaling(examples.rows, taught, features)
-    lesson = Lesson(features, scaling, examples, taught, folds[:_MOST_TAUGHT], sample.neighbours is not None, rng)
+    lesson = Lesson(features, scaling, examples, taught, folds[chosen[:_MOST_TAUGHT]], bool(sample.neighbours), rng)
     # One BLAS thread is as quick at these sizes, and keeps the model the same on any number of cores.
     with threadpool_limits(1, "blas"):
         models, freedom = _teach(lesson, settings, teacher)
@@ -59,9 +66,10 @@ def learn_finder(sample: Sample, features: Features, settings: FindSettings, tea
         result.membership,
         result.evidence,
         held_out.examples,
-        (examples.groups if sample.groups is None else sample.groups).astype(np.int32),
+        np.asarray(sample.groups, np.int32),
         _thinned(held_out.unlabelled),
         freedom,
+        profile=profile,
     )
 
 
@@ -97,7 +105,8 @@ def _shuffled(sample: Sample, rng: np.random.Generator) -> Sample:
     """With the unlabelled rows in random order, so that any first few are a fair draw."""
     order = rng.permutation(len(sample.unlabelled))
     neighbours = sample.neighbours and sample.neighbours._replace(unlabelled=sample.neighbours.unlabelled[order])
-    return replace(sample, unlabelled=sample.unlabelled[order], neighbours=neighbours)
+    groups = np.asarray(sample.unlabelled_groups)[order]
+    return replace(sample, unlabelled=sample.unlabelled[order], neighbours=neighbours, unlabelled_groups=groups)
 
 
 def _chi_squared(degrees_of_freedom: int) -> Array:

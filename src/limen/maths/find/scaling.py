@@ -12,7 +12,7 @@ from limen.maths.tiles import TILE, tile_count, untile
 
 VALUE, IS_MISSING = -2, -1  # any other reading is the position of a level
 _FARTHEST = np.float32(1e6)  # in spreads; keeps sums of squares finite in float32
-_MOST_LEVELS = 48
+_COMMON_LEVELS = 48  # of a category that get a column, beside those that several examples have
 
 
 class Scaling(Record, frozen=True):
@@ -78,7 +78,7 @@ def _commonest_levels(examples: Array, unlabelled: Array, count: int) -> Array:
     """Both sides weigh the same, since the level that marks a rare class is rare; one example alone shows nothing."""
     own, others = (np.bincount(side[side >= 0].astype(np.intp), minlength=count) for side in (examples, unlabelled))
     frequencies = (own - 1).clip(0) / len(examples) + others / len(unlabelled)
-    return np.sort(np.argsort(-frequencies, kind="stable")[:_MOST_LEVELS])
+    return np.union1d(np.argsort(-frequencies, kind="stable")[:_COMMON_LEVELS], np.flatnonzero(own > 1))
 
 
 def _centre_and_scale(values: Array) -> tuple[float, float]:

@@ -11,7 +11,7 @@ from limen.maths.rule.problem import Problem
 from limen.maths.rule.settings import RuleSettings
 from limen.maths.rule.terms import Factor, Term, evaluate
 
-_MOST_LEVELS = 100  # of one feature that get a term of their own
+_MOST_LEVELS = 100  # of one feature that get a term of their own; the others share terms
 
 
 def typical_values(columns: Doubles) -> Doubles:
@@ -24,8 +24,8 @@ def typical_values(columns: Doubles) -> Doubles:
     return fills
 
 
-def plain_factors(index: int, column: Doubles, is_category: bool, fill: float) -> list[Factor]:
-    """A number about its median, or a category's commonest levels; and whether it is missing. None is constant."""
+def plain_factors(index: int, column: Doubles, is_category: bool, fill: float, classes: Doubles | None) -> list[Factor]:
+    """A number about its median, or a category's levels; and whether it is missing. None is constant."""
     known = column[np.isfinite(column)]
     factors = []
     if is_category:
@@ -34,16 +34,31 @@ def plain_factors(index: int, column: Doubles, is_category: bool, fill: float) -
         levels = sorted(int(level) for level in common if 0 < counts[level] < len(column))
         one_is_enough = len(levels) == 2 and counts.sum() == len(column)
         factors = [Factor(index, "among", levels=(level,)) for level in levels[int(one_is_enough) :]]
+        if classes is not None and len(rare := np.setdiff1d(np.flatnonzero(counts), common)):
+            factors += [Factor(index, "among", levels=pool) for pool in _pooled(rare, column, classes)]
     elif len(known) and known.min() < known.max():
         factors = [Factor(index, "value", float(fill), float(fill))]
     return [*factors, Factor(index, "missing")] if 0 < len(known) < len(column) else factors
 
 
-def all_plain_factors(columns: Doubles, features: Features, fills: Doubles, searched: Array) -> list[Factor]:
+def _pooled(levels: Array, column: Doubles, classes: Doubles) -> list[tuple[int, ...]]:
+    """Levels in sets, by the class that each favours and by how many standard errors it does: 1, 2, 4 or more."""
+    rows = np.flatnonzero(np.isin(column, levels))
+    counts = np.array([np.bincount(np.searchsorted(levels, column[rows]), weights[rows]) for weights in classes])
+    shares = (classes.sum(axis=1, keepdims=True) / classes.sum()).clip(1e-9, 1 - 1e-9)
+    excess = (counts - shares * counts.sum(axis=0)) / np.sqrt(shares * (1 - shares) * counts.sum(axis=0) + 1e-9)
+    pools = 4 * excess.argmax(axis=0) + np.searchsorted([1, 2, 4], excess.max(axis=0))
+    return [tuple(levels[pools == pool].tolist()) for pool in np.unique(pools) if pool % 4]
+
+
+def all_plain_factors(
+    columns: Doubles, features: Features, fills: Doubles, searched: Array, classes: Doubles | None = None
+) -> list[Factor]:
+    """`classes` holds each row's weight in each class. Without it, the rarer levels of a category get no factor."""
     return [
         factor
         for index in searched.tolist()
-        for factor in plain_factors(index, columns[index], features[index].kind == "category", fills[index])
+        for factor in plain_factors(index, columns[index], features[index].kind == "category", fills[index], classes)
     ]
 
 
@@ -73,8 +88,8 @@ def screen_features(problem: Problem, features: Features, fills: Doubles, count:
     differences = _standardised((problem.spending - problem.spending.mean(axis=0)) / problem.weights, shares) * shares
     correlations = np.zeros(len(features))
     for index in range(len(features)):
-        terms = [(factor,) for factor in all_plain_factors(problem.columns, features, fills, np.array([index]))]
-        values = _standardised(evaluate(terms, problem.columns), shares)
+        factors = all_plain_factors(problem.columns, features, fills, np.array([index]), problem.memberships)
+        values = _standardised(evaluate([(factor,) for factor in factors], problem.columns), shares)
         correlations[index] = np.abs(values @ differences.T).max(initial=0)
     return np.sort(np.argsort(-correlations, kind="stable")[:count])
 

@@ -6,6 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
 
+from limen.maths.drift import learn_profile
 from limen.maths.features import Features
 from limen.maths.records import Array, Doubles, Label, Mask, require
 from limen.maths.rule.costs import check_costs
@@ -38,10 +39,10 @@ def learn_rule(
 ) -> Rule:
     """Fit a rule. Labels are positions in `classes`; `row_costs`, of shape (rows, decisions), replace `costs`.
 
-    Rows of one group are held out together when the size of the formula and the band are chosen.
+    Rows of one group, and copies of a row, are held out together when the size of the formula and the band are chosen.
     """
     check_costs(costs, len(classes))
-    problem = _pose(rows, labels, costs, settings, weights, row_costs, groups)
+    problem = _pose(rows, labels, features, costs, settings, weights, row_costs, groups)
     with threadpool_limits(1, "blas"):
         solution, path = _solve(problem, features, settings, effort)
         posterior = solution.posterior()
@@ -56,6 +57,7 @@ def learn_rule(
         history=solution.history,
         path=path,
         notes=solution.notes,
+        profile=learn_profile(rows, solution.formula.used, labels),
     )
     return _with_notes(rule, problem)
 
@@ -69,7 +71,7 @@ def learn_formula(
     groups: Array | None = None,
 ) -> Formula:
     """The formula of least weighted error, positive where it decides for the positive rows."""
-    problem = _pose(rows, positive.astype(np.intp), 1 - np.eye(2), settings, weights, None, groups)
+    problem = _pose(rows, positive.astype(np.intp), features, 1 - np.eye(2), settings, weights, None, groups)
     with threadpool_limits(1, "blas"):
         return _solve(problem, features, settings, FULL_EFFORT)[0].formula
 
@@ -77,6 +79,7 @@ def learn_formula(
 def _pose(
     rows: Array,
     labels: Array,
+    features: Features,
     costs: Doubles,
     settings: RuleSettings,
     weights: Doubles | None,
@@ -107,7 +110,7 @@ def _pose(
         None if row_costs is None else np.ascontiguousarray(row_costs[kept].T, np.float64),
         None if groups is None else np.unique(groups[kept], return_inverse=True)[1],
     )
-    return problem.merged() if len(problem) <= _SEARCH_ROWS else problem
+    return problem.merged(features) if len(problem) <= _SEARCH_ROWS else problem
 
 
 def _solve(
@@ -121,7 +124,9 @@ def _solve(
         require(
             not size > _LARGEST_VALUE, f"{feature.name!r} holds a value of size {size:g}; make it missing, or rescale"
         )
-    sample = problem if len(problem) <= _SEARCH_ROWS else problem.sample(_SEARCH_ROWS, settings.seed + 1).merged()
+    sample = (
+        problem if len(problem) <= _SEARCH_ROWS else problem.sample(_SEARCH_ROWS, settings.seed + 1).merged(features)
+    )
     selection = select_terms(sample, features, settings, effort)
     if settings.solver == "paper":
         return solve_as_published(problem, selection, settings), selection.path

@@ -5,12 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
+from limen.maths.features import Features
+from limen.maths.kin import kin_groups
 from limen.maths.records import Array, Doubles
 
 FOLDS = 5
 FEWEST_TO_SPLIT = 2 * FOLDS
 _MOST_VALUES = 25_000_000
-_MOST_COPIES = 8  # a row seen more often is a common pattern, and belongs in every fold
 
 
 @dataclass(frozen=True)
@@ -68,17 +69,16 @@ class Problem:
         drawn = self.take(positions)
         return replace(drawn, weights=drawn.weights * factors)
 
-    def merged(self) -> "Problem":
-        """Sorted, with the copies of a row as one heavier row, so that no copy is validated against another."""
-        keys = [self.columns, self.labels, *(key for key in (self.row_costs, self.groups) if key is not None)]
-        table = np.vstack(keys)
+    def merged(self, features: Features) -> "Problem":
+        """Sorted, with kin in one group, and the copies of a row in a group as one heavier row."""
+        table = np.vstack([self.columns, self.labels, *([] if self.row_costs is None else [self.row_costs])])
         order = np.lexsort(table[::-1])
-        table = table[:, order]
+        ordered, table = self.take(order), table[:, order]
+        groups = kin_groups(ordered.columns.T, ordered.labels, features, ordered.groups)
         differs = (table[:, 1:] != table[:, :-1]) & ~(np.isnan(table[:, 1:]) & np.isnan(table[:, :-1]))
-        is_first = np.r_[True, differs.any(axis=0)]
-        pattern = np.cumsum(is_first) - 1
-        starts = np.flatnonzero(is_first | (np.bincount(pattern)[pattern] > _MOST_COPIES))
-        return replace(self.take(order[starts]), weights=np.add.reduceat(self.weights[order], starts))
+        patterns = np.cumsum(np.r_[0, differs.any(axis=0)])
+        _, firsts, copies = np.unique(patterns * len(self) + groups, return_index=True, return_inverse=True)
+        return replace(ordered.take(firsts), weights=np.bincount(copies, ordered.weights), groups=groups[firsts])
 
 
 def affordable_rows(width: int) -> int:
@@ -116,7 +116,7 @@ def split_rows(labels: Array, groups: Array | None, enough: int, seed: int) -> l
 
 
 def classes_in_one_group(labels: Array, groups: Array) -> list[int]:
-    return [label for label in np.unique(labels).tolist() if len(np.unique(groups[labels == label])) == 1]
+    return [label for label in np.unique(labels).tolist() if np.ptp(groups[labels == label]) == 0]
 
 
 def _as_evidence(targets: Doubles) -> Doubles:

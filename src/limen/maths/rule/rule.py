@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from limen.maths.drift import Profile, check_profile
 from limen.maths.features import Features
 from limen.maths.records import Array, Doubles, Label, Record, require
 from limen.maths.rule.choice import choose, class_pairs, pair_standings
@@ -64,6 +65,7 @@ class Rule(Record, frozen=True, tag="fit"):
     history: History
     path: Path | None
     notes: tuple[str, ...]
+    profile: Profile | None = None
 
     def __post_init__(self) -> None:
         count = len(self.classes)
@@ -76,6 +78,7 @@ class Rule(Record, frozen=True, tag="fit"):
         self.discriminant.check(self.features)
         self.posterior.formula.check(self.features)
         self.posterior.check(count)
+        check_profile(self.profile, self.features)
 
     @property
     def is_pairwise(self) -> bool:

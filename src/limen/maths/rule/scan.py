@@ -7,20 +7,19 @@ import numpy as np
 
 from limen.maths.compiled import kernel
 from limen.maths.features import Features
-from limen.maths.records import Array, Bytes, Doubles, Mask
+from limen.maths.records import Array, Doubles, Mask
 from limen.maths.rule.terms import AMONG, EXCESS, KINDS, OVER, SHORTFALL, UP_TO, VALUE, Factor
 
 _BINS = 255
 _ROWS_A_BIN = 8
-_OTHER = _BINS  # the bin of missing and rare categories, which no term names
 _SPLIT_KINDS = AMONG + 1
 
 
 @dataclass(frozen=True)
 class Binned:
-    """Features cut into bins of neighbouring values; categories have a bin each."""
+    """Features cut into bins of neighbouring values; categories have a bin each, and one more for no value."""
 
-    codes: Bytes  # (features, rows)
+    codes: Array  # (features, rows)
     sizes: Array  # bins in use
     is_category: Mask
     centres: Doubles  # (features, bins), less the median and over the deviation
@@ -31,7 +30,7 @@ class Binned:
     @classmethod
     def of(cls, columns: Doubles, features: Features, fills: Doubles) -> "Binned":
         is_category = np.array([feature.kind == "category" for feature in features])
-        codes, centres = np.empty(columns.shape, np.uint8), np.zeros((len(columns), _BINS + 1))
+        codes, centres = np.empty(columns.shape, np.uint16), np.zeros((len(columns), _BINS + 1))
         values, edges = [], []
         for index, column in enumerate(columns):
             if is_category[index]:
@@ -47,7 +46,7 @@ class Binned:
     def scan(self, searched: Array, parent: Doubles, gradient: Doubles, curvature: Doubles, ridge: float) -> "Scan":
         """Find the best factor of each kind and searched feature to multiply the parent by."""
         gains, cuts = np.zeros((len(self.codes), _SPLIT_KINDS)), np.zeros((len(self.codes), _SPLIT_KINDS), np.int64)
-        chosen = np.zeros(self.centres.shape, np.bool_)
+        chosen = np.zeros((len(self.codes), self.sizes.max()), np.bool_)
         rows, moments = _moments(parent, gradient, curvature, ridge)
         _scan(self.codes, self.sizes, self.is_category, self.centres, searched, rows, moments, gains, cuts, chosen)
         return Scan(self, gains, cuts, chosen)
@@ -65,7 +64,7 @@ class Binned:
         """The logarithm of the number of really different factors like it, of which the search takes the luckiest."""
         size = int(self.sizes[factor.feature])
         if factor.kind == "among":
-            return math.log(math.comb(size, len(factor.levels)) / 2) if size > len(factor.levels) else 0.0
+            return math.log(math.comb(size, len(factor.levels))) - math.log(2) if size > len(factor.levels) else 0.0
         return 0.0 if factor.kind in ("value", "missing") else math.log(min(2 * size - 3, 32))
 
 
@@ -109,8 +108,8 @@ def _bin_numbers(column: Doubles) -> tuple[Array, Doubles, Doubles]:
 def _bin_levels(column: Doubles) -> tuple[Array, Array, Doubles]:
     shifted = np.where(column >= 0, column + 1, 0).astype(np.intp)
     counts = np.bincount(shifted)
-    levels = np.argsort(-counts[1:], kind="stable")[: min(np.count_nonzero(counts[1:]), _BINS)]
-    bins = np.full(len(counts), _OTHER)
+    levels = np.argsort(-counts[1:], kind="stable")[: np.count_nonzero(counts[1:])]
+    bins = np.full(len(counts), len(levels))
     bins[levels + 1] = np.arange(len(levels))
     return bins[shifted], levels, np.empty(0)
 
@@ -138,7 +137,7 @@ def _moments(parent: Doubles, gradient: Doubles, curvature: Doubles, ridge: floa
 
 @kernel
 def _scan(
-    codes: Bytes,
+    codes: Array,
     sizes: Array,
     is_category: Mask,
     centres: Doubles,
@@ -150,10 +149,10 @@ def _scan(
     chosen: Mask,
 ) -> None:
     width = moments.shape[1]
-    sums = np.empty((_BINS + 1, width))
+    sums = np.empty((sizes.max() + 1, width))
     for feature in searched:
         code = codes[feature]
-        for index in range(_BINS + 1):
+        for index in range(sizes[feature] + 1):
             for part in range(width):
                 sums[index, part] = 0.0
         if width == 3:  # unrolled for two classes
@@ -218,7 +217,7 @@ def _best_levels(sums: Doubles, size: int, chosen: Mask) -> float:
     """Gather levels greedily, for as long as the gain outgrows the luck of having more sets to choose from."""
     outputs = sums.shape[1] // 2
     totals, gathered = np.zeros((2, outputs)), np.zeros((2, outputs))
-    for index in range(_BINS + 1):
+    for index in range(size + 1):
         for output in range(outputs):
             totals[0, output] += sums[index, output]
             totals[1, output] += sums[index, outputs + output] + sums[index, -1]

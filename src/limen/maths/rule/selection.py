@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from limen.maths.features import Features
-from limen.maths.records import Doubles
+from limen.maths.records import Array, Doubles
 from limen.maths.rule.bases import all_plain_factors, fixed_terms, screen_features, typical_values
 from limen.maths.rule.grow import Candidate, grow, prune
 from limen.maths.rule.logistic import Design
@@ -57,9 +57,8 @@ def select_terms(problem: Problem, features: Features, settings: RuleSettings, e
         choices, path = _grow_and_choose([problem, *parts], held_out, features, fills, settings, effort)
     else:
         searched = screen_features(problem, features, fills, settings.screen)
-        terms = fixed_terms(all_plain_factors(problem.columns, features, fills, searched), settings)
-        choices = [tuple(terms)] * (len(parts) + 1)
-        parts = [part.sample(affordable_rows(len(terms) * len(parts)), settings.seed + 2) for part in parts]
+        choices = [_fixed(part, features, fills, searched, settings) for part in (problem, *parts)]
+        parts = [part.sample(affordable_rows(len(choices[0]) * len(parts)), settings.seed + 2) for part in parts]
     return Selection(round_knots(choices[0], problem.columns), list(map(Fold, parts, held_out, choices[1:])), path)
 
 
@@ -77,6 +76,17 @@ def brier_scores(log_odds: Doubles, targets: Doubles) -> Doubles:
 
 def sums_at(candidate: Candidate, problem: Problem) -> Doubles:
     return candidate.coefficients[:, :1] + candidate.coefficients[:, 1:] @ evaluate(candidate.terms, problem.columns)
+
+
+def _fixed(
+    part: Problem, features: Features, fills: Doubles, searched: Array, settings: RuleSettings
+) -> tuple[Term, ...]:
+    """The terms of a named basis, without the weakest if there are more than the user allows."""
+    terms = fixed_terms(all_plain_factors(part.columns, features, fills, searched, part.memberships), settings)
+    if settings.max_terms is None or len(terms) <= settings.max_terms:
+        return tuple(terms)
+    part = part.sample(affordable_rows(len(terms)), settings.seed + 2)
+    return prune(Design.of(terms, part.columns), part.targets, settings.max_terms)[-1].terms
 
 
 def _grow_and_choose(
@@ -106,11 +116,11 @@ def _grow_and_choose(
 def _rivals(part: Problem, features: Features, fills: Doubles, settings: RuleSettings) -> list[list[Candidate]]:
     """For each size a plain line, which owes less to luck where many features help a little, and a grown formula."""
     searched = screen_features(part, features, fills, settings.screen)
-    grown = grow(part.columns, part.targets, features, fills, searched, settings.max_terms)
-    grown += grown[-1:] * (settings.max_terms + 1 - len(grown))
+    grown = grow(part.columns, part.targets, features, fills, searched, settings.most_grown)
+    grown += grown[-1:] * (settings.most_grown + 1 - len(grown))
     plain = [(factor,) for factor in all_plain_factors(part.columns, features, fills, searched)]
-    is_narrow = len(plain) <= _WIDEST_LINE * settings.max_terms
-    lines = prune(Design.of(plain, part.columns), part.targets, settings.max_terms) if is_narrow else []
+    is_narrow = len(plain) <= _WIDEST_LINE * settings.most_grown
+    lines = prune(Design.of(plain, part.columns), part.targets, settings.most_grown) if is_narrow else []
     return [list(pair) for pair in zip(lines + grown[len(lines) :], grown, strict=True)]
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from limen.maths.features import Features
+from limen.maths.kin import kin_groups
 from limen.maths.records import Array, Doubles, Label, require
 from limen.maths.rule.costs import check_costs
 from limen.maths.rule.learn import learn_rule
@@ -35,6 +36,7 @@ class Validation:
     constant_decision: int
     constant_cost: float
     folds: int
+    copies: int  # rows that were held out with another which they repeat
     caveats: tuple[str, ...]
 
     @property
@@ -54,12 +56,14 @@ def cross_validate(
     row_costs: Doubles | None = None,
     groups: Array | None = None,
 ) -> Validation:
-    """Takes the arguments of `learn_rule`. The rows of a group are held out together."""
+    """Takes the arguments of `learn_rule`. The rows of a group, and copies of a row, are held out together."""
     count = len(classes)
     check_costs(costs, count)
     for label, size in zip(classes, np.bincount(labels, minlength=count), strict=True):
         require(size >= 2, f"the class {label_text(label)} has {size} row; label more, or leave the class out")
     weights = np.ones(len(rows)) if weights is None else weights
+    given = len(rows) if groups is None else len(np.unique(groups))
+    groups = kin_groups(rows, labels, features, groups)
 
     def judge(split: tuple[Array, Array]) -> tuple[Array, Array, Doubles]:
         training, held_out = split
@@ -76,7 +80,7 @@ def cross_validate(
     shares = weights[positions] / weights[positions].sum()
     options = (costs[truth] if row_costs is None else row_costs[positions]) * shares[:, None]
     spent, cells = options[np.arange(len(positions)), decisions], truth * count + decisions
-    units = positions if groups is None else np.unique(groups[positions], return_inverse=True)[1]
+    units = groups[positions]
     return Validation(
         positions=positions,
         decisions=decisions,
@@ -88,8 +92,9 @@ def cross_validate(
         constant_decision=int(options.sum(axis=0).argmin()),
         constant_cost=float(options.sum(axis=0).min()),
         folds=len(splits),
+        copies=given - int(groups.max()) - 1,
         caveats=tuple(
             f"All rows of {label_text(classes[label])} lie in one polygon or group, so its figures are too good."
-            for label in ([] if groups is None else classes_in_one_group(labels, groups))
+            for label in classes_in_one_group(labels, groups)
         ),
     )
