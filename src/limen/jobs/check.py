@@ -87,7 +87,7 @@ def check(
             pairs = _pair_map(job, result, truth, LabelOptions(label, layer, examples_crs))
         where = str(truth or result)
         _require_some(pairs, where)
-        matching = match_classes(pairs.decided, pairs.labels, class_, pairs.strata_sizes is not None, where)
+        matching = match_classes(pairs, class_, where)
         pairs = _without_undecided(pairs, matching)
         _require_some(pairs, where)
         standing = judge(pairs, matching, design)

@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from limen.data.pairs import Classes
+from limen.data.pairs import Classes, Pairs
 from limen.data.tables.labels import label_key, pick_class
 from limen.errors import InputError, listing
 from limen.maths.records import Array, Label, require
 
 MOST_CLASSES = 255
+_SURE = 3  # standard errors
 _YES = frozenset({"1", "yes", "y", "true", "found"})
 _NO = frozenset({"0", "no", "n", "false", "other"})
 _UNDECIDED = frozenset({"?", "??", "???", "-", "unsure", "unclear", "unknown", "skip", "na", "n/a", "nan", "null"})
@@ -37,20 +38,27 @@ def is_found_or_not(decided: Classes) -> bool:
     return set(map(label_key, decided.names)) <= {"0", "1"}
 
 
-def match_classes(
-    decided: Classes, labels: Sequence[str], wanted: Label | None, is_sample: bool, where: str
-) -> Matching:
-    """`is_sample` says that the labels were typed into limen's own sample, with the result's legend at hand."""
+def match_classes(pairs: Pairs, wanted: Label | None, where: str) -> Matching:
+    """The labels of limen's own sample were typed with the result's legend at hand."""
+    decided, labels, is_sample = pairs.decided, pairs.labels, pairs.strata_sizes is not None
     known = set(map(label_key, [*decided.names, *(decided.legend or {}).values()]))
     known |= set() if wanted is None else {label_key(wanted)}
     usable = [label for label in labels if label_key(label) not in _UNDECIDED - known]
     require(bool(usable), f"{where} holds no true class yet; fill in its labels")
     if is_sample:
         _refuse_slips(usable, known - _NO, where)
+    counts = np.zeros((len(labels), len(decided.names)))
+    np.add.at(counts, (pairs.seen.truths, pairs.seen.decisions), pairs.seen.counts)
+    counts = counts[np.isin(labels, usable)]
+    by_number = all(label_key(label).lstrip("-").isdigit() for label in usable)
     if is_found_or_not(decided):
         matching = _one_class(decided, usable, wanted, where)
+        if by_number and wanted is None:
+            _refuse_other_code(counts, usable, matching, where)
     else:
         matching = _several(decided, usable, is_sample, where)
+        if by_number:
+            _refuse_other_numbering(counts, usable, matching, where)
         if wanted is not None:
             matching = _against_the_rest(matching, wanted, where)
     require(
@@ -71,6 +79,45 @@ def _refuse_slips(labels: Sequence[str], known: set[str], where: str) -> None:
                 f"{where} holds {label!r}, which looks like a slip for {name!r}; correct it, or if it is another "
                 "class, name it less alike",
             )
+
+
+def _refuse_other_code(counts: Array, labels: Sequence[str], matching: Matching, where: str) -> None:
+    """The found class has next to nothing to do with the code that it was paired with, and much with another."""
+    total, sizes, found = counts.sum(), counts.sum(axis=1), counts @ matching.decisions
+    spread = np.sqrt(sizes * (total - sizes) * found.sum() * (total - found.sum()))
+    correlations = (total * found - sizes * found.sum()) / spread.clip(1)
+    best, own = correlations.argmax(), correlations[matching.truths == 1].max(initial=0)
+    require(
+        correlations[best] <= max(0.25, 4 * own, _SURE / total**0.5),
+        f"{where} seems to number its classes in another way: what was found goes with its {labels[best]!r}; "
+        "say which one was found with --class",
+    )
+
+
+def _refuse_other_numbering(counts: Array, labels: Sequence[str], matching: Matching, where: str) -> None:
+    """Some codes seldom meet their namesakes, and agree with other codes far more often, and more than by chance."""
+    from scipy.optimize import linear_sum_assignment
+
+    namesakes = matching.truths[:, None] == np.arange(counts.shape[1])
+    rows, columns = linear_sum_assignment(counts + 0.5 * namesakes, maximize=True)
+    paired = np.zeros_like(namesakes)
+    paired[rows, columns] = True
+    old, new = namesakes & ~paired, paired & ~namesakes
+    total, sizes = counts.sum(), counts.sum(axis=1)
+    before, after, at_stake = counts[old].sum(), counts[new].sum(), sizes[new.any(axis=1)].sum()
+    chance = np.outer(sizes, counts.sum(axis=0))[new].sum() / total
+    agreement, better = counts[namesakes].sum() / total, counts[paired].sum() / total
+    if (
+        before <= min(after / 3, sizes[old.any(axis=1)].sum() / 3)
+        and after - chance > max(_SURE * np.sqrt(chance * (1 - chance / total)), 0.1 * (at_stake - chance))
+        and better - agreement > 0.05
+        and (after > at_stake / 2 or better > 2 * agreement)
+    ):
+        moves = ", ".join(f"{labels[row]} as {matching.classes[column]}" for row, column in np.argwhere(new)[:12])
+        raise InputError(
+            f"{where} seems to number its classes in another way than the result: {agreement:.1%} agree as they "
+            f"stand, and {better:.1%} with its {moves}; recode the truth, or give a --label with the result's classes"
+        )
 
 
 def _one_class(decided: Classes, labels: Sequence[str], wanted: Label | None, where: str) -> Matching:
