@@ -86,7 +86,7 @@ def test_the_options_of_learning_hold_at_apply(tmp_path, names):
     image = noise(4)
     image[3] %= 3
     paths = [write_raster(tmp_path / "a.tif", image, names and {"descriptions": names})]
-    options = SceneOptions(bands=(3, 1), nodata=7, mask="4", mask_values=(2,), scale=0.01)
+    options = SceneOptions(bands=(3, 1), nodata=7, mask=("4",), mask_values=(2,), scale=0.01)
     for again, first in zip(matched(paths, paths, options), read_whole(open_scene(paths, options)), strict=True):
         np.testing.assert_array_equal(again, first)
 
@@ -111,12 +111,12 @@ def test_a_mask_band_is_found_again_in_a_scene_without_names(tmp_path):
     image[2] %= 2
     named = [write_raster(tmp_path / "a.tif", image, {"descriptions": ["red", "nir", ""]})]
     assert open_scene(named).names == ("red", "nir", "band_3")
-    _, valid = matched(named, [write_raster(tmp_path / "b.tif", image)], SceneOptions(mask="3"))
+    _, valid = matched(named, [write_raster(tmp_path / "b.tif", image)], SceneOptions(mask=("3",)))
     np.testing.assert_array_equal(valid, image[2] == 0)
 
 
 def test_a_mask_file_that_is_no_longer_in_force_is_noted(tmp_path, named):
-    scene = open_scene(named, SceneOptions(mask=str(write_raster(tmp_path / "m.tif", noise(1) % 2))))
+    scene = open_scene(named, SceneOptions(mask=(str(write_raster(tmp_path / "m.tif", noise(1) % 2)),)))
     assert (
         "--mask or --area that is not in force" in open_matching(named, scene.features, describe_bands(scene)).notes[0]
     )
@@ -143,3 +143,17 @@ def test_an_offset_or_two_exchanged_bands_on_another_date_of_a_real_scene_are_re
     values[[1, 3]] = values[[3, 1]]
     with pytest.raises(InputError, match="better in the order 1,4,3,2,5,"):
         matched(learned_from, [write_raster(tmp_path / "exchanged.tif", values)])
+
+
+def test_every_mask_band_is_remembered(tmp_path):
+    image, names = noise(4), ["red", "nir", "cloud", "snow"]
+    image[2:] = image[2:] % 3 == 0
+    first = write_raster(tmp_path / "a.tif", image, {"descriptions": names})
+    second = write_raster(tmp_path / "b.tif", image[::-1], {"descriptions": names[::-1]})
+    _, valid = matched([first], [second], SceneOptions(mask=("cloud", "snow")))
+    np.testing.assert_array_equal(valid, ~image[2:].any(axis=0))
+
+
+def test_a_column_named_for_a_band_is_not_a_position(unnamed):
+    with pytest.raises(InputError, match="but not 'B2', 'B3'"):
+        open_matching(unnamed, (Feature("B2"), Feature("B3")), None)

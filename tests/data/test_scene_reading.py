@@ -14,6 +14,7 @@ from limen.data.scenes.grid import MOST_PIECE_BYTES, Grid, Piece, fit_tiling
 from limen.data.scenes.opening import open_scene
 from limen.data.scenes.options import SceneOptions
 from limen.errors import InputError
+from limen.jobs.reading import sort_out
 
 
 def read(paths, **options):
@@ -135,9 +136,89 @@ def test_an_undeclared_border_is_nodata_unless_the_user_says_otherwise(tmp_path,
 
 
 def test_black_pixels_that_are_no_border_are_data(tmp_path):
-    image = noise()
-    image[:, 10:20, 10:20] = image[0, :8, :8] = 0
-    assert read([write_raster(tmp_path / "a.tif", image)])[1].all()
+    random, distance = np.random.default_rng(0), np.hypot(*np.ogrid[-20:20, -25:25])
+    scenes = {
+        "shadow": (noise() * (distance / 8 - 1).clip(0, 1) ** 3).astype("uint8"),
+        "speckle": (random.exponential(20, (3, 40, 50)) * (random.random((40, 50)) > 0.1)).astype("uint8"),
+        "layers": np.array([distance < 9, (distance > 6) & (distance < 12)], "uint8") * 100,
+        "one band": noise(1) * (distance > 9),
+    }
+    for name, image in scenes.items():
+        assert (image == 0).all(axis=0).sum() > 100
+        assert read([write_raster(tmp_path / f"{name}.tif", image)])[1].all(), name
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "uint16", "float32"])
+def test_zeros_in_every_band_are_a_hole_wherever_they_lie(tmp_path, dtype):
+    image, hole = noise(dtype=dtype), np.zeros((40, 50), bool)
+    hole[10:20, 10:20] = hole[30, 5:45] = hole[3, 33] = True
+    image[:, hole] = image[0, 25:28] = 0
+    path = write_raster(tmp_path / "a.tif", image)
+    np.testing.assert_array_equal(read([path])[1], ~hole)
+    assert read([path], nodata="none")[1].all()
+
+
+def test_a_hole_is_told_from_black_speckle_in_any_piece(tmp_path):
+    image = np.random.default_rng(0).exponential(30, (3, 40, 50)).astype("uint8")
+    image[:, 5::7, 30::4] = image[:, 10:22, 10:20] = 0
+    scene = open_scene([write_raster(tmp_path / "a.tif", image)])
+    valid = np.vstack([scene.read(Piece(row, 0, 1, 50)).valid for row in range(40)])
+    assert (~valid).sum() == (~valid[10:22, 10:20]).sum() == 120
+
+
+@pytest.mark.parametrize("bands", [1, 3])
+@pytest.mark.parametrize(
+    ("dtype", "fill"),
+    [("float32", -3.4e38), ("float32", 9.97e36), ("float32", -999.9), ("int16", -9999), ("uint16", 65535)],
+)
+def test_a_fill_value_in_one_band_is_nodata(tmp_path, bands, dtype, fill):
+    image = noise(bands, dtype=dtype)
+    image[-1, 9, 11] = fill
+    path = write_raster(tmp_path / "a.tif", image)
+    assert np.argwhere(~read([path])[1]).tolist() == [[9, 11]]
+    assert read([path], nodata="none")[1].all()
+
+
+def test_a_marker_among_like_values_is_a_measurement(tmp_path):
+    depths, bright = -900 - noise(dtype="int16"), (noise(dtype="int32") * 500).clip(max=65535).astype("uint16")
+    for image, marker in ((depths, -999), (bright, 65535)):
+        assert (image == marker).any()
+        assert read([write_raster(tmp_path / "a.tif", image)])[1].all()
+
+
+def test_a_band_name_is_never_a_position(tmp_path):
+    path = write_raster(tmp_path / "a.tif", noise(5))
+    partly = write_raster(tmp_path / "b.tif", noise(4), {"descriptions": ["B2", "B3", "B8", ""]})
+    rasterio.shutil.copy(path, tmp_path / "a.nc", driver="netCDF")
+    np.testing.assert_array_equal(read([path], bands=("band_4", "2"))[0], noise(5)[[3, 1]])
+    for data in ([path], [partly], [tmp_path / "a.nc"], rioxarray.open_rasterio(path, band_as_variable=True)):
+        for option in ("bands", "mask"):
+            with pytest.raises(InputError, match="no band 'B4'"):
+                read(data, **{option: ("B4",)})
+
+
+def test_a_repeated_description_spoils_only_its_own_name(tmp_path):
+    names = ["B8, central wavelength 842 nm", "B4, central wavelength 665 nm", "QA", "QA", "SCL, Scene Classification"]
+    path = write_raster(tmp_path / "a.tif", noise(5), {"descriptions": names})
+    np.testing.assert_array_equal(read([path], bands=("B04", "b8", "SCL", "QA_4"))[0], noise(5)[[1, 0, 4, 3]])
+    assert open_scene([path]).positions == (0, 1, 2, 3)
+    with pytest.raises(InputError, match="has 2 bands called 'QA'"):
+        read([path], bands=("QA",))
+
+
+def test_masks_add_up_and_areas_unite(tmp_path):
+    image, rows = noise(), np.indices((40, 50))[0]
+    image[2] = np.where(rows == 1, 4, 1)
+    path = write_raster(tmp_path / "a.tif", image)
+    cloud = write_raster(tmp_path / "m.tif", np.where(rows == 2, 4, 1).astype("uint8"))
+    drawn, north, south = (
+        write_shapes(tmp_path / f"{row}.gpkg", [cells(row, 0, height, 50)]) for row, height in ((3, 1), (0, 5), (38, 2))
+    )
+    options = sort_out(path, {"mask": [3, cloud, drawn], "mask_values": 4, "area": (north, south)}).scene_options
+    values, valid = read_whole(open_scene([path], options))
+    assert len(values) == 2
+    np.testing.assert_array_equal(valid, np.isin(rows, (0, 4, 38, 39)))
+    assert sort_out(path, {"mask": 3, "area": north}).scene_options == SceneOptions(mask=("3",), area=(str(north),))
 
 
 def test_a_marker_declared_with_few_digits_still_marks(tmp_path):
@@ -178,10 +259,10 @@ def test_a_mask_band_leaves_pixels_out_and_is_no_feature(tmp_path):
     image = noise()
     image[2] %= 5
     path = write_raster(tmp_path / "a.tif", image, {"descriptions": ["red", "nir", "Fmask"]})
-    values, valid = read([path], mask="fmask")
+    values, valid = read([path], mask=("fmask",))
     assert len(values) == 2
     np.testing.assert_array_equal(valid, image[2] == 0)
-    np.testing.assert_array_equal(read([path], mask="3", mask_values=(2, 4))[1], ~np.isin(image[2], (2, 4)))
+    np.testing.assert_array_equal(read([path], mask=("3",), mask_values=(2, 4))[1], ~np.isin(image[2], (2, 4)))
     assert "give --mask 3" in open_scene([path]).notes[0]
 
 
@@ -190,8 +271,8 @@ def test_masks_and_areas_come_from_rasters_on_any_grid_or_from_polygons(tmp_path
     inside[10:20, 20:40] = True
     raster = write_raster(tmp_path / "m.tif", inside[::2, ::2].astype("uint8"), transform=shifted(0, 0, 20), nodata=0)
     for file in (raster, write_shapes(tmp_path / "m.gpkg", [cells(10, 20, 10, 20)])):
-        np.testing.assert_array_equal(read([path], area=str(file))[1], inside)
-        np.testing.assert_array_equal(read([path], mask=str(file))[1], ~inside)
+        np.testing.assert_array_equal(read([path], area=(str(file),))[1], inside)
+        np.testing.assert_array_equal(read([path], mask=(str(file),))[1], ~inside)
 
 
 @pytest.mark.parametrize("interleave", ["bsq", "bil", "bip"])
@@ -293,7 +374,7 @@ def test_rasterios_awkward_files(shared, name, valid):
 @pytest.mark.parametrize(("dtype", "fill"), [("int16", -9999), ("float32", -32768), ("float32", -3.4e38)])
 def test_an_undeclared_hole_of_an_unmistakable_value_is_nodata(tmp_path, dtype, fill):
     image = noise(dtype=dtype)
-    image[:, 9, 11] = image[0, 20, 20] = fill
+    image[:, 9, 11] = fill
     path = write_raster(tmp_path / "a.tif", image)
     assert np.argwhere(~read([path])[1]).tolist() == [[9, 11]]
     assert read([path], nodata="none")[1].all()

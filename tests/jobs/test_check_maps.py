@@ -220,3 +220,42 @@ def test_the_raleigh_interval_holds_the_true_forest_area(shared):
     low, high = result["estimated_area_interval_ha"]
     assert low < 5214 < high < low + 1000
     assert [result["labels"][key] for key in ("used", "outside", "on_nodata")] == [562, 115, 323]
+
+
+@pytest.mark.parametrize(
+    ("legend", "numbers"),
+    [((), (1, 3, 5)), ((), (0, 1, 2)), ((), (1, 3, 2)), ((), (1, 2, 7)), (("", "1", "3", "5"), (1, 2, 3))],
+)
+def test_truth_that_is_numbered_in_another_way_is_refused(legend, numbers):
+    write_map(codes=1 + COLUMNS // 40, legend=legend)
+    drawn = [cells(0, left, 10, 40) for left in (3, 43, 83)]
+    with pytest.raises(limen.InputError, match=f"in another way.* {numbers[2]} as {(legend or '3')[-1]}[,;]"):
+        limen.check("map.tif", write_shapes(Path("truth.gpkg"), drawn, code=numbers), label="code")
+
+
+def test_numbers_in_a_legend_are_matched_and_a_poor_map_is_still_checked():
+    write_map(codes=1 + COLUMNS // 40, legend=("", "1", "3", "5"))
+    truth = write_raster(Path("truth.tif"), (1 + COLUMNS // 40 * 2).astype("uint8"))
+    assert limen.check("map.tif", truth)["overall_accuracy"] == pytest.approx(1)
+    write_map(codes=np.random.default_rng(0).choice([1, 3, 5], SHAPE), legend=())
+    assert limen.check("map.tif", truth)["overall_accuracy"] == pytest.approx(1 / 3, abs=0.02)
+    write_map(codes=np.where(COLUMNS < 85, 1, 5), legend=())
+    assert limen.check("map.tif", truth)["overall_accuracy"] == pytest.approx(75 / 120, abs=0.001)
+
+
+def test_a_found_class_under_another_number_must_be_named():
+    write_map(legend=("other", "3"))
+    truth = write_raster(Path("truth.tif"), np.where(TRUE_FOREST, 5, 2 + COLUMNS % 2).astype("uint8"))
+    with pytest.raises(limen.InputError, match="goes with its '5'; say which one was found with --class"):
+        limen.check("map.tif", truth)
+    assert limen.check("map.tif", truth, class_=5)["precision"] == 1
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".geojson", ".gpkg"])
+def test_a_sample_of_a_map_from_0_to_360_comes_back_to_its_pixels(suffix):
+    write_map(codes=COLUMNS >= 90, crs="EPSG:4326", transform=Affine(3, 0, 0, 0, -1, 50))
+    limen.sample("map.tif", f"points{suffix}", size=100)
+    if suffix == ".csv":
+        assert np.abs(read_table("points.csv")["longitude"].astype(float)).max() < 180
+    result = limen.check("map.tif", f"points{suffix}", label="stratum", class_=2)
+    assert (result["labels"]["used"], result["overall_accuracy"]) == (100, pytest.approx(1))

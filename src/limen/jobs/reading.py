@@ -1,6 +1,6 @@
 """The options that say how files are read, sorted out by the kind of data."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias, TypedDict
@@ -28,9 +28,9 @@ class TableReading(TypedDict, total=False):
 class SceneReading(TypedDict, total=False):
     bands: int | str | Sequence[int | str]
     nodata: float | str
-    mask: PathLike | int
+    mask: PathLike | int | Sequence[PathLike | int]
     mask_values: float | Sequence[float]
-    area: PathLike
+    area: PathLike | Sequence[PathLike]
     scale: float
     offset: float
 
@@ -50,7 +50,7 @@ class LearningOptions(ReadingOptions, total=False):
     examples_crs: str
 
 
-_LISTS = ("missing", "features", "ignore", "categories", "bands", "mask_values")
+_LISTS = ("missing", "features", "ignore", "categories", "bands", "mask", "mask_values", "area")
 _FOR_TABLES = (*TableReading.__annotations__, "features", "ignore", "categories")
 _FOR_SCENES = tuple(SceneReading.__annotations__)
 
@@ -85,7 +85,7 @@ class Reading:
         kind, unfit = ("table", on_tables) if self.is_table else ("scene", on_scenes)
         for name, value in unfit.items():
             require(
-                value is None or value is False,
+                value is None or value is False or value == (),
                 f"--{name.replace('_', '-')} does not apply to a {kind}; leave it out",
             )
 
@@ -127,6 +127,7 @@ def _paths(data: Data) -> tuple[PathLike, ...]:
 
 
 def _normalise(name: str, value: Any) -> Any:
-    if name in _LISTS:
-        return (value,) if isinstance(value, str | int | float) else tuple(value)
-    return str(value) if name in ("mask", "area") else value
+    if name not in _LISTS:
+        return value
+    values = tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
+    return tuple(map(str, values)) if name in ("mask", "area") else values

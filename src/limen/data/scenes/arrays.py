@@ -1,5 +1,6 @@
 """An xarray object as rasters."""
 
+import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,7 +8,8 @@ import numpy as np
 from rasterio import Affine
 from rasterio.crs import CRS
 
-from limen.data.scenes.grid import Grid, Piece
+from limen.data.scenes.control import lattice_control
+from limen.data.scenes.grid import Control, Grid, Piece
 from limen.data.scenes.rasters import Band
 from limen.errors import InputError
 from limen.maths.records import Array, require
@@ -30,6 +32,8 @@ class RasterArray:
         )
         attributes = outer_attributes | array.attrs | _grid_mapping(array)
         self.grid = Grid(array.sizes[y], array.sizes[x], _transform(array, y, x, attributes), _crs(attributes, y))
+        if (control := _control(array, self.grid, (y, x), attributes)) or self.grid.transform.is_identity:
+            self.grid = self.grid._replace(transform=Affine.identity(), crs=None, control=control)
         names = _band_names(array, (y, x))
         self._array = array.transpose(..., y, x) if array.ndim == 3 else array.transpose(y, x).expand_dims("_band")
         chunks = self._array.chunks
@@ -65,6 +69,21 @@ def array_rasters(data: Any) -> list[RasterArray]:
     rasters = [RasterArray(array, data.attrs) for array in data.data_vars.values() if array.ndim >= 2]
     require(bool(rasters), "the dataset has no variable with two spatial dimensions")
     return rasters
+
+
+def _control(array: Any, grid: Grid, spatial: tuple[Any, Any], attributes: dict[str, Any]) -> Control | None:
+    """The control points that rioxarray keeps as GeoJSON, or a swath's longitudes and latitudes."""
+    if gcps := attributes.get("gcps"):
+        points: list[Any] = [
+            (*grid.places(point["properties"]["col"], point["properties"]["row"]), *point["geometry"]["coordinates"])
+            for point in (json.loads(gcps) if isinstance(gcps, str) else gcps)["features"]
+        ]
+        return Control(tuple(points), grid.crs)
+    for names in AXIS_NAMES[1:] if grid.crs is None else ():
+        if all(name in array.coords and set(array[name].dims) == set(spatial) for name in names):
+            y, x = (array[name].transpose(*spatial).values for name in names)
+            return lattice_control(x.shape, lambda r, c: (r + 0.5, c + 0.5, x[r, c], y[r, c]))  # noqa: B023
+    return None
 
 
 def _grid_mapping(array: Any) -> dict[str, Any]:

@@ -30,7 +30,8 @@ class BandSet(Record, frozen=True):
     """The bands' names, how they were read, and a sketch of their values.
 
     `positions` counts from 0 among the `band_count` bands of the files. `nodata` is the option as text, because it may
-    be infinite. `mask` is a band's position and name; of a mask or area file, only its use is kept.
+    be infinite. `mask` is a band's position and name, and `more_masks` holds any further ones; of a mask or area
+    file, only its use is kept.
     """
 
     names: tuple[str, ...]
@@ -44,6 +45,7 @@ class BandSet(Record, frozen=True):
     scale: float | None = None
     offset: float | None = None
     had_mask_file: bool = False
+    more_masks: tuple[tuple[int, str], ...] = ()
 
     def __post_init__(self) -> None:
         require(len(self.sketch.quantiles) == len(self.names), "the sketch is of another number of bands")
@@ -52,9 +54,13 @@ class BandSet(Record, frozen=True):
             and all(0 <= position < self.band_count for position in self.positions),
             "the bands' positions do not fit their names and count",
         )
-        require(self.mask is None or 0 <= self.mask[0] < self.band_count, "the mask is not among the bands")
+        require(all(0 <= position < self.band_count for position, _ in self.masks), "the mask is not among the bands")
         require(all(map(math.isfinite, self.mask_values)), "the mask values are not finite")
         self.nodata_option()
+
+    @property
+    def masks(self) -> tuple[tuple[int, str], ...]:
+        return self.more_masks if self.mask is None else (self.mask, *self.more_masks)
 
     def nodata_option(self) -> float | Literal["none"] | None:
         try:

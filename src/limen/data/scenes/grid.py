@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -60,10 +61,24 @@ class Piece(NamedTuple):
         return ((top <= rows) & (rows < bottom)) & ((left <= columns) & (columns < right))
 
 
+def within_a_turn(x: Array, west: float | Array) -> Array:
+    """The same longitudes, from `west` on."""
+    with np.errstate(invalid="ignore"):
+        return x - 360 * np.floor((x - west) / 360 + 1e-12)
+
+
 def piece_around(rows: Array, columns: Array) -> Piece:
     """The smallest rectangle of pixels that holds these places."""
     top, left = math.floor(rows.min()), math.floor(columns.min())
     return Piece(top, left, math.floor(rows.max()) + 1 - top, math.floor(columns.max()) + 1 - left)
+
+
+class Control(NamedTuple):
+    """What places a raster that is on no regular grid: points as (row, column, x, y, z) in a CRS, or RPCs."""
+
+    points: tuple[tuple[float, ...], ...] = ()
+    crs: str | None = None
+    rpcs: tuple[tuple[str, str], ...] = ()
 
 
 class Grid(NamedTuple):
@@ -73,6 +88,7 @@ class Grid(NamedTuple):
     width: int
     transform: Affine
     crs: str | None
+    control: Control | None = None
 
     @property
     def whole(self) -> Piece:
@@ -82,6 +98,23 @@ class Grid(NamedTuple):
     def is_placed(self) -> bool:
         """False for a plain picture, whose only coordinates are its columns and rows."""
         return self.crs is not None or not self.transform.is_identity
+
+    @property
+    def bounds(self) -> tuple[float, float, float, float]:
+        x, y = self.coordinates(*np.meshgrid([0, self.height], [0, self.width]))
+        return x.min(), y.min(), x.max(), y.max()
+
+    @property
+    def fits_degrees(self) -> bool:
+        west, south, east, north = self.bounds
+        return self.is_placed and max(-west, east) <= 365 and max(-south, north) <= 95  # cells may centre on a pole
+
+    @property
+    def wraps(self) -> bool:
+        """Whether x is a longitude. Climate files state no CRS, but show it by running to 180 or beyond."""
+        if self.crs is None:
+            return self.fits_degrees and self.bounds[2] >= 175
+        return _is_geographic(self.crs)
 
     def shares_crs(self, other: "Grid") -> bool:
         """Whether coordinates mean the same on both grids. A missing CRS is taken to be the other's."""
@@ -105,6 +138,11 @@ class Grid(NamedTuple):
         """The fractional rows and columns of this grid's corners on another grid in the same CRS."""
         rows, columns = np.array([0, 0, 1, 1]) * self.height, np.array([0, 1, 0, 1]) * self.width
         return other.places(*self.coordinates(rows, columns))
+
+
+@lru_cache(maxsize=16)
+def _is_geographic(crs: str) -> bool:
+    return bool(CRS.from_wkt(crs).is_geographic)
 
 
 @dataclass(frozen=True)

@@ -120,7 +120,7 @@ def _count(stored: Array) -> dict[int, int]:
 
 def _pixel_worth(placement: Placement) -> float:
     """How many of the scene's pixels one of the raster's covers, at the raster's middle."""
-    middle = np.array(placement.source[:2])[:, None] / 2
+    middle = np.array(placement.source[:2])[:, None] / 2 + 0.01  # the very middle may be the seam of the longitudes
     (row, down, beside), (column, under, across) = placement.project(*(middle + np.array([[0, 1, 0], [0, 0, 1]])))
     worth = abs((down - row) * (across - column) - (beside - row) * (under - column))
     return (round(worth, 3) if worth > 0.5 else worth) if np.isfinite(worth) else 1.0

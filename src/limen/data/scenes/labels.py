@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from limen.data.scenes.control import WARP_FIRST
 from limen.data.scenes.grid import Grid
 from limen.data.scenes.marks import Labels
 from limen.data.scenes.options import NO_FIELD, LabelOptions
@@ -45,6 +46,9 @@ def open_band(path: str | Path, grid: Grid) -> tuple[RasterFile, Placement]:
     require(count == 1, f"{path} has {count} bands; labels and masks need one")
     if raster.grid.is_placed and grid.is_placed:
         return raster, Placement(raster.grid, grid)
+    if raster.grid.control and (grid.is_placed or grid.control not in (None, raster.grid.control)):
+        raise InputError(f"{path} is placed only by control points; bring it to a regular grid, as gdalwarp does")
+    require(not (grid.control and raster.grid.is_placed), f"{path} cannot be laid on the scene: {WARP_FIRST}")
     require(
         raster.grid[:2] == grid[:2],
         f"{path} has {raster.grid.height} x {raster.grid.width} pixels and the scene {grid.height} x {grid.width}; "

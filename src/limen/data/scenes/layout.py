@@ -33,8 +33,14 @@ def arrange(rasters: Sequence[Raster]) -> tuple[Grid, list[tuple[Piece, list[Ras
     _check_tiles(stacks)
     top, left = (min(extent[axis] for extent, _ in stacks) for axis in (0, 1))
     bottom, right = (max(extent.window[axis][1] for extent, _ in stacks) for axis in (0, 1))
+    controls = {raster.grid.control for raster in rasters} - {None}
+    require(len(controls) <= 1, f"{rasters[0].name} and the other files have different control points; {WARP}")
     crs = finest.grid.crs or next((raster.grid.crs for raster in rasters if raster.grid.crs), None)
-    grid = Grid(bottom - top, right - left, _moved(finest.grid, top, left), crs)
+    grid = Grid(bottom - top, right - left, _moved(finest.grid, top, left), crs, next(iter(controls), None))
+    require(
+        len(stacks) == 1 or not grid.wraps or grid.bounds[2] - grid.bounds[0] < 365,
+        f"{rasters[0].name} and {stacks[-1][1][0].name} count longitude from different meridians; {WARP}",
+    )
     require(
         grid.height * grid.width <= MOST_PIXELS,
         f"{finest.name}: the scene would be {grid.height:,} x {grid.width:,} pixels, over the limit of {MOST_PIXELS:,}",
@@ -62,7 +68,9 @@ def _extent(raster: Raster, finest: Raster) -> Piece:
     pair = f"{raster.name} and {finest.name}"
     require(raster.grid.shares_crs(finest.grid), f"{pair} have different CRSs; {WARP}")
     if not (raster.grid.is_placed and finest.grid.is_placed):
-        require(raster.grid == finest.grid, f"{pair} differ in size or placing, and one has no coordinates; {WARP}")
+        require(
+            raster.grid[:4] == finest.grid[:4], f"{pair} differ in size or placing, and one has no coordinates; {WARP}"
+        )
     rows, columns = raster.grid.corners_on(finest.grid)
     top, left = round(rows.min()), round(columns.min())
     return Piece(top, left, round(rows.max()) - top, round(columns.max()) - left)

@@ -3,18 +3,24 @@
 import numpy as np
 import shapely
 
-from limen.data.scenes.grid import Grid
+from limen.data.scenes.control import WARP_FIRST
+from limen.data.scenes.grid import Grid, within_a_turn
+from limen.data.scenes.longitudes import fold
 from limen.data.scenes.projections import LONGITUDE_LATITUDE, parse_crs, transformer
 from limen.errors import InputError
-from limen.maths.records import Array
+from limen.maths.records import Array, require
 
 FAR = 1e9  # pixels: where points go that the scene's projection cannot reach
+LARGE_DEGREES, LARGE_METRES = 10, 1e6  # the edges of a larger shape are curves in another CRS
 
 
-def to_pixels(shapes: Array, stated: str | None, given: str | None, grid: Grid, name: str) -> tuple[Array, list[str]]:
+def to_pixels(
+    shapes: Array, stated: str | None, given: str | None, grid: Grid, name: str, implied: bool
+) -> tuple[Array, list[str]]:
     """The shapes with the column as x and the row as y, and a note if their CRS had to be inferred.
 
-    `stated` is the file's CRS, and `given` the user's, which wins. Shapes that all miss the grid are refused.
+    `stated` is the file's CRS, and `given` the user's, which wins. It is `implied` if only the file's format says
+    so. Shapes that all miss the grid are refused.
     """
     x, y = shapely.get_coordinates(shapes).T
     in_degrees = bool(((np.abs(x) <= 360) & (np.abs(y) <= 90)).mean() > 0.5)
@@ -23,6 +29,8 @@ def to_pixels(shapes: Array, stated: str | None, given: str | None, grid: Grid, 
         (parse_crs(stated).is_geographic and not in_degrees) or "undefined" in parse_crs(stated).name.lower()
     ):
         stated = None
+    if grid.crs is None:
+        _refuse_unplaceable(x, y, given or stated, bool(given) or not implied, grid, name)
     readings: list[tuple[str | None, int, str]] = [(given or stated, 1, "")]
     if grid.crs is None:  # QGIS hangs a plain picture below y = 0
         readings = [(None, sign, "") for sign in ((1,) if grid.is_placed else (1, -1))]
@@ -33,7 +41,7 @@ def to_pixels(shapes: Array, stated: str | None, given: str | None, grid: Grid, 
             return placed, [f"{name} states no usable CRS; its coordinates were read as {assumed}."] * bool(assumed)
     if any(_place(shapes, y, x, crs, grid) is not None for crs in (readings[0][0], LONGITUDE_LATITUDE) if grid.crs):
         raise InputError(f"nothing in {name} lies in the scene, but it would with x and y exchanged; swap them")
-    west, south, east, north = _extent(*grid.coordinates(*np.meshgrid([0, grid.height], [0, grid.width])))
+    west, south, east, north = grid.bounds
     raise InputError(
         f"nothing in {name} lies in the scene: its first point is ({x[0]:.8g}, {y[0]:.8g}) "
         f"in {_crs_name(given or stated)}, and the scene spans ({west:.8g}, {south:.8g}) to ({east:.8g}, {north:.8g}) "
@@ -41,28 +49,77 @@ def to_pixels(shapes: Array, stated: str | None, given: str | None, grid: Grid, 
     )
 
 
+def _refuse_unplaceable(x: Array, y: Array, crs: str | None, is_certain: bool, grid: Grid, name: str) -> None:
+    """On a scene without a CRS, places on the ground must not be taken for columns and rows."""
+    fit_degrees = bool(((np.abs(x) <= 360) & (np.abs(y) <= 90)).all())
+    is_geographic = crs is not None and parse_crs(crs).is_geographic
+    on_ground = crs is not None and (fit_degrees if is_geographic else not parse_crs(crs).is_engineering)
+    is_sample = bool(((x % 1 == 0.5) & (y % 1 == 0.5) & (y < 0)).all())  # the centres of pixels, as `sample` writes
+    # Where only the format says degrees, it shows in that they would all fall within a pixel or two.
+    is_certain = on_ground and (is_certain or (not is_sample and max(np.ptp(x), np.ptp(y)) < 3))
+    if grid.control:
+        is_drawn = not is_certain and (is_sample or not fit_degrees)
+        require(is_drawn, f"{name} cannot be laid on the scene: {WARP_FIRST}")
+    require(
+        not is_certain or (grid.fits_degrees if is_geographic else grid.is_placed),
+        f"{name} is in {_crs_name(crs)}, and the scene has no CRS to place it by; georeference the scene, or if the "
+        "shapes were drawn on it as it is, save them without a CRS",
+    )
+
+
 def _place(shapes: Array, x: Array, y: Array, crs: str | None, grid: Grid) -> Array | None:
     """The shapes in pixels, with these coordinates for theirs; None if they all miss the grid."""
-    if crs is not None and grid.crs is not None:
-        x, y = transformer(crs, grid.crs).transform(x, y)
-    rows, columns = grid.places(_in_scene_longitudes(x, grid), y)
+    shapes = _in_scene_crs(shapely.set_coordinates(shapes.copy(), np.column_stack([x, y])), crs, grid)
+    rows, columns = grid.places(*shapely.get_coordinates(shapes).T)
     pixels = np.nan_to_num(np.column_stack([columns, rows]), nan=FAR).clip(-FAR, FAR)
     # Rounding keeps an edge that runs through pixel centres on the same side of them in every piece.
-    placed = shapely.set_coordinates(shapes.copy(), np.round(pixels * 2**30) / 2**30)
+    placed = shapely.set_coordinates(shapes, np.round(pixels * 2**30) / 2**30)
     west, north, east, south = shapely.bounds(placed).T
     return placed if ((east >= 0) & (south >= 0) & (west < grid.width) & (north < grid.height)).any() else None
 
 
-def _in_scene_longitudes(x: Array, grid: Grid) -> Array:
-    """A scene in degrees may run past 180, or from 0 to 360."""
-    west, _, east, _ = _extent(*grid.coordinates(*np.meshgrid([0, grid.height], [0, grid.width])))
-    if grid.crs is None or -180.001 <= west <= east <= 180.001 or not parse_crs(grid.crs).is_geographic:
-        return x
-    return x - 360 * np.round((x - (west + east) / 2) / 360)
+def _in_scene_crs(shapes: Array, crs: str | None, grid: Grid) -> Array:
+    """A scene in degrees may run from 0 to 360 or past 180, and so may the shapes."""
+    west, _, east, _ = grid.bounds
+    if crs is None or grid.crs is None:
+        is_degrees = grid.wraps and np.abs(shapely.total_bounds(shapes)).max() <= 720
+        return fold(shapes, west, east, False) if is_degrees else shapes
+    project, source, target = transformer(crs, grid.crs).transform, parse_crs(crs), parse_crs(grid.crs)
+    if source.is_geographic and target.is_geographic and source.is_derived == target.is_derived:
+
+        def keep_turns(x: Array, y: Array) -> tuple[Array, Array]:
+            new_x, new_y = project(x, y)
+            return within_a_turn(new_x, x - 180), new_y
+
+        return fold(shapely.transform(shapes, keep_turns, interleaved=False), west, east, False)
+    if source.is_geographic:
+        shapes = _near_scene(shapes, transformer(grid.crs, crs).transform_bounds(*grid.bounds))
+    elif source != target:
+        large = _spans(shapes) > LARGE_METRES
+        shapes[large] = shapely.segmentize(shapes[large], _spans(shapes[large]) / 500)
+    shapes = shapely.transform(shapes, project, interleaved=False)
+    return fold(shapes, west, east, True) if target.is_geographic else shapes
 
 
-def _extent(x: Array, y: Array) -> tuple[float, float, float, float]:
-    return x.min(), y.min(), x.max(), y.max()
+def _near_scene(shapes: Array, bounds: tuple[float, float, float, float]) -> Array:
+    """A projection cannot take the far side of the globe, so large shapes are trimmed to the scene's surroundings."""
+    west, south, east, north = bounds if np.isfinite(bounds).all() else (-180, -90, 180, 90)
+    east += 360 * (east <= west)
+    shapes = fold(shapes, west, east, False)
+    large = np.flatnonzero((_spans(shapes) > LARGE_DEGREES) & (shapely.get_dimensions(shapes) > 0))
+    margin = min(LARGE_DEGREES, 180 - (east - west) / 2 - 1e-9)
+    around = shapely.box(west - margin, max(south - 1, -90), east + margin, min(north + 1, 90))
+    trimmed = shapely.intersection(shapely.make_valid(shapes[large], method="structure"), around)
+    # What lies wholly elsewhere stays as a point, to be counted as outside.
+    shapes[large] = np.where(
+        shapely.is_empty(trimmed), shapely.point_on_surface(shapes[large]), shapely.segmentize(trimmed, 0.05)
+    )
+    return fold(shapes, -180, 180, False) if east <= 180 else shapes  # most projections are torn there
+
+
+def _spans(shapes: Array) -> Array:
+    west, south, east, north = shapely.bounds(shapes).T
+    return np.maximum(east - west, north - south)
 
 
 def _crs_name(crs: str | None) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 
 from limen.data.drawing import Map
 from limen.data.scenes.bands import BandSet
+from limen.data.scenes.catalogue import Catalogue, placeholder
 from limen.data.scenes.opening import Inputs, assemble, open_inputs, usable_bands
 from limen.data.scenes.options import AS_DECLARED, SceneOptions
 from limen.data.scenes.scene import Scene
@@ -16,7 +17,7 @@ from limen.maths.records import require
 
 def describe_bands(scene: Scene, map: Map = map) -> BandSet:
     options = scene.options
-    mask = None if scene.mask_band is None else (scene.mask_band, scene.catalogue.names[scene.mask_band])
+    masks = tuple((position, scene.catalogue.names[position]) for position in scene.mask_bands)
     return BandSet(
         names=scene.names,
         naming=scene.catalogue.naming,
@@ -24,8 +25,9 @@ def describe_bands(scene: Scene, map: Map = map) -> BandSet:
         band_count=len(scene.catalogue.names),
         sketch=sketch(scene, map),
         nodata=None if options.nodata is None else str(options.nodata),
-        mask=mask,
-        mask_values=tuple(float(value) for value in options.mask_values) if mask else (),
+        mask=masks[0] if masks else None,
+        more_masks=masks[1:],
+        mask_values=tuple(float(value) for value in options.mask_values) if masks else (),
         scale=options.scale,
         offset=options.offset,
         had_mask_file=bool(scene.screens),
@@ -46,7 +48,7 @@ def open_matching(
     notes = ["The bands were matched to the model's by position, not by name."] * (by_position and len(names) > 1)
     if bands is not None:
         _check_values(scene, bands, by_position, options.scale is None and options.offset is None, map)
-        if (bands.had_mask_file and not scene.screens) or (bands.mask is not None and merged.mask is None):
+        if (bands.had_mask_file and not scene.screens) or len(scene.mask_bands) < len(bands.masks):
             notes.append("The model was learned under a --mask or --area that is not in force here.")
     return replace(scene, names=names, notes=(*scene.notes, *notes))
 
@@ -69,19 +71,26 @@ def _check_values(scene: Scene, bands: BandSet, order: bool, scale: bool, map: M
 def _with_remembered(options: SceneOptions, bands: BandSet, inputs: Inputs) -> SceneOptions:
     """The options of the learning run, where the user gives none. A mask band counts only if this scene has it."""
     catalogue = inputs.catalogue
-    if options.mask is None and bands.mask is not None:
-        position = None if "numbers" in (bands.naming, catalogue.naming) else catalogue.find(bands.mask[1])
-        if (
-            position is None
-            and len(catalogue.names) == bands.band_count
-            and not bands.naming == catalogue.naming == "descriptions"
-        ):
-            position = bands.mask[0]
-        if position is not None:
-            options = replace(options, mask=str(position + 1), mask_values=bands.mask_values)
+    if not options.mask:
+        named = "numbers" not in (bands.naming, catalogue.naming)
+        by_name = named and (
+            bands.naming == catalogue.naming == "descriptions"
+            or any(catalogue.find(name) is not None for name in bands.names)
+        )
+        in_place = not by_name and len(catalogue.names) == bands.band_count
+        found = [
+            (_find_again(catalogue, name, position) if named else None, position) for position, name in bands.masks
+        ]
+        if masks := [str((old if new is None else new) + 1) for new, old in found if in_place or new is not None]:
+            options = replace(options, mask=tuple(masks), mask_values=bands.mask_values)
     if options.scale is None and options.offset is None:
         options = replace(options, scale=bands.scale, offset=bands.offset)
     return replace(options, nodata=bands.nodata_option()) if options.nodata is None else options
+
+
+def _find_again(catalogue: Catalogue, name: str, position: int) -> int | None:
+    """A learned band that had only its number is not the band that another scene calls B4."""
+    return None if name == placeholder(position) and name not in catalogue.names else catalogue.find(name)
 
 
 def _positions(
@@ -98,7 +107,8 @@ def _positions(
         return chosen, False
     unnamed = features == numbered_features(len(features)) if bands is None else bands.naming == "numbers"
     if not unnamed and (catalogue.naming != "numbers" or bands is None):
-        found = [catalogue.find(name) for name in names]
+        places = [-1] * len(names) if bands is None else bands.positions
+        found = [_find_again(catalogue, name, place) for name, place in zip(names, places, strict=True)]
         matched = [position for position in found if position is not None]
         if len(set(matched)) == len(names):
             return matched, True

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from limen.data.scenes.arrays import array_rasters
-from limen.data.scenes.catalogue import Catalogue, list_bands
+from limen.data.scenes.catalogue import WAVELENGTH, Catalogue, list_bands
 from limen.data.scenes.grid import Grid, Piece
 from limen.data.scenes.layout import arrange, common_block
 from limen.data.scenes.nodata import UNMISTAKABLE, corners, fill_value, is_transparency
@@ -18,7 +18,7 @@ from limen.data.scenes.options import AS_DECLARED, SceneOptions
 from limen.data.scenes.placement import Placement
 from limen.data.scenes.rasters import Band, Raster, RasterFile
 from limen.data.scenes.scene import Run, Scene, Tile
-from limen.data.scenes.screens import RasterScreen, open_screen
+from limen.data.scenes.screens import AnyScreen, RasterScreen, open_screen
 from limen.data.staging import SIDECARS
 from limen.errors import listing
 from limen.maths.features import MAX_FEATURES
@@ -27,6 +27,8 @@ from limen.maths.records import Array, require
 MOST_OPEN_FILES = 48  # each thread holds a handle on each; beyond this, files are opened for every read
 NO_BANDS = (*SIDECARS, ".tfw", ".prj")  # a shell pattern brings these along, and GDAL finds them by itself
 MASK_NAME = re.compile(r"(?<![a-z])(c?f?mask|qa\d*|scl|cloud)(?![a-z])", re.IGNORECASE)
+QUALITY_LAYER = re.compile(r"(AOT|CLD|SCL|SNW|WVP), ")
+PICTURE = re.compile(r"SENTINEL2\w+:.*:(TCI|PREVIEW):EPSG_\d+$")  # three bands again, stretched to 8 bits for display
 
 
 @dataclass(frozen=True)
@@ -73,15 +75,15 @@ def open_inputs(data: Any) -> Inputs:
 def assemble(inputs: Inputs, options: SceneOptions) -> Scene:
     """Choose the bands and the masks."""
     catalogue = inputs.catalogue
-    mask_band = _mask_band(catalogue, options)
+    mask_bands, mask_files = _masks(catalogue, options)
     chosen = catalogue.choose(options.bands, "--bands")
     alphas = [
         position for position in range(len(catalogue.names)) if position not in chosen and _is_alpha(inputs, position)
     ]
-    notes = [] if chosen else _band_notes(inputs, mask_band)
+    notes = [] if chosen else _band_notes(inputs, mask_bands, usable_bands(inputs, options))
     chosen = chosen or usable_bands(inputs, options)
     _check_bands(inputs, chosen)
-    tiles = [_tile(inputs, number, chosen, alphas, mask_band, options) for number in range(len(inputs.stacks))]
+    tiles = [_tile(inputs, number, chosen, alphas, mask_bands, options) for number in range(len(inputs.stacks))]
     dtype = np.result_type(
         *(run.dtype for tile in tiles for run in tile.runs), *(np.float32 for tile in tiles if tile.scaling is not None)
     )
@@ -93,9 +95,12 @@ def assemble(inputs: Inputs, options: SceneOptions) -> Scene:
     ]
     if options.nodata != "none" and dtype.kind != "u" and len(chosen) > 1:
         fills = tuple({*fills, *UNMISTAKABLE})
-    screens = [] if options.area is None else [open_screen(str(options.area), inputs.grid, True)]
-    if options.mask is not None and mask_band is None:
-        screens.append(open_screen(str(options.mask), inputs.grid, False, options.mask_values))
+    areas = tuple(open_screen(path, inputs.grid, True) for path in options.area)
+    masks = tuple(open_screen(path, inputs.grid, False, options.mask_values) for path in mask_files)
+    require(
+        bool(mask_bands) or not options.mask_values or any(isinstance(mask, RasterScreen) for mask in masks),
+        f"--mask-values is for rasters, and {', '.join(mask_files)} holds shapes",
+    )
     files = [file for _, stack in inputs.stacks for raster in stack for file in raster.files]
     return Scene(
         name=catalogue.source,
@@ -104,10 +109,10 @@ def assemble(inputs: Inputs, options: SceneOptions) -> Scene:
         dtype=dtype,
         names=tuple(catalogue.names[position] for position in chosen),
         positions=tuple(chosen),
-        mask_band=mask_band,
+        mask_bands=tuple(mask_bands),
         tiles=tuple(replace(tile, fills=fills) for tile in tiles),
-        screens=tuple(screens),
-        files=(*files, *(file for screen in screens for file in screen.files)),
+        screens=(AnyScreen(areas), *masks) if areas else masks,
+        files=(*files, *(file for screen in (*areas, *masks) for file in screen.files)),
         notes=tuple(notes),
         options=options,
         catalogue=catalogue,
@@ -115,13 +120,20 @@ def assemble(inputs: Inputs, options: SceneOptions) -> Scene:
 
 
 def usable_bands(inputs: Inputs, options: SceneOptions) -> list[int]:
-    """Every band but the mask, true alpha bands and those that the file lists as bad."""
-    mask_band = _mask_band(inputs.catalogue, options)
+    """Every band but the masks, true alpha bands, those that the file lists as bad and a product's quality layers."""
+    left_out = {*_masks(inputs.catalogue, options)[0], *_quality_layers(inputs.catalogue)}
     return [
         position
         for position in range(len(inputs.catalogue.names))
-        if position != mask_band and not inputs.declared(position).is_bad and not _is_alpha(inputs, position)
+        if position not in left_out and not inputs.declared(position).is_bad and not _is_alpha(inputs, position)
     ]
+
+
+def _quality_layers(catalogue: Catalogue) -> list[int]:
+    """What a Sentinel-2 product holds beside its spectral bands."""
+    texts = catalogue.descriptions
+    is_product = any(map(WAVELENGTH.search, texts))
+    return [position for position, text in enumerate(texts) if is_product and QUALITY_LAYER.search(text)]
 
 
 def _open_files(paths: Sequence[str | Path] | str | Path) -> list[RasterFile]:
@@ -132,34 +144,42 @@ def _open_files(paths: Sequence[str | Path] | str | Path) -> list[RasterFile]:
     for path in paths:
         raster = RasterFile(path, keep_open=len(paths) <= MOST_OPEN_FILES)
         require(bool(raster.bands or raster.subdatasets), f"{path} holds no bands")
-        for part in [RasterFile(name) for name in raster.subdatasets] or [raster]:
+        for part in [RasterFile(name) for name in raster.subdatasets if not PICTURE.match(name)] or [raster]:
             rasters.setdefault(part.path, part)  # a shell pattern gives both an ENVI header and its data file
     return list(rasters.values())
 
 
-def _mask_band(catalogue: Catalogue, options: SceneOptions) -> int | None:
-    if options.mask is None or Path(str(options.mask)).exists():
-        return None
-    require(
-        not re.search(r"\.[a-z]{3,7}$", str(options.mask), re.IGNORECASE) or options.mask in catalogue.names,
-        f"--mask: {options.mask} does not exist",
-    )
-    bands = catalogue.choose([options.mask], "--mask")
-    require(len(bands) == 1, f"--mask is {options.mask}; give one band")
-    return bands[0]
+def _masks(catalogue: Catalogue, options: SceneOptions) -> tuple[list[int], list[str]]:
+    """The masks that are bands of the scene, and those that are files."""
+    files = [mask for mask in options.mask if Path(mask).exists()]
+    names = [mask for mask in options.mask if mask not in files]
+    for name in names:
+        require(
+            not re.search(r"\.[a-z]{3,7}$", name, re.IGNORECASE) or name in catalogue.names,
+            f"--mask: {name} does not exist",
+        )
+    return catalogue.choose(names, "--mask"), files
 
 
 def _is_alpha(inputs: Inputs, position: int) -> bool:
     return inputs.declared(position).tagged_alpha and is_transparency(*inputs.band(position))
 
 
-def _band_notes(inputs: Inputs, mask_band: int | None) -> list[str]:
+def _band_notes(inputs: Inputs, mask_bands: list[int], used: list[int]) -> list[str]:
     names = inputs.catalogue.names
     bad = sum(inputs.declared(position).is_bad for position in range(len(names)))
-    return [f"The header lists {bad} of the {len(names)} bands as bad; they were left out."] * bool(bad) + [
-        f"Band {position + 1} ({name}) was used as a measurement. If it is a mask, give --mask {position + 1}."
-        for position, name in enumerate(names)
-        if position != mask_band and MASK_NAME.search(name)
+    quality = [position for position in _quality_layers(inputs.catalogue) if position not in mask_bands]
+    layers = sorted({match[1] for position in quality for match in QUALITY_LAYER.finditer(names[position])})
+    return [
+        *[f"The header lists {bad} of the {len(names)} bands as bad; they were left out."] * bool(bad),
+        *[f"The quality layers {listing(layers)} are no measurements, and were left out. They may serve as --mask."]
+        * bool(layers),
+        *(
+            f"Band {position + 1} ({names[position]}) was used as a measurement. "
+            f"If it is a mask, give --mask {position + 1}."
+            for position in used
+            if MASK_NAME.search(names[position])
+        ),
     ]
 
 
@@ -176,7 +196,7 @@ def _check_bands(inputs: Inputs, chosen: list[int]) -> None:
 
 
 def _tile(
-    inputs: Inputs, number: int, chosen: list[int], alphas: list[int], mask_band: int | None, options: SceneOptions
+    inputs: Inputs, number: int, chosen: list[int], alphas: list[int], mask_bands: list[int], options: SceneOptions
 ) -> Tile:
     def screen(position: int, keep_flagged: bool, values: tuple[float, ...] = ()) -> RasterScreen:
         raster, band = inputs.band(position, number)
@@ -189,10 +209,9 @@ def _tile(
         markers = tuple(_markers(raster.bands[band], options) for band in bands)
         runs.append(Run(raster, Placement(raster.grid, inputs.grid), bands, markers))
     screens = [screen(position, True) for position in alphas]
-    if mask_band is not None:
-        screens.append(screen(mask_band, False, options.mask_values))
+    screens += [screen(position, False, options.mask_values) for position in mask_bands]
     scaling = _scaling([raster.bands[band] for raster, band in located], options)
-    return Tile(inputs.stacks[number][0], tuple(runs), tuple(screens), scaling)
+    return Tile(inputs.stacks[number][0], tuple(runs), tuple(screens), scaling, options.nodata != "none")
 
 
 def _markers(band: Band, options: SceneOptions) -> tuple[float, ...]:
@@ -214,4 +233,4 @@ def _fills(tile: Tile, dtype: np.dtype) -> set[float]:
         block = tile.read_stored(piece, dtype)
         if block.valid[row, column]:
             found |= {fill_value(block.values[:, row, :]), fill_value(block.values[:, :, column])}
-    return {fill for fill in found if fill is not None}
+    return {fill for fill in found if fill is not None and (fill != 0 or not tile.black.is_usual)}

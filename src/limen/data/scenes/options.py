@@ -13,9 +13,9 @@ class SceneOptions:
 
     bands: tuple[int | str, ...] = ()
     nodata: float | Literal["none"] | None = None
-    mask: str | None = None
+    mask: tuple[str, ...] = ()
     mask_values: tuple[float, ...] = ()
-    area: str | None = None
+    area: tuple[str, ...] = ()
     scale: float | None = None
     offset: float | None = None
 
@@ -28,7 +28,7 @@ class SceneOptions:
             self.scale is None or 0 < abs(self.scale) < math.inf, f"--scale is {self.scale}; give a number other than 0"
         )
         require(self.offset is None or math.isfinite(self.offset), f"--offset is {self.offset}; give a finite number")
-        require(self.mask is not None or not self.mask_values, "--mask-values needs --mask to say which band or file")
+        require(bool(self.mask) or not self.mask_values, "--mask-values needs --mask to say which band or file")
 
 
 @dataclass(frozen=True)

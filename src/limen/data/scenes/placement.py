@@ -1,14 +1,16 @@
 """Read a raster on another grid than its own: each pixel takes the value that lies under its centre."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from limen.data.scenes.grid import Grid, Piece, piece_around
+from limen.data.scenes.grid import Grid, Piece, piece_around, within_a_turn
 from limen.maths.records import Array
 
 LATTICE_STEP = 32  # between CRSs, every so many pixels are projected and the rest interpolated
+MOST_BEND = 0.05  # of a pixel
 MOST_SOURCE_PIXELS = 1 << 22
 SLACK = 0.01  # of a pixel: grids that differ by less are the same grid, written with other rounding
 
@@ -54,7 +56,8 @@ class Placement:
         """A rectangle on the target grid that holds all of a source piece."""
         (top, bottom), (left, right) = source_piece.window
         rows, columns = self.project(*np.meshgrid(np.linspace(top, bottom, 9), np.linspace(left, right, 9)))
-        if not np.isfinite(rows + columns).all():
+        leap = max(np.abs(np.diff(columns, axis=axis)).max() for axis in (0, 1)) if np.isfinite(columns).all() else 0
+        if not np.isfinite(rows + columns).all() or leap > np.ptp(columns) / 2:  # over the seam of the longitudes
             return self.target.whole
         if self._same_crs:  # without the pixels beyond, which the rectangle's own edges merely touch
             rows, columns = (np.array([axis.min() + SLACK, axis.max() - SLACK]) for axis in (rows, columns))
@@ -92,8 +95,17 @@ class Placement:
             lines = known[down] * (1 - lower[:, None]) + known[down + 1] * lower[:, None]
             return lines[:, across] * (1 - later) + lines[:, across + 1] * later
 
-        source_rows, source_columns = _project(self.target, self.source, node_rows, node_columns, False)
-        return between(source_rows), between(source_columns)
+        project = partial(_project, self.target, self.source, same_crs=False)
+        at_nodes = np.array(project(node_rows, node_columns))
+        found = between(at_nodes[0]), between(at_nodes[1])
+        # A cell that is bent, or torn by the seam of the longitudes, shows it at its middle. Its pixels are projected.
+        middles = project(node_rows[:-1, :-1] + LATTICE_STEP / 2, node_columns[:-1, :-1] + LATTICE_STEP / 2)
+        with np.errstate(invalid="ignore"):
+            errors = sliding_window_view(at_nodes, (2, 2), (1, 2)).mean(axis=(3, 4)) - middles
+        if (bent := ~(np.abs(errors) < MOST_BEND).all(axis=0)).any():
+            where = np.nonzero(bent[down][:, across])
+            found[0][where], found[1][where] = project(rows[where[0]], columns[where[1]])
+        return found
 
 
 def _project(start: Grid, end: Grid, rows: Array, columns: Array, same_crs: bool) -> tuple[Array, Array]:
@@ -102,6 +114,9 @@ def _project(start: Grid, end: Grid, rows: Array, columns: Array, same_crs: bool
         from limen.data.scenes.projections import transformer
 
         x, y = transformer(start.crs, end.crs).transform(x, y)
+    if end.wraps:
+        west, _, east, _ = end.bounds
+        x = np.where((west <= x) & (x <= east), x, within_a_turn(x, (west + east) / 2 - 180))
     return end.places(x, y)
 
 

@@ -14,6 +14,7 @@ from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.env import get_gdal_config, set_gdal_config
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
+from limen.data.scenes.control import grid_of
 from limen.data.scenes.envi import bad_bands, check_size, data_file
 from limen.data.scenes.grid import Grid, Piece
 from limen.errors import InputError
@@ -67,8 +68,7 @@ class RasterFile:
             _check_whole(dataset)
             self.files = tuple(dataset.files)
             self.subdatasets = tuple(dataset.subdatasets) if dataset.count == 0 else ()
-            crs = dataset.crs.to_wkt() if dataset.crs else None
-            self.grid = Grid(dataset.height, dataset.width, dataset.transform, crs)
+            self.grid = grid_of(dataset)
             self.block: tuple[int, int] = dataset.block_shapes[0] if dataset.count else (1, 1)
             self.bands = _declared_bands(dataset)
             self._one_mask = all(MaskFlags.per_dataset in flags for flags in dataset.mask_flag_enums)

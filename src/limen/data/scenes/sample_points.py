@@ -8,7 +8,7 @@ import numpy as np
 
 from limen.data.pairs import STRATUM, STRATUM_SIZE, TRUTH, Classes
 from limen.data.scenes.area import ground_area
-from limen.data.scenes.grid import Grid
+from limen.data.scenes.grid import Grid, within_a_turn
 from limen.data.scenes.maps import NODATA, ClassMap
 from limen.data.scenes.projections import LONGITUDE_LATITUDE, transformer
 from limen.data.scenes.writing import write_failure
@@ -77,7 +77,7 @@ def write_points(path: Path, points: Points, classes: Classes, grid: Grid) -> No
         fields |= {"x": x, "y": y}
     else:
         degrees = np.round(transformer(grid.crs, LONGITUDE_LATITUDE).transform(x, y), 8)
-        fields |= {"longitude": degrees[0], "latitude": degrees[1]}
+        fields |= {"longitude": np.round(within_a_turn(degrees[0], -180), 8), "latitude": degrees[1]}
     return _write_workbook(path, fields) if suffix == ".xlsx" else _write_layer(path, fields, None, None)
 
 

@@ -8,14 +8,17 @@ from typing import Protocol
 import numpy as np
 
 from limen.data.scenes.catalogue import Catalogue
+from limen.data.scenes.fills import SOLID, Black, judge_black, marked_pixels, plausible_markers, solid
 from limen.data.scenes.grid import Grid, Piece, Tiling, fit_tiling
-from limen.data.scenes.nodata import has_value, is_marked
+from limen.data.scenes.nodata import HUGE, has_value, is_marked
 from limen.data.scenes.options import SceneOptions
 from limen.data.scenes.placement import Placement
 from limen.data.scenes.rasters import Raster
 from limen.errors import InputError
 from limen.maths.features import Feature, Features
 from limen.maths.records import Array
+
+SAMPLED_PIECES = 8
 
 
 @dataclass(frozen=True)
@@ -83,12 +86,14 @@ class Tile:
     """All bands of one part of the scene; a mosaic has several.
 
     `fills` mark no data where every band holds them. `scaling` is each band's scale and offset, or None.
+    With `seeks_fills`, undeclared markers and holes are no data either.
     """
 
     extent: Piece
     runs: tuple[Run, ...]
     screens: tuple[Screen, ...]
     scaling: Array | None
+    seeks_fills: bool
     fills: tuple[float, ...] = ()
 
     def read_stored(self, piece: Piece, dtype: np.dtype) -> SceneBlock:
@@ -107,11 +112,64 @@ class Tile:
         for fill in self.fills:
             if is_marked(values[0], fill).any():
                 valid &= ~is_marked(values, fill).all(axis=0)
+        if self.seeks_fills:
+            self._clear_fills(block)
         if self.scaling is not None:
             with np.errstate(over="ignore"):  # of markers
                 values *= self.scaling[0, :, None, None].astype(dtype)
                 values += self.scaling[1, :, None, None].astype(dtype)
         return block
+
+    def _clear_fills(self, block: SceneBlock) -> None:
+        """The sample is read only once a suspect value turns up."""
+        piece, values, valid = block.piece, block.values, block.valid
+        for band, marker, marked in marked_pixels(values):
+            if (marked & valid).any() and (marker == HUGE or (band, marker) not in self._plausible):
+                valid &= ~marked
+        if len(values) == 1 or not (black := valid & (values[0] == 0)).any():
+            return
+        for layer in values[1:]:
+            black &= layer == 0
+        if not black.any():
+            return
+        top, left = self.extent[:2]
+        for cell in self._tiling.touched_by([piece._replace(row=piece.row - top, column=piece.column - left)]):
+            part = piece.overlap(self._on_scene(cell))
+            if part is None or not black[place := part.within(piece)].any():
+                continue
+            # The sample may have missed the scene's only shadow, so the pixel's own cell has a say.
+            verdict = self.black if self.black.reached else judge_black(self._cells([cell]))
+            if not verdict.reached:
+                valid[place] &= ~black[place]
+            elif verdict.has_holes:
+                around = self.read_stored(part.grown(SOLID).overlap(self.extent) or part, values.dtype)
+                valid[place] &= ~solid(np.count_nonzero(around.values, axis=0) == 0)[part.within(around.piece)]
+
+    @cached_property
+    def black(self) -> Black:
+        return judge_black(self._sample())
+
+    @cached_property
+    def _plausible(self) -> set[tuple[int, float]]:
+        return plausible_markers(self._sample())
+
+    @cached_property
+    def _tiling(self) -> Tiling:
+        raster, pixel_bytes = self.runs[0].raster, sum(len(run.bands) * run.dtype.itemsize for run in self.runs)
+        return fit_tiling(
+            raster.grid._replace(height=self.extent.height, width=self.extent.width), raster.block, pixel_bytes
+        )
+
+    def _on_scene(self, cell: Piece) -> Piece:
+        return cell._replace(row=self.extent.row + cell.row, column=self.extent.column + cell.column)
+
+    def _sample(self) -> Iterator[tuple[Array, Array]]:
+        return self._cells([self._tiling[number] for number in self._tiling.spread_order()[:SAMPLED_PIECES]])
+
+    def _cells(self, cells: list[Piece]) -> Iterator[tuple[Array, Array]]:
+        for cell in cells:
+            block = self.read_stored(self._on_scene(cell), np.result_type(*(run.dtype for run in self.runs)))
+            yield block.values, block.valid
 
 
 @dataclass(frozen=True)
@@ -124,7 +182,7 @@ class Scene:
     dtype: np.dtype
     names: tuple[str, ...]
     positions: tuple[int, ...]
-    mask_band: int | None
+    mask_bands: tuple[int, ...]
     tiles: tuple[Tile, ...] = field(repr=False)
     screens: tuple[Screen, ...] = field(repr=False)
     files: tuple[str, ...]

@@ -1,6 +1,7 @@
 """Masks that leave pixels out of a scene."""
 
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,7 @@ from limen.data.scenes.nodata import has_value, is_marked
 from limen.data.scenes.options import NO_FIELD
 from limen.data.scenes.placement import Placement
 from limen.data.scenes.rasters import Raster
-from limen.maths.records import Array, require
+from limen.maths.records import Array
 
 if TYPE_CHECKING:
     from limen.data.scenes.shapes import Shapes
@@ -59,6 +60,16 @@ class ShapeScreen:
         return (self.shapes.burn(piece).classes != -1) == self.keep_flagged
 
 
+@dataclass(frozen=True)
+class AnyScreen:
+    """Keeps what any of several areas keeps."""
+
+    screens: tuple[RasterScreen | ShapeScreen, ...]
+
+    def keeps(self, piece: Piece) -> Array:
+        return reduce(np.logical_or, (screen.keeps(piece) for screen in self.screens))
+
+
 def open_screen(
     path: str, grid: Grid, keep_flagged: bool, values: tuple[float, ...] = ()
 ) -> RasterScreen | ShapeScreen:
@@ -68,7 +79,6 @@ def open_screen(
     if is_vector(Path(path)):
         from limen.data.scenes.shapes import open_shapes
 
-        require(not values, f"--mask-values is for rasters, and {path} holds shapes")
         return ShapeScreen(open_shapes(Path(path), grid, NO_FIELD), keep_flagged)
     raster, placement = open_band(path, grid)
     return RasterScreen(raster, 0, placement, keep_flagged, values)

@@ -103,7 +103,7 @@ def open_shapes(path: Path, grid: Grid, options: LabelOptions, need_field: bool 
         _refuse_mixed_classes(vectors, path)
     classes, record_classes = _classes(vectors, options.field, path)
     records, skipped = _usable_records(vectors, record_classes, path)
-    placed, assumed = to_pixels(vectors.shapes[records], vectors.crs, options.crs, grid, str(path))
+    placed, assumed = to_pixels(vectors.shapes[records], vectors.crs, options.crs, grid, str(path), _implies_crs(path))
     parts, owners = _simple_parts(placed)
     group_classes = record_classes[records[owners]]
     is_area = (shapely.get_dimensions(parts) == 2) & _covers_a_centre(parts)
@@ -124,6 +124,14 @@ def open_shapes(path: Path, grid: Grid, options: LabelOptions, need_field: bool 
         spots=spots,
         points=None if shapely.get_dimensions(parts).any() else np.array([*spots[:2], group_classes[spots[2]]]),
     )
+
+
+def _implies_crs(path: Path) -> bool:
+    """GeoJSON that names no CRS is in degrees by its standard, whatever its writer meant."""
+    if path.suffix.lower() not in (".geojson", ".geojsonl", ".json"):
+        return False
+    with path.open("rb") as file:
+        return b'"crs"' not in file.read(4096)
 
 
 def _usable_records(vectors: Vectors, classes: Array, path: Path) -> tuple[Array, list[str]]:

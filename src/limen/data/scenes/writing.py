@@ -14,6 +14,7 @@ from rasterio._err import CPLE_BaseError
 from rasterio.enums import Resampling
 from rasterio.errors import RasterioError
 
+from limen.data.scenes.control import placing
 from limen.data.scenes.grid import Grid, Piece, Tiling
 from limen.data.scenes.rasters import first_cause, limit_cache
 from limen.maths.records import Array
@@ -35,7 +36,7 @@ class BandWriter:
         layout = {"tiled": True, "blockxsize": TILE, "blockysize": TILE, "bigtiff": "if_safer"}
         packing = {"compress": "deflate", "zlevel": 1, "predictor": 3 if np.dtype(dtype).kind == "f" else 1}
         packing["num_threads"] = core_count() if dtype == "float32" else 1  # scores are slow to compress
-        place = {"crs": grid.crs, "transform": grid.transform} if grid.is_placed else {}
+        place = placing(grid)
         limit_cache()
         with self._reporting():
             self.dataset: Any = rasterio.open(
