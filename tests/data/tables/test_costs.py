@@ -3,6 +3,7 @@ from numpy.testing import assert_array_equal
 from table_files import save
 
 from limen.data.tables.costs import read_costs
+from limen.data.tables.options import TableOptions
 from limen.errors import InputError
 
 CLASSES = ("bad", "good")
@@ -14,7 +15,7 @@ CLASSES = ("bad", "good")
         "true,bad,good\nbad,0,5.5\ngood,1,0\n",
         "decision,bad,good\nbad,0,1\ngood,5.5,0\n",
         "Costs\n\nActual \\ Predicted;GOOD;Bad\nbad;5,5;\ngood;-;1\n",
-        "true,bad,good,other\nother,1,1,0\nbad,0,5.5,1\ngood,1,0,1\n",
+        "true,bad,good,remark\nbad,0,5.5,dear\ngood,1,0,\nIn euros,,,\n",
     ],
 )
 def test_the_corner_says_which_way_round_a_file_is(tmp_path, text):
@@ -47,6 +48,9 @@ def test_a_line_gives_the_true_class_first(line, classes):
         ("true/predicted,bad,good\nbad,0,5\ngood,1,0\n", "corner cell does not say"),
         ("true,bad,good\nbad,0,5\nfine,1,0\n", "no row for the class 'good'; it has 'bad', 'fine'"),
         ("true,bad,good,good\nbad,0,5,4\ngood,1,0,0\n", "more than one column for the class 'good'"),
+        ("true,bad,good,refer\nbad,0,5,1\ngood,1,0,1\n", "has a column for 'refer'"),
+        ("decision,bad,good\nbad,0,1\ngood,5,0\nrefer,1,1\n", "has a row for 'refer'"),
+        ("true,bad,good,fair\nfair,1,1,0\nbad,0,5,1\ngood,1,0,1\n", "has a column for 'fair'"),
         ("true,bad,good\nbad,0,\ngood,1,0\n", "row 'bad', column 'good' has no cost"),
         ("true,bad,good\nbad,0,inf\ngood,1,0\n", "'inf' is infinite"),
         ("true,bad,good\nbad,5,0\ngood,1,3\n", "for a true 'bad' the right decision costs more"),
@@ -71,3 +75,17 @@ def test_a_bad_file_is_refused(tmp_path, text, message):
 def test_a_bad_line_is_refused(line, message):
     with pytest.raises(InputError, match=message):
         read_costs(line, CLASSES)
+
+
+def test_decisions_made_already_may_lack_a_class_but_not_a_further_decision(tmp_path):
+    notes, path = [], save(tmp_path, "true,bad,good,fair\nfair,1,1,0\nbad,0,5,1\ngood,1,0,1\n")
+    assert_array_equal(read_costs(path, CLASSES, notes=notes), [[0, 5], [1, 0]])
+    assert notes == ["The costs for 'fair' play no part, as no such class occurs."]
+    with pytest.raises(InputError, match="has a column for 'refer'"):
+        read_costs(save(tmp_path, "true,bad,good,refer\nbad,0,5,1\ngood,1,0,1\n"), CLASSES, notes=[])
+
+
+def test_a_sheet_of_costs_needs_a_workbook(tmp_path):
+    for costs in (None, "bad as good=5", save(tmp_path, "true,bad,good\nbad,0,5\ngood,1,0\n")):
+        with pytest.raises(InputError, match="workbook"):
+            read_costs(costs, CLASSES, TableOptions(sheet="Costs"))

@@ -3,14 +3,15 @@
 import math
 import re
 from collections.abc import Sequence
+from itertools import compress
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from limen.data.tables.labels import label_key
 from limen.data.tables.names import words
-from limen.data.tables.numbers import read_number
+from limen.data.tables.numbers import looks_like_number, read_number
 from limen.data.tables.options import DEFAULTS, TableOptions, is_table
 from limen.errors import InputError, listing, quoted
 from limen.maths.records import Doubles, Label
@@ -22,9 +23,16 @@ _TRUTH_WORDS = frozenset({"true", "truth", "actual", "observed", "reference", "r
 _DECISION_WORDS = frozenset({"decision", "decisions", "decided", "predicted", "prediction", "predictions", "action"})
 
 
-def read_costs(costs: str | Path | None, classes: Sequence[Label], options: TableOptions = DEFAULTS) -> Doubles:
-    """The matrix `[true class, decision]`."""
-    entries = read_entries(costs, classes, options)
+def read_costs(
+    costs: str | Path | None, classes: Sequence[Label], options: TableOptions = DEFAULTS, notes: list[str] | None = None
+) -> Doubles:
+    """The matrix `[true class, decision]`.
+
+    With `notes`, the decisions are made already, so a file may have further classes, which are noted there.
+    """
+    entries = read_entries(costs, classes, options, notes)
+    if options.sheet is not None and (costs is None or not is_table(costs)):
+        raise InputError("--costs-sheet needs --costs to name a workbook; leave it out")
     if columns := [cost for cost in entries.values() if isinstance(cost, str)]:
         raise InputError(f"--costs: {quoted(columns[0])} is neither a number nor a column of the table")
     matrix = fixed_costs(entries, len(classes))
@@ -52,12 +60,14 @@ def fixed_costs(entries: Entries, class_count: int) -> Doubles:
     return matrix
 
 
-def read_entries(costs: str | Path | None, classes: Sequence[Label], options: TableOptions) -> Entries:
+def read_entries(
+    costs: str | Path | None, classes: Sequence[Label], options: TableOptions, notes: list[str] | None = None
+) -> Entries:
     """For each true class and decision that has one, its cost or the name of the column that holds it."""
     if costs is None:
         return {}
     if (isinstance(costs, Path) and "=" not in str(costs)) or is_table(costs):
-        return _read_file(Path(costs), classes, options)
+        return _read_file(Path(costs), classes, options, notes)
     return _read_line(str(costs), classes)
 
 
@@ -92,7 +102,7 @@ def _position(label: str, classes: Sequence[Label], where: str) -> int:
     return keys.index(label_key(label))
 
 
-def _read_file(path: Path, classes: Sequence[Label], options: TableOptions) -> Entries:
+def _read_file(path: Path, classes: Sequence[Label], options: TableOptions, notes: list[str] | None) -> Entries:
     from limen.data.tables.table import open_table  # a scene with costs on the command line needs no Arrow
 
     table = open_table([path], options)
@@ -106,8 +116,21 @@ def _read_file(path: Path, classes: Sequence[Label], options: TableOptions) -> E
         )
     [corner] = corners
     rows_are_true = _says(headings[corner]) == "true"
-    rows = _lookup(table.texts(table.names[corner]), classes, path.name, "row")
-    columns = _lookup([text * (at != corner) for at, text in enumerate(headings)], classes, path.name, "column")
+    row_labels = table.texts(table.names[corner])
+    column_labels = [text * (at != corner) for at, text in enumerate(headings)]
+    rows, columns = _lookup(row_labels, classes, path.name, "row"), _lookup(column_labels, classes, path.name, "column")
+    # Remarks beside or below the costs hold no numbers.
+    priced = np.array([list(map(looks_like_number, table.texts(name))) for name in table.names])
+    further_rows = _further(row_labels, priced[columns].any(axis=0), keys)
+    further_columns = _further(column_labels, priced[:, rows].any(axis=1), keys)
+    for axis, own, other in (("column", further_columns, further_rows), ("row", further_rows, further_columns)):
+        for label in (label for key, label in own.items() if notes is None or key not in other):
+            raise InputError(
+                f"{path.name} has a {axis} for {quoted(label)}, but the classes, which are also the only decisions, "
+                f"are {listing(classes)}; delete that {axis}"
+            )
+    if notes is not None and further_rows:
+        notes.append(f"The costs for {listing(further_rows.values())} play no part, as no such class occurs.")
     matrix = np.column_stack([table.numbers(table.names[column])[rows] for column in columns])
     np.fill_diagonal(matrix, np.nan_to_num(matrix.diagonal()))
     for row, column in np.argwhere(np.isnan(matrix))[:1]:
@@ -118,6 +141,11 @@ def _read_file(path: Path, classes: Sequence[Label], options: TableOptions) -> E
         (truth, decision): float(cost)
         for (truth, decision), cost in np.ndenumerate(matrix if rows_are_true else matrix.T)
     }
+
+
+def _further(labels: Sequence[str], priced: Any, keys: set[str]) -> dict[str, str]:
+    """The labels that have costs but are no class, under their keys."""
+    return {label_key(label): label for label in compress(labels, priced) if label_key(label) not in {"", *keys}}
 
 
 def _says(corner: str) -> str | None:
