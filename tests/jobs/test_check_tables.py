@@ -135,3 +135,27 @@ def test_costs_by_row_are_summed_over_the_rows_that_incur_them():
 def test_the_summary_says_where_the_report_is():
     result = limen.check(write_table("result.csv", decided(50)), label="outcome", class_="bad", report="page.html")
     assert str(result).endswith("\n\nThe report is in page.html.")
+
+
+@pytest.mark.parametrize("key", [None, "=key"])
+@pytest.mark.parametrize("escaped", [True, False])
+def test_a_text_sample_holds_no_formula_and_goes_back(key, escaped):
+    texts = np.resize(["=1+1", "@SUM(A1)", "-2+3", "+a", "\t=1", "'=1"], 60)
+    signs = np.resize(["+ve", "-ve"], 60)
+    columns = {"=key": np.char.add("-k", np.arange(60).astype(str)), "note": texts, "x": np.full(60, "-1.5e-3")}
+    limen.sample(write_table("result.csv", columns | {"predicted": signs}), "review.csv", size=60)
+    rows = read_table("review.csv")
+    order = rows["sample_row"].astype(int) - 1
+    assert list(rows)[:3] == ["'=key", "note", "x"]
+    assert (list(rows["note"]), set(rows["x"])) == (["'" + text for text in texts[order]], {"-1.5e-3"})
+    if not escaped:
+        rows = {name: cells[order] for name, cells in columns.items()} | dict(list(rows.items())[3:])
+    result = limen.check("result.csv", write_table("review.csv", rows | {"truth": rows["predicted"]}), key=key)
+    assert (result["labels"]["used"], result["overall_accuracy"]) == (60, 1)
+
+
+@pytest.mark.parametrize("option", [{"delimiter": ";"}, {"encoding": "cp1251"}, {"header_line": 2}, {"sheet": "a"}])
+def test_an_option_that_the_format_has_no_use_for_is_refused(option):
+    pq.write_table(pa.table(decided(50)), "result.parquet")
+    with pytest.raises(limen.InputError, match=next(iter(option)).replace("_", "-")):
+        limen.sample("result.parquet", "review.csv", **option)

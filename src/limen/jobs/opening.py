@@ -4,10 +4,11 @@ Readers are imported on use, so that a table does not pay for GDAL, nor a scene 
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from limen.data.staging import PathLike
-from limen.data.tables.options import TableOptions, is_table
+from limen.data.tables.options import TableOptions, format_in, is_table
 from limen.errors import InputError
 from limen.jobs.job import Job
 from limen.jobs.reading import Reading
@@ -37,3 +38,21 @@ def open_table_of(job: Job, paths: Sequence[PathLike], options: TableOptions) ->
     table = open_table(paths, options)
     job.staging.protect(table.files)
     return table
+
+
+def open_tables(
+    job: Job, reading: Reading, second: PathLike | None = None, sheet: str | None = None
+) -> tuple[Any, Any]:
+    """The data, and the examples or truth if there are any. They share their options, each of which must serve one."""
+    require(second is not None or sheet is None, f"the sheet {sheet!r} is of a file that was not given; use --sheet")
+    options = reading.table_options
+    table = open_table_of(job, reading.paths, options)
+    other = None if second is None else open_table_of(job, [second], replace(options, sheet=sheet))
+    formats = set(map(format_in, (*table.files, *(other.files if other else ()))))
+    for flag, value, applies in (
+        ("--delimiter", options.delimiter, "text" in formats),
+        ("--encoding", options.encoding, "text" in formats),
+        ("--header-line", options.header_line, formats != {"parquet"}),
+    ):
+        require(value is None or applies, f"{flag} does not apply to the format of {table.name}; leave it out")
+    return table, other

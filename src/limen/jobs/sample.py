@@ -13,7 +13,7 @@ from limen.jobs import summaries
 from limen.jobs.check_words import sample_words
 from limen.jobs.class_matching import is_found_or_not
 from limen.jobs.job import Job, Progress, start_job
-from limen.jobs.opening import open_table_of
+from limen.jobs.opening import open_tables
 from limen.jobs.reading import Reading, TableReading, sort_out
 from limen.jobs.result import Result
 from limen.maths.records import Array, Label, require
@@ -102,7 +102,7 @@ def _open_table(job: Job, reading: Reading, column: str | None, path: Path) -> t
     from limen.data.tables.sample_rows import check_rows_name, count_decisions, write_sample
 
     check_rows_name(path)
-    decisions, classes = count_decisions(open_table_of(job, reading.paths, reading.table_options), column)
+    decisions, classes = count_decisions(open_tables(job, reading)[0], column)
     return classes, lambda counts, seed: write_sample(path, decisions, classes, counts, seed)
 
 

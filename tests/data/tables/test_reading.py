@@ -285,3 +285,49 @@ def test_limits_are_stated_when_passed(tmp_path, monkeypatch):
 def test_a_bad_option_is_refused(option):
     with pytest.raises(InputError, match="--" + next(iter(option)).replace("_", "-")):
         TableOptions(**option)
+
+
+def sightings(places, delimiter, count=400):
+    """Text that quotes nothing, and its places."""
+    places = [places.get(row, "heath") for row in range(count)]
+    rows = [["id", "place", "depth"], *([str(row), place, f"{row}.5"] for row, place in enumerate(places))]
+    return "".join(delimiter.join(row) + "\n" for row in rows), places
+
+
+@pytest.mark.parametrize("piece_bytes", [7, 301, 1 << 20])
+@pytest.mark.parametrize("delimiter", "\t,;")
+@pytest.mark.parametrize(
+    "strays",
+    [
+        {0: '"Long Acre'},
+        {3: '"Long Acre', 9: 'pipe of 8"'},
+        {3: '"Long Acre', 390: 'an 8" pipe'},
+        {300: '"Long Acre', 310: '"Short Acre', 320: '"'},
+    ],
+)
+def test_a_stray_quote_is_text(tmp_path, monkeypatch, strays, delimiter, piece_bytes):
+    monkeypatch.setattr(delimited, "PIECE_BYTES", piece_bytes)
+    monkeypatch.setattr(delimited, "_HEAD_BYTES", 1_000)
+    text, places = sightings(strays, delimiter)
+    table = table_of(save(tmp_path, text))
+    assert table.texts("place") == places
+    assert_array_equal(table.numbers("depth"), np.arange(400) + 0.5)
+
+
+def test_quotes_in_neighbouring_rows_are_text_between_tabs_and_doubtful_between_commas(tmp_path):
+    strays = {250: '"Long Acre', 251: 'pipe of 8"'}
+    text, places = sightings(strays | {399: '"End'}, "\t")
+    assert table_of(save(tmp_path, text)).texts("place") == places
+    for others in ({}, {2: '"Hill, north"'}):
+        with pytest.raises(InputError, match="line 252: a quote takes the lines below into one cell"):
+            table_of(save(tmp_path, sightings(strays | others, ",")[0])).texts("place")
+
+
+@pytest.mark.parametrize("delimiter", "\t,")
+@pytest.mark.parametrize(
+    "cell", ["Mill Lane, Flat 2\nLeeds, UK", "a\nb\n\nc", "verse, and more, and more\n" * 50 + "end"]
+)
+def test_a_quoted_cell_keeps_lines_that_have_as_many_delimiters_as_a_row(tmp_path, delimiter, cell):
+    cell = cell.replace(",", delimiter)
+    rows = [["id", "place", "depth"], *([row, cell if row == 5 else "heath", 0.5] for row in range(9))]
+    assert table_of(save(tmp_path, as_csv(rows, delimiter=delimiter))).texts("place")[4:7] == ["heath", cell, "heath"]

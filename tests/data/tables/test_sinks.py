@@ -1,5 +1,7 @@
+import csv
 import datetime
 import decimal
+import json
 import pickle
 import subprocess
 import sys
@@ -9,6 +11,7 @@ import numpy as np
 import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pyproj
 import pytest
 from numpy.testing import assert_array_equal
 from table_files import MATRIX, ROWS, as_csv, learn, read_matrix, save, table_of
@@ -168,3 +171,49 @@ sys.exit("pandas" in sys.modules)
 """
     save(tmp_path, as_csv())
     assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=False).returncode == 0
+
+
+@pytest.mark.parametrize("name", ["out.tsv", "out.csv"])
+def test_rows_with_stray_quotes_are_written_so_that_any_reader_finds_them(tmp_path, name):
+    path = save(tmp_path, 'x\tplace\ty\n1\t"Long Acre\t1\n2\theath\t2\n3\tpipe of 8"\t3\n', "data.tsv")
+    lines = write(path, tmp_path / name).read_text("utf-8").splitlines()
+    places = [row["place"] for row in csv.DictReader(lines, delimiter="\t" if name == "out.tsv" else ",")]
+    assert places == table_of(tmp_path / name).texts("place") == ['"Long Acre', "heath", 'pipe of 8"']
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet", "out.xlsx"])
+def test_far_dates_from_spark_are_learned_and_carried_as_they_are(tmp_path, name):
+    days = np.array(["9999-12-31", "0001-01-01", "2024-02-03"], "datetime64[D]")
+    path, features = tmp_path / "data.parquet", (Feature("until", "date"),)
+    table = pa.table({"x": [1, 2, 3], "until": days.astype("datetime64[us]")})
+    pq.write_table(table, path, use_deprecated_int96_timestamps=True, store_schema=False)
+    assert_array_equal(read_matrix(table_of(path), features)[:, 0], days.astype(int))
+    assert [text[:10] for text in table_of(write(path, tmp_path / name)).texts("until")] == list(days.astype(str))
+
+
+def test_nanoseconds_from_impala_are_kept_and_sparks_list_of_columns_is_not(tmp_path):
+    table = pa.table({"at": pa.array([1_000_000_001, None], pa.timestamp("ns"))})
+    table = table.replace_schema_metadata({"org.apache.spark.sql.parquet.row.metadata": "{}"})
+    pq.write_table(table, tmp_path / "data.parquet", use_deprecated_int96_timestamps=True)
+    written = pq.read_table(write(tmp_path / "data.parquet", tmp_path / "out.parquet"))
+    assert (written["at"], written.schema.metadata or {}) == (table["at"], {})
+
+
+def test_geoparquet_parts_are_described_together(tmp_path):
+    def part(name, kind, box, code):
+        column = {"encoding": "WKB", "crs": pyproj.CRS(code).to_json_dict(), "geometry_types": [kind], "bbox": box}
+        geo = {"version": "1.1.0", "primary_column": "shape", "columns": {"shape": column}}
+        table = pa.table({"shape": [b"\x01"]}).replace_schema_metadata({"geo": json.dumps(geo), "pandas": "{}"})
+        pq.write_table(table, tmp_path / "parts" / name)
+        return column["crs"]
+
+    (tmp_path / "parts").mkdir()
+    crs = part("a.parquet", "Polygon", [0, 0, 1, 1], 32633)
+    part("b.parquet", "Point", [5, 5, 6, 6], 32633)
+    metadata = pq.read_schema(write(tmp_path / "parts", tmp_path / "out.parquet")).metadata
+    assert list(metadata) == [b"geo"]
+    expected = {"encoding": "WKB", "crs": crs, "geometry_types": ["Point", "Polygon"]}
+    assert json.loads(metadata[b"geo"])["columns"] == {"shape": expected}
+    part("c.parquet", "Point", [5, 5, 6, 6], 4326)
+    with pytest.raises(InputError, match=r"c\.parquet differ in the CRS"):
+        write(tmp_path / "parts", tmp_path / "out.parquet")

@@ -2,18 +2,19 @@
 
 import codecs
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from limen.data.tables import records
-from limen.data.tables.arrays import from_texts, join_lines, take
-from limen.data.tables.files import Batch, Piece, TableFile
+from limen.data.tables.arrays import from_texts, join_lines, take, text_scalar
+from limen.data.tables.files import Batch, Partition, Piece, TableFile, beyond
 from limen.data.tables.layout import HEAD_ROWS, Row, find_layout, refuse_totals
 from limen.data.tables.options import TableOptions, compression_of
 from limen.errors import InputError
@@ -34,12 +35,13 @@ class _Span(NamedTuple):
     length: int
     line: int
     data: bytes | None
+    verdicts: Mapping[int, int]  # on quotes, by their record's start; they may rest on lines beyond the span
 
 
 class DelimitedFile(TableFile):
     row_word = "line"
 
-    def __init__(self, path: Path, options: TableOptions) -> None:
+    def __init__(self, path: Path, options: TableOptions, partition: Partition) -> None:
         self.path = path
         self.encoding = "utf-8"  # which leaves the bytes as they are
         self.encoding = codecs.lookup(options.encoding or self._detect_encoding()).name.removesuffix("-sig")
@@ -49,14 +51,19 @@ class DelimitedFile(TableFile):
         head = head[self._start :]
         self.delimiter = options.delimiter_mark or records.find_delimiter(head, complete)
         self.line_end = "\r\n" if b"\r\n" in head[: head.find(b"\n") + 1] else "\n"
+        self._quoting = records.Quoting(head, self.delimiter)
         self._read_layout(head, complete, options.header_line)
-        super().__init__(path, options, pa.schema([(heading, pa.string()) for heading in self._layout.header.cells]))
+        headings = self._layout.header.cells
+        partition = beyond(headings, partition)
+        self._added = [value or "" for value in partition.values()]
+        super().__init__(path, options, pa.schema([(heading, pa.string()) for heading in (*headings, *partition)]))
         self.usual_decimal = "point" if self.delimiter == "," else None
         if self.encoding == "cp1252" and options.encoding is None:
             self.notes.append(f"{path.name} was read as Western European text; if letters look wrong, give --encoding.")
 
     def head(self, position: int) -> Sequence[str]:
-        return [row.cells[position] for row in self._layout.body]
+        added = position - len(self._layout.header.cells)
+        return [row.cells[position] for row in self._layout.body] if added < 0 else [self._added[added]]
 
     def pieces(self, single_batches: bool = False) -> Iterator[Piece]:
         size = self.path.stat().st_size
@@ -68,13 +75,16 @@ class DelimitedFile(TableFile):
             while True:
                 fresh = stream.read(max(piece_bytes, len(rest)))
                 data, complete = rest + fresh, not fresh or (seekable and raw.tell() == size)
-                found = records.scan(data, self.delimiter, complete=complete)
+                found = self._quoting.scan(data, complete)
                 rest = data[found.bytes_read :]
                 if len(rest) > MAX_RECORD_BYTES:
                     raise self._overlong(line + found.lines_read)
                 if len(found.starts):
                     last = self._row(data, found, -1, line)
-                    span = _Span(offset, found.bytes_read, line, None if seekable else data[: found.bytes_read])
+                    judged = found.flaws >= records.DOUBTFUL_QUOTE
+                    verdicts = dict(zip(found.starts[judged].tolist(), found.flaws[judged].tolist(), strict=True))
+                    carried = None if seekable else data[: found.bytes_read]
+                    span = _Span(offset, found.bytes_read, line, carried, verdicts)
                     share, done = (raw.tell() - done) / size, raw.tell()
                     yield Piece(len(found.starts), share, span)
                 offset, line = offset + found.bytes_read, line + found.lines_read
@@ -87,11 +97,20 @@ class DelimitedFile(TableFile):
         if data is None:
             with self._open() as (_, raw):
                 data = raw.read_at(span.length, span.offset)
-        found = records.scan(data, self.delimiter, len(self.schema))
+        found = records.scan(
+            data,
+            self.delimiter,
+            len(self._layout.header.cells),
+            usual_fields=self._quoting.fields if span.verdicts else 0,
+            judge=lambda data, start, end, fields, flaw: span.verdicts.get(start, flaw),
+        )
         if len(found.starts) != piece.rows:
             raise InputError(f"{self.path.name} changed while it was being read; run the command again")
         self._check(found, span.line)
         texts = self._record_texts(data, found, span.line)
+        if self._added:
+            added = text_scalar(records.join(self._added, self.delimiter))
+            texts = pc.binary_join_element_wise(texts, added, text_scalar(self.delimiter))
         yield Batch(self.columns_of(texts, positions), found.lines.astype(np.int64) + span.line, texts)
 
     @contextmanager
@@ -132,7 +151,7 @@ class DelimitedFile(TableFile):
         return head, complete
 
     def _read_layout(self, head: bytes, complete: bool, header_line: int | None) -> None:
-        found = records.scan(head, self.delimiter, complete=complete)
+        found = self._quoting.scan(head, complete)
         if not complete and len(found.starts) < 2:
             raise self._overlong(found.lines_read + 1)
         rows = [self._row(head, found, index, 1) for index in range(min(len(found.starts), HEAD_ROWS))]
@@ -148,7 +167,8 @@ class DelimitedFile(TableFile):
     def _row(self, data: bytes, found: records.Records, index: int, first_line: int) -> Row:
         line = first_line + int(found.lines[index])
         try:
-            return Row(line, records.split(data[found.starts[index] : found.ends[index]].decode(), self.delimiter))
+            text = data[found.starts[index] : found.ends[index]].decode()
+            return Row(line, records.split(text, self.delimiter, found.flaws[index]))
         except UnicodeError as error:
             raise self._undecodable(self.place(line)) from error
 
@@ -157,9 +177,14 @@ class DelimitedFile(TableFile):
             raise InputError(
                 f"{self.place(lines[index])}: a quote is never closed; mend it, or check that the file is whole"
             )
+        for index in np.flatnonzero(flaws == records.DOUBTFUL_QUOTE)[:1]:
+            raise InputError(
+                f"{self.place(lines[index])}: a quote takes the lines below into one cell, but they look like rows; "
+                "delete it if it is stray, or else save the table as Parquet or a workbook"
+            )
 
     def _check(self, found: records.Records, first_line: int) -> None:
-        lines, width = found.lines.astype(np.int64) + first_line, len(self.schema)
+        lines, width = found.lines.astype(np.int64) + first_line, len(self._layout.header.cells)
         self._check_quotes(found.flaws, lines)
         ragged = found.kept_fields != width
         if self._last_can_be_empty:
@@ -185,10 +210,12 @@ class DelimitedFile(TableFile):
             raise self._undecodable(self.place(line)) from error
         if not found.flaws.any():
             return texts
-        # Arrow would take a quote after a space for part of the cell.
+        # Arrow would take a quote after a space for part of the cell, and any reader a stray one for an opening.
         pairs = zip(texts.to_pylist(), found.flaws, strict=True)
         mark = self.delimiter
-        return from_texts([records.join(records.split(text, mark), mark) if flaw else text for text, flaw in pairs])
+        return from_texts(
+            [records.join(records.split(text, mark, flaw), mark) if flaw else text for text, flaw in pairs]
+        )
 
     def columns_of(self, original: pa.Array, positions: Sequence[int]) -> list[pa.Array]:
         if not positions or not len(original):

@@ -1,17 +1,22 @@
 """What the reader of each format provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import pyarrow as pa
 
+from limen.data.pairs import STRATUM_SIZE
+from limen.data.tables.formulas import unescape
 from limen.data.tables.names import Names
 from limen.data.tables.options import TableOptions
 from limen.errors import InputError, listing
 from limen.maths.records import Array
+
+Partition: TypeAlias = Mapping[str, str | None]
+"""The columns that a file's place in a folder stands for, each with its one value."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,8 @@ class TableFile(ABC):
         self.path = path
         self.options = options
         self.schema = schema
-        self.names = Names(schema.names)
+        self.is_sample = any(name.lower().startswith(STRATUM_SIZE) for name in schema.names)
+        self.names = Names(list(map(unescape, schema.names)) if self.is_sample else schema.names)
         self.notes: list[str] = []
         self.habits: dict[Any, str | None] = {}  # what `notation` has found out so far
 
@@ -70,3 +76,8 @@ class TableFile(ABC):
     def columns_of(self, original: Any, positions: Sequence[int]) -> list[pa.Array]:
         """Further columns, from the original of a batch."""
         return [original.column(position) for position in positions]
+
+
+def beyond(headings: Sequence[str], partition: Partition) -> Partition:
+    """Some writers store the columns of the partition in the file as well."""
+    return {name: value for name, value in partition.items() if Names(headings).position(name) is None}

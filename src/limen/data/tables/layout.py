@@ -71,16 +71,16 @@ def _find_header(rows: Sequence[Row], where: str) -> Row:
     lower = rows[len(rows) // 2 :]
     lower = lower[:: len(lower) // 8 + 1]
     full = _full_rows(rows, lower)
-    numeric = _numeric_columns(lower)
+    numeric = numeric_columns(lower)
     if not numeric or len(full) == 1:
         return full[0]
-    if _words_over_numbers(full[0], numeric):  # however few, as where each spans a group of columns
-        wordy = takewhile(lambda row: 2 * len(_words_over_numbers(row, numeric)) > len(numeric), full[1:])
+    if words_over_numbers(full[0], numeric):  # however few, as where each spans a group of columns
+        wordy = takewhile(lambda row: 2 * len(words_over_numbers(row, numeric)) > len(numeric), full[1:])
         return _choose_among([full[0], *wordy], where)
     if _names_an_axis(full[0], full[1:], numeric):
         return full[0]
     for row in rows[: rows.index(full[0])][-1:]:  # a header that leaves several columns unnamed
-        if len(_used(row.cells)) > 1 and len(row.cells) >= len(full[0].cells) and _words_over_numbers(row, numeric):
+        if len(_used(row.cells)) > 1 and len(row.cells) >= len(full[0].cells) and words_over_numbers(row, numeric):
             return row
     raise InputError(
         f"{where}, line {full[0].line}: this looks like data, not column names; "
@@ -96,7 +96,7 @@ def _full_rows(rows: Sequence[Row], lower: Sequence[Row]) -> list[Row]:
     return full or list(rows)
 
 
-def _numeric_columns(rows: Sequence[Row]) -> list[int]:
+def numeric_columns(rows: Sequence[Row]) -> list[int]:
     votes = [0] * max(len(row.cells) for row in rows)
     for row in rows:
         for position, cell in enumerate(row.cells):
@@ -105,7 +105,7 @@ def _numeric_columns(rows: Sequence[Row]) -> list[int]:
     return [position for position, vote in enumerate(votes) if vote > 0]
 
 
-def _words_over_numbers(row: Row, numeric: Sequence[int]) -> list[str]:
+def words_over_numbers(row: Row, numeric: Sequence[int]) -> list[str]:
     cells = (row.cells[position] for position in numeric if position < len(row.cells))
     return [cell for cell in cells if fold(cell) not in MISSING and not looks_like_number(cell)]
 

@@ -1,6 +1,7 @@
 """What a user can say about a table, and which format a file name stands for."""
 
 import codecs
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeAlias
@@ -71,9 +72,17 @@ def format_of(path: Path) -> Format | None:
     return None if compression_of(path) and found != "text" else found
 
 
+def format_in(file: Path) -> Format | None:
+    """The format of an input. Hive and Trino give their Parquet files no suffix, so those go by their first bytes."""
+    if format_of(file) or not (os.access(file, os.R_OK) and file.is_file()):
+        return format_of(file)
+    with file.open("rb") as stream:
+        return "parquet" if stream.read(4) == b"PAR1" else None
+
+
 def is_table(path: str | Path) -> bool:
     """A folder is a table in parts."""
-    return format_of(Path(path)) is not None or Path(path).is_dir()
+    return format_in(Path(path)) is not None or Path(path).is_dir()
 
 
 def check_output(path: str | Path) -> None:

@@ -1,6 +1,6 @@
 """Parquet files, alone or as parts of a partitioned folder."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -10,11 +10,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from limen.data.tables.arrays import text_scalar
-from limen.data.tables.files import Batch, Piece, TableFile
+from limen.data.tables.files import Batch, Partition, Piece, TableFile, beyond
 from limen.data.tables.layout import HEAD_ROWS, MAX_COLUMNS
 from limen.data.tables.options import TableOptions
 from limen.errors import InputError
-from limen.estimators.encoding import is_text
+from limen.estimators.encoding import is_text, view
 
 BATCH_BYTES = 16 << 20
 
@@ -29,18 +29,25 @@ class _Run(NamedTuple):
 
 
 class ParquetFile(TableFile):
-    def __init__(self, path: Path, options: TableOptions, partition: Mapping[str, str | None]) -> None:
+    def __init__(self, path: Path, options: TableOptions, partition: Partition) -> None:
         self.path = path
-        with self._open(None) as file:
-            self._metadata, schema = file.metadata, file.schema_arrow
+        with self._open(None, "us") as file:
+            self._metadata = file.metadata
+        self._int96_unit, is_rounded = self._choose_int96_unit()
+        with self._open(self._metadata, self._int96_unit) as file:
+            schema = file.schema_arrow
         if len(schema) > MAX_COLUMNS:
             raise InputError(f"{path.name} has over {MAX_COLUMNS:,} columns; keep fewer")
         schema = pa.schema([field.with_type(_plain_type(field.type)) for field in schema], schema.metadata)
         self._stored = len(schema)
-        self._partition = {name: value for name, value in partition.items() if name not in schema.names}
+        self._partition = beyond(schema.names, partition)
         for name in self._partition:
             schema = schema.append(pa.field(name, pa.string()))
         super().__init__(path, options, schema)
+        if is_rounded:
+            self.notes.append(
+                f"{path.name} has dates too far off to hold in nanoseconds; they are cut to microseconds."
+            )
         groups = [self._metadata.row_group(index) for index in range(self._metadata.num_row_groups)]
         self._group_rows = [group.num_rows for group in groups]
         row_bytes = sum(group.total_byte_size for group in groups) // max(self._metadata.num_rows, 1)
@@ -77,6 +84,24 @@ class ParquetFile(TableFile):
             yield Batch(batch.columns, line + np.arange(len(batch)), None)
             line += len(batch)
 
+    def _choose_int96_unit(self) -> tuple[str, bool]:
+        """The unit for the timestamps of Spark, Hive and Impala, and whether it loses digits.
+
+        Arrow's nanoseconds wrap round outside the years 1677 to 2262, so they serve only where a value needs them.
+        """
+        names = [column.path for column in self._metadata.schema if column.physical_type == "INT96"]
+        if not names or b"org.apache.spark.version" in (self._metadata.metadata or {}):  # Spark has no nanoseconds
+            return "us", False
+        is_far = is_fine = False
+        with self._open(self._metadata, "us") as coarse, self._open(self._metadata, "ns") as fine:
+            for batches in zip(coarse.iter_batches(columns=names), fine.iter_batches(columns=names), strict=True):
+                for columns in zip(*(batch.columns for batch in batches), strict=True):
+                    if pa.types.is_timestamp(columns[0].type):
+                        micro, nano = (view(column.drop_null(), np.int64) for column in columns)
+                        is_far |= bool((np.abs(micro) >= 2**63 // 1000).any())
+                        is_fine |= bool((micro * 1000 != nano).any())  # both wrap alike
+        return "ns" if is_fine and not is_far else "us", is_fine and is_far
+
     def _runs_of_groups(self) -> Iterator[list[int]]:
         """Small row groups go together, up to the size of a batch."""
         run: list[int] = []
@@ -95,7 +120,7 @@ class ParquetFile(TableFile):
         stored = [headings[position] for position in positions if position < self._stored]
         schema = pa.schema([self.schema[position] for position in positions])
         by_name = len(set(headings)) == len(headings) and len(stored) < self._stored
-        with self._open(self._metadata) as file:
+        with self._open(self._metadata, self._int96_unit) as file:
             for batch in file.iter_batches(rows, run.groups, stored if by_name else None, use_threads=False):
                 columns = [
                     batch.column(headings[position] if by_name else position)
@@ -107,11 +132,16 @@ class ParquetFile(TableFile):
                 yield pa.RecordBatch.from_arrays(columns, schema=schema)
 
     @contextmanager
-    def _open(self, metadata: pq.FileMetaData | None) -> Iterator[pq.ParquetFile]:
+    def _open(self, metadata: pq.FileMetaData | None, int96_unit: str) -> Iterator[pq.ParquetFile]:
         try:
             # Without a buffer size, and with pre-buffering, Arrow holds whole column chunks in memory.
             with pq.ParquetFile(
-                self.path, metadata=metadata, buffer_size=1 << 16, pre_buffer=False, page_checksum_verification=True
+                self.path,
+                metadata=metadata,
+                buffer_size=1 << 16,
+                pre_buffer=False,
+                page_checksum_verification=True,
+                coerce_int96_timestamp_unit=int96_unit,
             ) as file:
                 yield file
         except (OSError, pa.ArrowException, UnicodeError) as error:

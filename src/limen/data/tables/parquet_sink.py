@@ -1,10 +1,12 @@
 """Results as Parquet."""
 
-from collections.abc import Iterator, Mapping
+import json
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +16,7 @@ from limen.data.tables.arrays import from_numpy
 from limen.data.tables.results import Results, Writer, as_text, number_columns, own_columns, result_column
 from limen.data.tables.source import TableBlock, TableSource
 from limen.data.tables.table import Table
+from limen.errors import InputError
 
 _FLOATS = (pa.float32(), pa.float64())
 
@@ -43,7 +46,7 @@ def open_writer(path: Path, source: TableSource, names: Mapping[str, str]) -> It
     table = source.table
     numbers = number_columns(source)
     fields = [pa.field(name, pa.float64() if name in numbers else _common_type(table, name)) for name in table.names]
-    schema = pa.schema(fields, table.parts[0].schema.metadata if len(table.parts) == 1 else None)
+    schema = pa.schema(fields, _metadata(table))
     with closing(_BackgroundWriter(path)) as writer:
         yield _Batches(schema, numbers, names), writer.write
         writer.wait()
@@ -95,6 +98,47 @@ def _open(path: Path, first: pa.RecordBatch) -> pq.ParquetWriter:
     )
 
 
+def _metadata(table: Table) -> dict[bytes, bytes]:
+    """What is true of all the files together."""
+    each = [dict(part.schema.metadata or {}) for part in table.parts]
+    merged = _agreed(each)
+    merged.pop(b"org.apache.spark.sql.parquet.row.metadata", None)  # Spark would see only the columns listed there
+    if len(each) > 1:
+        merged.pop(b"pandas", None)  # its index and types are those of one file
+        if any(b"geo" in metadata for metadata in each):
+            merged[b"geo"] = _merge_geo(table, [json.loads(metadata.get(b"geo", "{}")) for metadata in each])
+    return merged
+
+
+def _agreed(each: Sequence[dict[Any, Any]]) -> dict[Any, Any]:
+    return {key: value for key, value in each[0].items() if all(key in one and one[key] == value for one in each)}
+
+
+def _merge_geo(table: Table, each: Sequence[dict[str, Any]]) -> bytes:
+    """GeoParquet's description of the geometry. A bounding box is optional, and stays only if all files have it."""
+    from pyproj import CRS
+
+    def meaning(column: dict[str, Any]) -> tuple[Any, ...]:
+        crs = column.get("crs", "OGC:CRS84")
+        crs = crs and CRS(crs)
+        if crs and crs.equals("OGC:CRS84", ignore_axis_order=True):  # GeoParquet always puts the longitude first
+            crs = CRS("OGC:CRS84")
+        return column["encoding"], column.get("edges", "planar"), column.get("epoch"), crs
+
+    meanings = [{name: meaning(column) for name, column in geo.get("columns", {}).items()} for geo in each]
+    for file in (file for file, own in zip(table.files, meanings, strict=True) if own != meanings[0]):
+        raise InputError(
+            f"{table.files[0]} and {file} differ in the CRS or encoding of their geometry; convert one to match"
+        )
+    merged = {}
+    for name, first in each[0]["columns"].items():
+        columns = [geo["columns"][name] for geo in each]
+        types = [column.get("geometry_types") for column in columns]  # none stands for any
+        merged[name] = _agreed(columns) | {key: first[key] for key in {"crs"} & first.keys()}
+        merged[name]["geometry_types"] = sorted(set().union(*types)) if all(types) else []
+    return json.dumps(each[0] | {"columns": merged}).encode()
+
+
 def _common_type(table: Table, name: str) -> pa.DataType:
     """The type that holds the column of every file."""
     schemas = [pa.schema([(name, part.schema[part.position(name)].type)]) for part in table.parts]
@@ -107,4 +151,7 @@ def _common_type(table: Table, name: str) -> pa.DataType:
 def _as_type(column: pa.Array, kind: pa.DataType) -> pa.Array:
     if column.type == kind:
         return column
-    return as_text(column) if kind == pa.string() else column.cast(kind)
+    try:
+        return as_text(column) if kind == pa.string() else column.cast(kind)
+    except pa.ArrowInvalid as error:
+        raise InputError(f"the files give a column types that no one type holds ({error}); write .csv") from error

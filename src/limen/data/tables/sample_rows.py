@@ -78,7 +78,7 @@ def write_sample(path: Path, decisions: LabelColumn, classes: Classes, counts: A
         draw.add(positions)
     numbers, strata = draw.drawn()
     source, lines = TableSource(decisions.table, ()), {}
-    with open_sink(path, source, [ROW, STRATUM, STRATUM_SIZE, TRUTH]) as sink:
+    with open_sink(path, source, [ROW, STRATUM, STRATUM_SIZE, TRUTH], to_label=True) as sink:
         for piece in source.pieces():
             here = np.flatnonzero((numbers >= piece.first_row) & (numbers < piece.first_row + piece.rows))
             if not len(here):

@@ -19,17 +19,28 @@ class TableSink(NamedTuple):
 
 
 @contextmanager
-def open_sink(path: str | Path, source: TableSource, results: Sequence[str]) -> Iterator[TableSink]:
-    """The format follows the name. `names` says under which name each of the results is written."""
+def open_sink(
+    path: str | Path, source: TableSource, results: Sequence[str], to_label: bool = False
+) -> Iterator[TableSink]:
+    """The format follows the name. `names` says under which name each of the results is written.
+
+    A file `to_label` will be opened in a spreadsheet, so none of its text may pass for a formula.
+    """
     path = Path(path)
     check_output(path)
     names = result_names(source.table, results)
     match format_of(path):
         case "text":
-            from limen.data.tables.text_sink import open_writer
+            from limen.data.tables import text_sink
+
+            writer = text_sink.open_writer(path, source, names, to_label)
         case "parquet":
-            from limen.data.tables.parquet_sink import open_writer
+            from limen.data.tables import parquet_sink
+
+            writer = parquet_sink.open_writer(path, source, names)
         case _:
-            from limen.data.tables.workbook_sink import open_writer
-    with open_writer(path, source, names) as (encode, write):
+            from limen.data.tables import workbook_sink
+
+            writer = workbook_sink.open_writer(path, source, names)
+    with writer as (encode, write):
         yield TableSink(encode, write, names)

@@ -1,17 +1,19 @@
 """One table, in one file or several."""
 
 import os
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from urllib.parse import unquote
 
 import numpy as np
+import pyarrow as pa
 
+from limen.data.tables.arrays import from_texts
 from limen.data.tables.cells import Cells
-from limen.data.tables.files import Piece, TableFile
-from limen.data.tables.options import DEFAULTS, FORMATS, TableOptions, format_of
+from limen.data.tables.files import Partition, Piece, TableFile
+from limen.data.tables.folders import files_in
+from limen.data.tables.formulas import unescape
+from limen.data.tables.options import DEFAULTS, FORMATS, TableOptions, format_in, format_of
 from limen.errors import InputError, listing
 from limen.maths.records import Doubles
 
@@ -59,7 +61,9 @@ class Table:
         positions = {name: part.position(name) for name in names}
         wanted = sorted(set(positions.values()))
         for batch in part.read(piece, wanted):
-            columns = dict(zip(wanted, batch.columns, strict=True))
+            columns = dict(
+                zip(wanted, map(_unescaped, batch.columns) if part.is_sample else batch.columns, strict=True)
+            )
             yield Cells(part, {name: columns[at] for name, at in positions.items()}, batch.lines, batch.original)
 
     def cells(self, names: Sequence[str]) -> Iterator[Cells]:
@@ -81,8 +85,10 @@ def open_table(paths: Sequence[str | Path], options: TableOptions = DEFAULTS) ->
     given = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100  (resolving a link could change the suffix)
     if not given:
         raise InputError("no table was given")
-    parts = [_open_file(file, _partition(file, path), options) for path in given for file in _files_in(path)]
-    if len({part.path for part in parts}) < len(parts):
+    parts = [_open_file(file, partition, options) for path in given for file, partition in files_in(path)]
+    if options.sheet is not None and not any(format_of(part.path) == "workbook" for part in parts):
+        raise InputError(f"{given[0].name} is no workbook, so it has no sheet {options.sheet!r}; leave that option out")
+    if len({part.path.resolve() for part in parts}) < len(parts):
         raise InputError("a file is given twice, so its rows would count double; give each once")
     for part in parts[1:]:
         for one, other in ((parts[0], part), (part, parts[0])):
@@ -93,43 +99,19 @@ def open_table(paths: Sequence[str | Path], options: TableOptions = DEFAULTS) ->
     return Table(given[0].name + (" and the other files" if len(given) > 1 else ""), tuple(parts), options)
 
 
-def _files_in(path: Path) -> list[Path]:
-    if not path.is_dir():
-        if not path.is_file():
-            raise InputError(f"{path} is not a regular file" if path.exists() else f"{path} does not exist")
-        return [path]
-    # Spark, Excel and macOS leave files of their own under such names.
-    shown = (file for file in path.rglob("*") if not any(map(_is_aside, file.relative_to(path).parts)))
-    files = [file for file in shown if format_of(file) and file.is_file()]
-    files = [file for file in files if format_of(file) == "parquet"] or files
-    if not files:
-        raise InputError(f"the folder {path} holds no table")
-    return sorted(files, key=_in_natural_order)
+def _unescaped(column: pa.Array) -> pa.Array:
+    return (
+        from_texts([text and unescape(text) for text in column.to_pylist()]) if column.type == pa.string() else column
+    )
 
 
-def _is_aside(name: str) -> bool:
-    return name.startswith((".", "_", "~$")) and "=" not in name
-
-
-def _in_natural_order(path: Path) -> list[str]:
-    """So that part.2 comes before part.10."""
-    return [re.sub(r"\d+", lambda digits: digits[0].zfill(20), name) for name in path.parts]
-
-
-def _partition(file: Path, root: Path) -> dict[str, str | None]:
-    """The columns that folder names such as year=2024 stand for."""
-    pairs = (name.partition("=") for name in file.relative_to(root).parts[:-1])
-    values = {unquote(name): unquote(value) for name, equals, value in pairs if equals}
-    return {name: None if value == "__HIVE_DEFAULT_PARTITION__" else value for name, value in values.items()}
-
-
-def _open_file(path: Path, partition: dict[str, str | None], options: TableOptions) -> TableFile:
+def _open_file(path: Path, partition: Partition, options: TableOptions) -> TableFile:
     # Each format's libraries take a noticeable part of a small job to import.
-    match format_of(path):
+    match format_in(path):
         case "text":
             from limen.data.tables.delimited import DelimitedFile
 
-            return DelimitedFile(path, options)
+            return DelimitedFile(path, options, partition)
         case "parquet":
             from limen.data.tables.parquet import ParquetFile
 
@@ -137,5 +119,5 @@ def _open_file(path: Path, partition: dict[str, str | None], options: TableOptio
         case "workbook":
             from limen.data.tables.workbook import WorkbookFile
 
-            return WorkbookFile(path, options)
+            return WorkbookFile(path, options, partition)
     raise InputError(f"{path.name} is not a table that limen reads; its name should end in {', '.join(FORMATS)}")

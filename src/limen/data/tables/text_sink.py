@@ -12,8 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from limen.data.tables import records
-from limen.data.tables.arrays import holds_any, join_lines, text_scalar
+from limen.data.tables.arrays import from_texts, holds_any, join_lines, text_scalar
 from limen.data.tables.delimited import DelimitedFile
+from limen.data.tables.formulas import escape
 from limen.data.tables.notation import decimal_in_use
 from limen.data.tables.options import compression_of, suffix_of
 from limen.data.tables.results import Results, Writer, as_text, own_columns, result_column
@@ -35,6 +36,7 @@ class _Lines:
     results: tuple[str, ...]
     compression: str | None
     delimiter: str
+    to_label: bool
     line_end: str = "\n"
     encoding: str = "utf-8"
     decimal_comma: bool = False
@@ -46,7 +48,13 @@ class _Lines:
         else:
             columns = [self._cells(column) for column in own_columns(block, self.names)]
         columns += [self._cells(result_column(results[name])) for name in self.results]
+        if self.to_label:
+            rows = pc.binary_join_element_wise(*columns, text_scalar(self.delimiter), null_handling="replace")
+            columns = [from_texts([self.record(records.split(row, self.delimiter)) for row in rows.to_pylist()])]
         return self.to_bytes(join_lines(columns, self.delimiter, self.line_end))
+
+    def record(self, cells: list[str]) -> str:
+        return records.join(list(map(escape, cells)) if self.to_label else cells, self.delimiter)
 
     def to_bytes(self, utf8: bytes | pa.Buffer) -> bytes | pa.Buffer:
         data = utf8
@@ -73,9 +81,10 @@ class _Lines:
 
 
 @contextmanager
-def open_writer(path: Path, source: TableSource, names: Mapping[str, str]) -> Iterator[Writer]:
+def open_writer(path: Path, source: TableSource, names: Mapping[str, str], to_label: bool) -> Iterator[Writer]:
     table, first = source.table, source.table.parts[0]
-    lines = _Lines(table.names, tuple(names), compression_of(path), "\t" if suffix_of(path) == ".tsv" else ",")
+    delimiter = "\t" if suffix_of(path) == ".tsv" else ","
+    lines = _Lines(table.names, tuple(names), compression_of(path), delimiter, to_label)
     mark = ""
     if isinstance(first, DelimitedFile):
         lines = _in_the_manner_of(first, lines, path)
@@ -85,7 +94,7 @@ def open_writer(path: Path, source: TableSource, names: Mapping[str, str]) -> It
             lines, mark = replace(lines, encoding=lines.encoding + "-le"), "\ufeff"
         elif first.has_mark:
             mark = "\ufeff"
-    header = records.join([*first.schema.names, *names.values()], lines.delimiter)
+    header = lines.record([*first.schema.names, *names.values()])
     with path.open("wb") as file:
         file.write(lines.to_bytes((mark + header + lines.line_end).encode()))
         yield lines, file.write

@@ -12,7 +12,7 @@ import pyarrow as pa
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from limen.data.tables.arrays import from_numpy, from_texts
-from limen.data.tables.files import Batch, Piece, TableFile
+from limen.data.tables.files import Batch, Partition, Piece, TableFile, beyond
 from limen.data.tables.layout import HEAD_ROWS, Row, find_layout, refuse_totals
 from limen.data.tables.names import Names
 from limen.data.tables.options import TableOptions
@@ -26,7 +26,7 @@ _PIECE_CELLS = 200_000
 
 
 class WorkbookFile(TableFile):
-    def __init__(self, path: Path, options: TableOptions) -> None:
+    def __init__(self, path: Path, options: TableOptions, partition: Partition) -> None:
         self.rows_by_line = _read_rows(path, options.sheet)
         head = [Row(line, list(map(_text, row))) for line, row in islice(self.rows_by_line.items(), HEAD_ROWS)]
         header, body = find_layout(head, options.header_line, path.name)
@@ -36,9 +36,12 @@ class WorkbookFile(TableFile):
         columns = [_column(cells, options.decimal) for cells in zip(*rows, strict=True)]
         while len(columns) > len(header.cells) and columns[-1].null_count == len(rows):
             columns.pop()
-        self._cells = pa.RecordBatch.from_arrays(
-            columns, names=header.cells + [""] * (len(columns) - len(header.cells))
-        )
+        headings = header.cells + [""] * (len(columns) - len(header.cells))
+        partition = beyond(headings, partition)
+        for row in rows:
+            row[len(columns) :] = partition.values()
+        columns += [from_texts([value] * len(rows)) for value in partition.values()]
+        self._cells = pa.RecordBatch.from_arrays(columns, names=[*headings, *partition])
         super().__init__(path, options, self._cells.schema)
 
     def head(self, position: int) -> Sequence[str]:

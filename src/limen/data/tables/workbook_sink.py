@@ -114,7 +114,10 @@ def _values(column: pa.Array) -> list[Any]:
         column = column.cast(pa.string()).cast(pa.float64())
     elif pa.types.is_timestamp(column.type):
         column = column.cast(pa.timestamp("us", column.type.tz), safe=False)
-    return (column if is_simple(column.type) else as_text(column)).to_pylist()
+    try:
+        return (column if is_simple(column.type) else as_text(column)).to_pylist()
+    except OverflowError:  # a date outside Python's years 1 to 9999
+        return as_text(column).to_pylist()
 
 
 def _is_exact_number(value: Any) -> bool:
@@ -125,5 +128,7 @@ def _is_exact_number(value: Any) -> bool:
 
 
 def _is_plain_time(value: Any) -> bool:
-    """Excel has no time zones and no dates before 1900."""
+    """Excel has no time zones and no dates before 1900, and would round the last instant of 9999 out of range."""
+    if isinstance(value, datetime.datetime) and value.year == datetime.MAXYEAR and value.microsecond:
+        return False
     return getattr(value, "tzinfo", None) is None and getattr(value, "year", 1900) >= 1900
