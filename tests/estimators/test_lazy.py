@@ -84,3 +84,24 @@ def test_a_large_array_is_sampled_by_class_whatever_its_chunks(monkeypatch):
 def test_rows_and_labels_of_different_lengths_are_refused():
     with pytest.raises(ValueError, match=r"inconsistent numbers of samples: \[10, 8\]"):
         limen.BoundaryClassifier().fit(da.zeros((10, 2)), da.arange(8) % 2)
+
+
+def merged_frame():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"key": rng.permutation(3000), "x": rng.normal(size=3000), "z": rng.normal(size=3000)})
+    outcomes = rows[["key"]].assign(y=rows.x > 0.5).sort_values("key", ignore_index=True)
+    return rows, dd.from_pandas(rows, npartitions=6).merge(dd.from_pandas(outcomes, npartitions=6), on="key")
+
+
+def test_rows_keep_their_labels_through_a_shuffle():
+    rows, merged = merged_frame()
+    for _ in range(3):
+        rule = limen.BoundaryClassifier(basis="linear").fit(merged[["x", "z"]], merged.y, groups=merged.key // 2)
+        assert rule.score(rows[["x", "z"]], rows.x > 0.5) > 0.99
+
+
+def test_rows_and_labels_from_different_shuffles_are_refused():
+    _, merged = merged_frame()
+    for X, y in ((merged[["x", "z"]].values, merged.y.values), (merged[["x", "z"]], merged.y.compute())):
+        with pytest.raises(limen.InputError, match="no common order"):
+            limen.BoundaryClassifier().fit(X, y)

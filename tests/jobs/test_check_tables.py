@@ -159,3 +159,24 @@ def test_an_option_that_the_format_has_no_use_for_is_refused(option):
     pq.write_table(pa.table(decided(50)), "result.parquet")
     with pytest.raises(limen.InputError, match=next(iter(option)).replace("_", "-")):
         limen.sample("result.parquet", "review.csv", **option)
+
+
+def test_costs_for_a_class_that_does_not_occur_are_noted_by_check_and_refused_by_fit():
+    path = write_table("result.csv", decided(300, ("good", "bad")))
+    Path("costs.csv").write_text("true,bad,good,fair\nbad,0,5,1\ngood,1,0,1\nfair,1,1,0\n")
+    assert "'fair' play no part" in limen.check(path, label="outcome", costs="costs.csv")["notes"][-1]
+    with pytest.raises(limen.InputError, match="has a column for 'fair'"):
+        limen.fit(path, label="outcome", costs="costs.csv")
+
+
+@pytest.mark.parametrize("job", [limen.fit, limen.check])
+@pytest.mark.parametrize("costs", [None, "bad as good=5", "bad as good=income"])
+def test_a_sheet_of_costs_needs_a_workbook(job, costs):
+    with pytest.raises(limen.InputError, match="--costs-sheet needs"):
+        job(write_table("result.csv", decided(50)), label="outcome", costs=costs, costs_sheet="Costs")
+
+
+def test_an_option_may_serve_the_second_table_alone():
+    pq.write_table(pa.table(decided(50)), "result.parquet")
+    truth = write_table("truth.csv", table_columns(50))
+    assert limen.check("result.parquet", truth, label="outcome", class_="bad", delimiter=",")["labels"]["used"] == 50

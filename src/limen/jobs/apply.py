@@ -9,7 +9,7 @@ from limen.data.staging import PathLike
 from limen.jobs import summaries
 from limen.jobs.drift import of_scene
 from limen.jobs.job import Job, Progress, Writers, start_job
-from limen.jobs.opening import open_table_of
+from limen.jobs.opening import open_tables
 from limen.jobs.outputs import Decided, Outputs
 from limen.jobs.reading import Data, Reading, ReadingOptions, sort_out
 from limen.jobs.result import Result
@@ -81,9 +81,9 @@ def _apply_to_scene(
     from limen.jobs.decide_scene import decide_scene
 
     checking = job.mapper("Checking the bands")
-    scene = open_matching(reading.data, saved.model.features, saved.bands, reading.scene_options, checking)
+    scene = open_matching(reading.data, saved.model.features, saved.bands, reading.scene_options, checking, force)
     job.staging.protect(scene.files)
-    drift = saved.model.profile and of_scene(saved.model, scene, force, checking)
+    drift = of_scene(saved.model, scene, force, checking) if saved.model.profile else None
     return scene, replace(decide_scene(job, saved, scene, outputs, drift), notes=tuple(scene.notes))
 
 
@@ -98,7 +98,7 @@ def _apply_to_table(
         "this model lets neighbouring pixels help decide, and rows of a table have none; "
         "run find again with --no-neighbours",
     )
-    options = reading.table_options
-    table = open_table_of(job, reading.paths, replace(options, missing=(*saved.missing, *options.missing)))
+    missing = (*saved.missing, *reading.table_options.missing)
+    table, _ = open_tables(job, replace(reading, options={**reading.options, "missing": missing}))
     decided = decide_table(job, saved.model, TableSource(table, saved.model.features), outputs, True, force)
     return table, replace(decided, notes=(*table.notes, *decided.notes))

@@ -9,7 +9,7 @@ import numpy as np
 from limen.data.pairs import Pairs
 from limen.data.scenes.options import LabelOptions
 from limen.data.staging import PathLike
-from limen.data.tables.costs import cost_columns, read_costs, read_entries
+from limen.data.tables.costs import cost_columns, read_costs, read_entries, require_costs_workbook
 from limen.data.tables.labels import label_key
 from limen.data.tables.options import TableOptions, is_table
 from limen.errors import InputError
@@ -19,7 +19,7 @@ from limen.jobs.check_summary import of_check
 from limen.jobs.check_words import check_words
 from limen.jobs.class_matching import Matching, match_classes
 from limen.jobs.job import Job, Progress, Writers, start_job
-from limen.jobs.opening import open_table_of
+from limen.jobs.opening import open_tables
 from limen.jobs.reading import Reading, TableReading, sort_out
 from limen.jobs.result import Result
 from limen.maths.accuracy import Observations
@@ -76,6 +76,7 @@ def check(
     """
     arguments = summaries.arguments(locals())
     require(design in (None, *get_args(Design)), f"--design is {design!r}; choose random or chosen")
+    require_costs_workbook(costs, costs_sheet)
     by_row = costs is not None and not is_table(costs) and bool(cost_columns(costs))
     reading = sort_out(result, options, TableReading)
     reading.refuse(on_tables={"examples_crs": examples_crs}, on_scenes={"column": column, "key": key})
@@ -100,7 +101,9 @@ def check(
             )
             matrix = _mean_row_costs(job, reading, str(costs), (str(label), column or "predicted"), pairs, matching)
         else:
-            matrix = read_costs(costs, matching.classes, TableOptions(sheet=costs_sheet)) if costs else None
+            notes = list(matching.notes)
+            matrix = read_costs(costs, matching.classes, TableOptions(sheet=costs_sheet), notes) if costs else None
+            matching = matching._replace(notes=tuple(notes))
         summary = of_check(pairs, matching, standing, matrix, str(result), where)
         return job.finish(Result(summary, check_words(summary), arguments, draw=Checked(pairs, matching)))
 
@@ -129,8 +132,7 @@ def _pair_table(
     from limen.data.tables.sample_rows import count_decisions
 
     require(truth is None or is_table(truth), f"{truth} is no table; the truth for a table is rows")
-    table = open_table_of(job, reading.paths, reading.table_options)
-    known = None if truth is None else open_table_of(job, [truth], replace(reading.table_options, sheet=sheet))
+    table, known = open_tables(job, reading, truth, sheet)
     return pair_table(*count_decisions(table, column), known, label, key)
 
 
@@ -141,7 +143,7 @@ def _mean_row_costs(
 
     sides = zip(columns, (pairs.labels, pairs.decided.names), (matching.truths, matching.decisions), strict=True)
     classes = {name: dict(zip(map(label_key, labels), places, strict=True)) for name, labels, places in sides}
-    table = open_table_of(job, reading.paths, reading.table_options)
+    table, _ = open_tables(job, reading)
     return mean_costs(table, read_entries(costs, matching.classes, table.options), classes, len(matching.classes))
 
 

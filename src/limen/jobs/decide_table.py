@@ -86,7 +86,7 @@ class _Decide:
             self.encode(block, results),
             np.bincount(found, minlength=2),
             block.unseen,
-            self.profile and look_at(self.profile, block.rows),
+            look_at(self.profile, block.rows) if self.profile else None,
             finder.tally(scores[~block.examples]),
             int(np.count_nonzero(found & block.examples)),
         )
@@ -100,5 +100,8 @@ class _Decide:
         }
         counts = np.bincount(decisions, minlength=len(rule.classes))
         return _Finished(
-            self.encode(block, results), counts, block.unseen, self.profile and look_at(self.profile, block.rows)
+            self.encode(block, results),
+            counts,
+            block.unseen,
+            look_at(self.profile, block.rows) if self.profile else None,
         )

@@ -10,7 +10,7 @@ from limen.data.staging import PathLike
 from limen.jobs import summaries
 from limen.jobs.drift import remembering_scene
 from limen.jobs.job import Job, Progress, Writers, start_job
-from limen.jobs.opening import open_labelled_scene, open_table_of
+from limen.jobs.opening import open_labelled_scene, open_tables
 from limen.jobs.outputs import Outputs
 from limen.jobs.reading import Data, LearningOptions, Reading, sort_out
 from limen.jobs.result import Result
@@ -135,8 +135,7 @@ def _find_in_table(
     from limen.data.tables.source import TableSource
     from limen.jobs.decide_table import decide_table
 
-    table = open_table_of(job, reading.paths, reading.table_options)
-    known = None if examples is None else open_table_of(job, [examples], reading.examples_options)
+    table, known = open_tables(job, reading, examples, reading.options.get("examples_sheet"))
     draw = sample_for_find(
         table,
         examples=known,

@@ -5,11 +5,12 @@ from typing import Any, Unpack
 
 from limen.data.model_file import SavedModel, write_model
 from limen.data.staging import PathLike
+from limen.data.tables.costs import read_costs, require_costs_workbook
 from limen.data.tables.options import TableOptions
 from limen.jobs import summaries
 from limen.jobs.drift import remembering_scene
 from limen.jobs.job import Job, Progress, Writers, start_job
-from limen.jobs.opening import open_labelled_scene, open_table_of
+from limen.jobs.opening import open_labelled_scene, open_tables
 from limen.jobs.outputs import Outputs
 from limen.jobs.reading import Data, LearningOptions, Reading, sort_out
 from limen.jobs.result import Result
@@ -87,6 +88,7 @@ def fit(
         isinstance(costs, PathLike | None),
         f'costs is a {type(costs).__name__}; name a file, or write them as text such as "bad as good=5"',
     )
+    require_costs_workbook(costs, costs_sheet)
     written, cost_options = {**outputs.paths, "model": model}, TableOptions(sheet=costs_sheet)
     inputs = [*reading.paths, examples, costs]
     with start_job(written.values(), inputs, overwrite, scheduler, progress, writers) as job:
@@ -114,7 +116,6 @@ def _fit_scene(
 ) -> Learned:
     from limen.data.scenes.matching import describe_bands
     from limen.data.scenes.sampling import sample_for_fit
-    from limen.data.tables.costs import read_costs
     from limen.jobs.decide_scene import decide_scene
 
     scene, labels = open_labelled_scene(job, reading, examples, label)
@@ -142,8 +143,8 @@ def _fit_table(
     from limen.data.tables.source import TableSource
     from limen.jobs.decide_table import decide_table
 
-    table = open_table_of(job, reading.paths, reading.table_options)
-    labelled = table if examples is None else open_table_of(job, [examples], reading.examples_options)
+    table, known = open_tables(job, reading, examples, reading.options.get("examples_sheet"))
+    labelled = known or table
     require(columns["label"] is not None, f"name the column of {labelled.name} that holds the classes with --label")
     draw = sample_for_fit(labelled, **columns, max_rows=MAX_ROWS, seed=settings.seed, map_pieces=job.mapper("Sampling"))
     source = TableSource(table, draw.columns.features)

@@ -1,7 +1,7 @@
 """The options that say how files are read, sorted out by the kind of data."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias, TypedDict
 
@@ -67,11 +67,6 @@ class Reading:
     @property
     def table_options(self) -> TableOptions:
         return TableOptions(**{name: self.options[name] for name in _FOR_TABLES if name in self.options})
-
-    @property
-    def examples_options(self) -> TableOptions:
-        """For a second table, which may be another sheet of the same workbook."""
-        return replace(self.table_options, sheet=self.options.get("examples_sheet"))
 
     @property
     def scene_options(self) -> SceneOptions:

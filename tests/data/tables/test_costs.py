@@ -3,7 +3,6 @@ from numpy.testing import assert_array_equal
 from table_files import save
 
 from limen.data.tables.costs import read_costs
-from limen.data.tables.options import TableOptions
 from limen.errors import InputError
 
 CLASSES = ("bad", "good")
@@ -83,9 +82,3 @@ def test_decisions_made_already_may_lack_a_class_but_not_a_further_decision(tmp_
     assert notes == ["The costs for 'fair' play no part, as no such class occurs."]
     with pytest.raises(InputError, match="has a column for 'refer'"):
         read_costs(save(tmp_path, "true,bad,good,refer\nbad,0,5,1\ngood,1,0,1\n"), CLASSES, notes=[])
-
-
-def test_a_sheet_of_costs_needs_a_workbook(tmp_path):
-    for costs in (None, "bad as good=5", save(tmp_path, "true,bad,good\nbad,0,5\ngood,1,0\n")):
-        with pytest.raises(InputError, match="workbook"):
-            read_costs(costs, CLASSES, TableOptions(sheet="Costs"))

@@ -35,9 +35,17 @@ def describe_bands(scene: Scene, map: Map = map) -> BandSet:
 
 
 def open_matching(
-    data: Any, features: Features, bands: BandSet | None, options: SceneOptions = AS_DECLARED, map: Map = map
+    data: Any,
+    features: Features,
+    bands: BandSet | None,
+    options: SceneOptions = AS_DECLARED,
+    map: Map = map,
+    force: bool = False,
 ) -> Scene:
-    """Open a scene for a model. `--bands` vouches for the order, and `--scale` or `--offset` for the scale."""
+    """Open a scene for a model. `--bands` vouches for the order, and `--scale` or `--offset` for the scale.
+
+    `force` does for both.
+    """
     for feature in features:
         require(feature.kind == "number", f"the model needs the {feature.kind} {feature.name!r}; apply it to a table")
     inputs, names = open_inputs(data), tuple(feature.name for feature in features)
@@ -47,7 +55,9 @@ def open_matching(
     by_position = not (options.bands or by_name)
     notes = ["The bands were matched to the model's by position, not by name."] * (by_position and len(names) > 1)
     if bands is not None:
-        _check_values(scene, bands, by_position, options.scale is None and options.offset is None, map)
+        _check_values(
+            scene, bands, by_position and not force, options.scale is None and options.offset is None and not force, map
+        )
         if (bands.had_mask_file and not scene.screens) or len(scene.mask_bands) < len(bands.masks):
             notes.append("The model was learned under a --mask or --area that is not in force here.")
     return replace(scene, names=names, notes=(*scene.notes, *notes))

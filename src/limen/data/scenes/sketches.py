@@ -51,12 +51,12 @@ def check_scale(found: Doubles, learned: Doubles, scene: Scene) -> None:
         factor = 10 ** np.round(np.median(ratios)) * (1 if used is None else used[0, band])
         remedy = f"give the --scale that converts it, perhaps {factor:g}"
     elif np.abs(ratios).max() > np.log10(SCALE_OF_ONE):
-        remedy = "convert that band, or give --scale if the units agree"
+        remedy = "convert that band, or give --force if the units agree"
     elif shift := _common_shift(found[comparable], learned[comparable]):
         size = float(f"{shift:.2g}")
-        remedy = f"every band is off by about {size:g}; undo that with --offset or --scale, or give --offset 0"
+        remedy = f"every band is off by about {size:g}; undo that with --offset or --scale, or give --force"
     elif ((found[:, 0] > learned[:, -1]) | (found[:, -1] < learned[:, 0]))[comparable].all():
-        remedy = "give the --scale and --offset that convert it, also if they are 1 and 0"
+        remedy = "give the --scale and --offset that convert it, or --force"
     else:
         return
     raise InputError(

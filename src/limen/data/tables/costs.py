@@ -31,8 +31,6 @@ def read_costs(
     With `notes`, the decisions are made already, so a file may have further classes, which are noted there.
     """
     entries = read_entries(costs, classes, options, notes)
-    if options.sheet is not None and (costs is None or not is_table(costs)):
-        raise InputError("--costs-sheet needs --costs to name a workbook; leave it out")
     if columns := [cost for cost in entries.values() if isinstance(cost, str)]:
         raise InputError(f"--costs: {quoted(columns[0])} is neither a number nor a column of the table")
     matrix = fixed_costs(entries, len(classes))
@@ -43,6 +41,11 @@ def read_costs(
         )
     check_costs(matrix, len(classes))
     return matrix
+
+
+def require_costs_workbook(costs: str | Path | None, sheet: str | None) -> None:
+    if sheet is not None and (costs is None or not is_table(costs)):
+        raise InputError("--costs-sheet needs --costs to name a workbook; leave it out")
 
 
 def cost_columns(costs: str | Path | None) -> list[str]:

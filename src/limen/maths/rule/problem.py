@@ -78,7 +78,9 @@ class Problem:
         differs = (table[:, 1:] != table[:, :-1]) & ~(np.isnan(table[:, 1:]) & np.isnan(table[:, :-1]))
         patterns = np.cumsum(np.r_[0, differs.any(axis=0)])
         _, firsts, copies = np.unique(patterns * len(self) + groups, return_index=True, return_inverse=True)
-        return replace(ordered.take(firsts), weights=np.bincount(copies, ordered.weights), groups=groups[firsts])
+        return replace(
+            ordered.take(firsts), weights=np.bincount(copies, ordered.weights).astype(float), groups=groups[firsts]
+        )
 
 
 def affordable_rows(width: int) -> int:
