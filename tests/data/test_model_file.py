@@ -89,7 +89,7 @@ def test_a_damaged_model_is_refused_or_only_does_arithmetic(model, tmp_path):
         (lambda text: b"\x80\x04" + text, "is no limen model"),
         (lambda text: b'{"type": "FeatureCollection"}', "is JSON but no limen model"),
         (lambda text: b'{"a":' * 100_000, "is damaged"),
-        (lambda text: text.replace(b'"version":1', b'"version":2,"novel":0'), "format version 2.*upgrade limen"),
+        (lambda text: text.replace(b'"version":1', b'"version":3,"novel":0'), "format version 3.*upgrade limen"),
         (lambda text: text.replace(b'"features"', b'"feature"'), r"is damaged .*`feature`.*\$.model"),
         (lambda text: text.replace(b"income", b"inc\xffme"), "is damaged"),
     ],

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from job_inputs import SHAPE, lake, read_table, scene_values, write_labels, write_scene, write_table
 from rasterio.transform import from_origin
@@ -33,13 +33,14 @@ def assert_one_table(found, share, figures):
 
 
 @given(st.lists(INNER, min_size=3, max_size=3), st.lists(FRACTION, min_size=6, max_size=6), INNER, st.booleans())
+@settings(max_examples=400)
 def test_no_evidence_can_give_figures_that_contradict(shares, fractions, area_ratio, as_ranges):
     (low, share, high), (members, accepted, in_core, written, *misses) = sorted(shares), fractions
     rates = Rates(0.5, members, accepted), Rates(0.6, 0.5, share / 2), Rates(0.7, 0.4, 0.1)
     evidence = Evidence(share, (low, high), *rates, tuple(sorted(misses)) if as_ranges else None, None, ())
     hectares = written * area_ratio, (1 - written) * (1 - area_ratio)
     for output, found in ((Output(written), written), (Output(written, hectares), hectares[0] / sum(hectares))):
-        figures = evidence.assess(accepted, in_core, 0.1, output)
+        figures = evidence.assess(output._replace(gain=written - accepted), in_core, 0.1)
         assert_one_table(found, figures.share, {name: getattr(figures, name) for name in figures.__struct_fields__})
 
 

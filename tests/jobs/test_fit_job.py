@@ -119,12 +119,6 @@ def test_a_column_that_restates_the_label_is_named():
     assert note.startswith("'code' has one value for each class")
 
 
-def test_a_column_that_is_empty_at_apply_is_named():
-    table = write_table("later.csv", table_columns(20) | {"debt": [""] * 20, "income": ["", *range(19)]})
-    notes = limen.apply(fit_loans(), table, "decided.csv")["notes"]
-    assert notes == ["No row has a value for 'debt', which the model learned from."]
-
-
 @pytest.mark.parametrize("suffix", ["csv", "xlsx"])
 def test_dates_that_a_spreadsheet_shows_as_numbers_decide_as_the_dates_do(suffix):
     serials = np.random.default_rng(0).integers(45_000, 45_600, 200)

@@ -100,10 +100,11 @@ def test_a_tally_corrects_the_share_but_other_data_must_score_alike():
         assert "unlike those" in assessment.caveats[0]
 
 
-def test_held_out_groups_reveal_the_misses_that_held_out_rows_hide():
+def test_related_examples_are_held_out_together_whether_or_not_their_groups_are_given():
     rng = np.random.default_rng(0)
     examples, rows, truth = two_clouds(examples=12, distance=3, columns=8)
     groups = np.repeat(np.arange(12), 30)
     copies = examples[groups] + rng.normal(0, 0.05, (len(groups), 8))
-    grouped, naive = fitted(copies, rows, groups), fitted(copies, rows)
-    assert balanced_error(truth, grouped.predict(rows)) < balanced_error(truth, naive.predict(rows)) - 0.1
+    for model in (fitted(copies, rows, groups), fitted(copies, rows)):
+        assert len(set(model.model_.example_groups)) == 12
+        assert balanced_error(truth, model.predict(rows)) < 0.15

@@ -43,7 +43,7 @@ class Confusion(NamedTuple):
     @classmethod
     def of(cls, found: float, share: float, miss_rate: float) -> "Confusion":
         """The fractions nearest to a miss rate that the found fraction and the share allow (equation 3.b)."""
-        hits = min(max(share * (1 - miss_rate), found + share - 1), found, share)
+        hits = min(max(share * (1 - miss_rate), found + share - 1, 0), found, share)
         return cls(hits, share - hits, found - hits, max(1 - found - share + hits, 0.0))
 
     def resized(self, found: float, other: float) -> "Confusion":
@@ -52,12 +52,6 @@ class Confusion(NamedTuple):
         hits = found * (self.share if among_found is None else among_found)
         misses = other * (self.share if among_other is None else among_other)
         return Confusion(hits, misses, found - hits, other - misses)
-
-    def moved(self, found: float) -> "Confusion":
-        """After rows changed sides until that fraction is found, being like the others on the side that they left."""
-        gain = found - self.hits - self.false_alarms
-        members = gain * ((_part(self.misses, self.rejections) if gain > 0 else self.precision) or 0)
-        return Confusion.of(found, self.share, _part(self.misses - members, self.hits + members) or 0)
 
     @property
     def share(self) -> float:
@@ -77,14 +71,14 @@ class Confusion(NamedTuple):
 
 
 class Output(NamedTuple):
-    """What was written: the fraction of rows found, and the found and other hectares where rows have an area."""
+    """What was written: the fraction of rows found, and the found and other hectares where rows have an area.
+
+    `gain` is the part of the class that it holds beyond what the threshold accepts.
+    """
 
     found: float
     hectares: tuple[float, float] | None = None
-
-    def describe(self, table: Confusion) -> Confusion:
-        table = table.moved(self.found)
-        return table if self.hectares is None else table.resized(*self.hectares)
+    gain: float = 0.0
 
 
 class Rates(Record, frozen=True):
@@ -117,8 +111,8 @@ class Evidence(Record, frozen=True):
         """
         return np.allclose([accepted, in_core], [self.chosen.rows, self.core.rows], rtol=0.25, atol=0.001)
 
-    def assess(self, accepted: float, in_core: float, by_total: float, output: Output | None = None) -> Assessment:
-        """The figures for rows of which these fractions reach the three cuts, or for the output made from them."""
+    def assess(self, output: Output, in_core: float, by_total: float) -> Assessment:
+        """The figures for an output, of whose rows these fractions reach the other two cuts."""
         if self.doubt:
             return Assessment(caveats=(self.doubt, *self.caveats))
         # Few but members reach the core, so what all rows show there beyond the sample is more or less of the class.
@@ -127,15 +121,17 @@ class Evidence(Record, frozen=True):
         shares = [_fraction(value + shift) for value in (self.share, *self.interval)]
 
         def table(share: float, miss_rate: float) -> Confusion:
-            plain = Confusion.of(accepted, share, miss_rate)
-            described = plain if output is None else output.describe(plain)
+            described = Confusion.of(output.found, share, miss_rate - output.gain)
+            described = described if output.hectares is None else described.resized(*output.hectares)
             found = (described.hits + described.false_alarms) / sum(described)
             return Confusion.of(found, share, described.miss_rate or 0) if is_given else described
 
         middle, low, high = (table(share, 1 - self.chosen.members) for share in shares)
-        interval = self.interval if is_given else (min(low.share, middle.share), max(high.share, middle.share))
-        figures: dict = {"share": self.share if is_given else middle.share, "share_interval": interval}
         corners = [table(share, miss_rate) for share in shares for miss_rate in self.miss_range or ()]
+        credible = [each.share for each in (middle, low, high, *corners)]
+        figures: dict = {"share": middle.share, "share_interval": (min(credible), max(credible))}
+        if is_given:
+            figures = {"share": self.share, "share_interval": self.interval}
         for name in ("miss_rate", "false_alarm_rate", "precision"):
             if self.miss_range is None:
                 figures[name] = getattr(middle, name)

@@ -93,11 +93,16 @@ class Finder(Record, frozen=True, tag="find"):
     def assess(self, tally: Array | None = None, other_data: bool = False, output: Output | None = None) -> Assessment:
         """The figures for the sample, or for the tallied rows: those that it was drawn from, unless `other_data`."""
         if tally is None or tally[0] == 0:
-            return self.evidence.assess(self.evidence.chosen.rows, self.evidence.core.rows, self.evidence.total.rows)
+            return self.evidence.assess(
+                Output(self.evidence.chosen.rows), self.evidence.core.rows, self.evidence.total.rows
+            )
         accepted, in_core, by_total = (tally[1:] / tally[0]).tolist()
         if other_data and not self.evidence.fits(accepted, in_core):
             return Assessment(caveats=(UNLIKE,))
-        return self.evidence.assess(accepted, in_core, by_total, output)
+        # A minimum mapping unit changes the doubtful pixels first, as another threshold would.
+        output = output or Output(accepted)
+        before, after = np.interp([accepted, output.found], self.curve.accepted, self.curve.acceptance)
+        return self.evidence.assess(output._replace(gain=after - before), in_core, by_total)
 
     def among_all_rows(self, examples: int, rows: int) -> "Finder":
         """Allow for labels that are really complete: many examples, and hardly a member among the other rows.

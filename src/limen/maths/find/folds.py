@@ -47,12 +47,12 @@ def with_kin(sample: Sample, features: Features) -> Sample:
     """
     count = len(sample.examples)
     own = np.arange(count) if sample.groups is None else sample.groups
-    fresh = own.max() + 1 + np.arange(len(sample.unlabelled))
+    fresh = max(own.max(), np.max(sample.unlabelled_groups) or 0) + 1 + np.arange(len(sample.unlabelled))
     if sample.example_places is not None:  # pixels are related by their places, and equal values are chance
         return replace(sample, groups=own, unlabelled_groups=fresh)
     others = fresh if sample.unlabelled_groups is None else sample.unlabelled_groups
-    # A value that most unlabelled rows share, such as 0 or "", only says that they have no group.
-    given = np.r_[own, np.where(~np.isin(others, own) & (np.bincount(others)[others] > len(others) / 5), fresh, others)]
+    # A value that many unlabelled rows share, such as 0 or "", only says that they have no group.
+    given = np.r_[own, np.where(np.bincount(others)[others] > len(others) / 5, fresh, others)]
     rows = sample.rows[np.r_[sample.examples, sample.unlabelled]]
     kin = kin_groups(rows, (np.arange(len(rows)) < count) * 1, features, given, are_outcomes=False)
     groups = given[np.unique(kin, return_index=True)[1]][kin]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from limen.maths.find.assessment import Assessment, Interval, Rates
+from limen.maths.find.assessment import Assessment, Interval, Output, Rates
 from limen.maths.find.finder import Finder
 from limen.maths.records import Array, Doubles
 
@@ -52,7 +52,7 @@ def _assess_at(finder: Finder, stated: Assessment, cut: float, found: float) -> 
         chosen=Rates(cut, finder.curve.at(cut)[0], found),
         miss_range=stated.miss_rate_range and _miss_range(finder, stated.miss_rate_range, cut),
     )
-    figures = evidence.assess(found, evidence.core.rows, evidence.total.rows)
+    figures = evidence.assess(Output(found), evidence.core.rows, evidence.total.rows)
     if not (stated.precision_range and figures.precision_range and figures.false_alarm_rate_range):
         return figures
     # These ranges can close up at a stricter threshold, though the examples are no more a random sample there.
