@@ -61,6 +61,15 @@ def test_categories_that_differ_only_in_case_stay_apart():
     assert_array_equal(rows[:, 0], [0, 1, 2])
 
 
+def test_spellings_are_one_category_unless_they_differ_in_outcome(frame):
+    rng = np.random.default_rng(0)
+    side, gene = rng.choice(["north", "North", "NORTH", "south"], 300), rng.choice(["AA", "Aa", "aa"], 300)
+    y = (side == "south") | (gene == "aa")
+    _, features = learn_rows(BaseEstimator(), frame({"colour": side.tolist(), "gene": gene.tolist()}), y)
+    assert [level.lower() for level in features[0].levels] == ["north", "south"]
+    assert features[1].levels == ("AA", "Aa", "aa")
+
+
 def test_a_mixed_list_keeps_its_numbers():
     rows, features = learn_rows(BaseEstimator(), [list(row) for row in zip(*MIXED.values(), strict=True)])
     assert_array_equal(rows, ENCODED)

@@ -1,20 +1,23 @@
 """From typed Arrow columns to the matrix that every model reads. Frames and files both come through here."""
 
+import re
+from collections import Counter
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from limen.errors import InputError
-from limen.estimators.spelling import fold
+from limen.estimators.spelling import BOOLEANS, NO_CODES, Missing, code_number, fold, ignores_case, level_numbers
 from limen.maths.features import UNSEEN, Feature, Features
 from limen.maths.records import Array, Doubles
 
 Column: TypeAlias = pa.Array | pa.ChunkedArray
 
 TICKS_A_DAY = {"s": 86_400, "ms": 86_400_000, "us": 86_400_000_000, "ns": 86_400_000_000_000}
+_FALSE_ALARMS = 0.001  # the chance, at most, that stray spellings in a column are taken to differ in outcome
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -82,8 +85,8 @@ def distinct_texts(column: Column) -> tuple[list[str], Array]:
     return [*texts, ""], positions
 
 
-def learn_feature(name: str, column: Column) -> Feature:
-    """Describe a column by its type."""
+def learn_feature(name: str, column: Column, outcomes: Array | None) -> Feature:
+    """Describe a column by its type. Without `outcomes`, nothing shows that two spellings are one category."""
     if is_number(column.type):
         return Feature(name)
     if is_date(column.type):
@@ -91,38 +94,97 @@ def learn_feature(name: str, column: Column) -> Feature:
     if not (is_text(column.type) or pa.types.is_dictionary(column.type)):
         raise InputError(f"column {name!r} holds {column.type}; give numbers, dates or categories, or leave it out")
     texts, positions = distinct_texts(column)
-    present = {texts[position] for position in np.flatnonzero(np.bincount(positions))}
-    return Feature(name, "category", tuple(sorted(present - {""})))
+    counts = count_texts(texts, positions)
+    levels = learn_levels(counts, apart=False)
+    if counts.keys() - {"", *levels}:
+        cells = np.array(texts, object)[positions]
+        if outcomes is None or spellings_differ(cells, outcomes, np.zeros(len(cells), int)):
+            levels = learn_levels(counts, apart=True)
+    return Feature(name, "category", levels)
 
 
-def level_positions(column: Column, levels: Sequence[str]) -> Doubles:
-    """Each row's level: the one spelt the same, or else the one that differs only in letter case, or else `UNSEEN`."""
+def count_texts(texts: Sequence[str], positions: Array) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for text, count in zip(texts, np.bincount(positions).tolist(), strict=False):
+        counts[text] += count
+    return +counts
+
+
+def category_key(text: str) -> str:
+    """What the spellings of one category share: north and North, 2 and 2.0, true and 1, but not 7 and 007."""
+    text = fold(text)
+    return f"{BOOLEANS[text]:g}" if text in BOOLEANS else re.sub(r"^(-?\d+)(\.0+|,0)$", r"\1", text)
+
+
+def learn_levels(counts: Counter[str], apart: bool) -> tuple[str, ...]:
+    """The commonest spelling of each category, or every spelling if they are to stay `apart`."""
+    rarest_first = sorted(counts.keys() - {""}, key=lambda text: (counts[text], text))
+    levels = {text if apart else category_key(text): text for text in rarest_first}
+    return tuple(sorted(levels.values(), key=lambda text: (fold(text), text)))
+
+
+def spellings_differ(cells: Array, outcomes: Array, sources: Array) -> bool:
+    """Whether some spelling goes with an outcome more often than the other spellings of its category do.
+
+    These are Fisher's exact tests with Bonferroni's correction. Rows are compared only within their source, since
+    two files may well differ both in their habits of spelling and in their outcomes.
+    """
+    keys = {text: category_key(text) for text in set(cells)}
+    if len(set(keys.values())) == len(keys):
+        return False
+    from scipy.stats import hypergeom
+
+    tables: dict[tuple[str, int], Counter[tuple[str, object]]] = {}
+    for (text, outcome, source), count in Counter(zip(cells, outcomes.tolist(), sources.tolist(), strict=True)).items():
+        tables.setdefault((keys[text], source), Counter())[text, outcome] = count
+    tests = []
+    for table in tables.values():
+        spellings, classes = Counter[str](), Counter[object]()
+        for (text, outcome), count in table.items():
+            spellings[text] += count
+            classes[outcome] += count
+        if len(spellings) > 1 and len(classes) > 1:
+            total = spellings.total()
+            tests += [
+                (table[text, of] - 1, total, spellings[text], classes[of]) for text in spellings for of in classes
+            ]
+    return bool(tests) and bool(hypergeom.sf(*np.transpose(tests)).min() * len(tests) < _FALSE_ALARMS)
+
+
+def level_positions(column: Column, levels: Sequence[str], missing: Missing) -> Doubles:
+    """Each row's level: the one spelt the same, or else in another case, or else the same number, or else `UNSEEN`."""
     texts, positions = distinct_texts(column)
-    exact: dict[str, float] = {level: position for position, level in enumerate(levels)} | {"": np.nan}
-    folded = {fold(level): position for position, level in enumerate(levels)}
-    if len(folded) < len(levels):  # case carries meaning here, as in the genotypes AA, Aa and aa
-        folded = {}
-    found = [exact[text] if text in exact else folded.get(fold(text), UNSEEN) for text in texts]
+    known: dict[str, float] = {level: position for position, level in enumerate(levels)} | {"": np.nan}
+    if others := set(texts) - known.keys():
+        folded = {fold(level): position for position, level in enumerate(levels)} if ignores_case(levels) else {}
+        numbers: dict[Any, int] = level_numbers(levels)
+        known |= {text: folded.get(fold(text), numbers.get(code_number(text), UNSEEN)) for text in others}
+    found = [np.nan if missing.texts and missing.holds(text) else known[text] for text in texts]
     return np.array(found, dtype=np.float64)[positions]
 
 
-def encode_column(column: Column, feature: Feature) -> Doubles:
+def encode_column(column: Column, feature: Feature, missing: Missing) -> Doubles:
     if feature.kind == "category":
-        return level_positions(column, feature.levels)
+        return level_positions(column, feature.levels, missing)
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
+    if missing.texts and is_text(column.type) and feature.kind == "number":  # a word among numbers makes them all text
+        texts, positions = distinct_texts(column)
+        numbers = [np.nan if not text or missing.holds(text) else code_number(text) for text in texts]
+        if None not in numbers and all(map(str.isascii, texts)):  # folding would read a power as a digit
+            return np.array(numbers)[positions]
     if column.null_count == len(column):
         return np.full(len(column), np.nan)
     if not (is_date if feature.kind == "date" else is_number)(column.type):
         raise InputError(f"column {feature.name!r} holds {column.type}, but the model learned it as a {feature.kind}")
-    return as_doubles(column)
+    return missing.blank(as_doubles(column), feature.kind)
 
 
-def encode(columns: Sequence[Column], features: Features) -> Doubles:
+def encode(columns: Sequence[Column], features: Features, missing: Missing = NO_CODES) -> Doubles:
     """The matrix of rows, given one column for each feature."""
     rows = np.empty((len(columns[0]), len(features)), order="F")
     for position, (column, feature) in enumerate(zip(columns, features, strict=True)):
-        rows[:, position] = encode_column(column, feature)
+        rows[:, position] = encode_column(column, feature, missing)
     return rows
 
 

@@ -1,20 +1,27 @@
 """Whatever a user passes as `X`, as one matrix of rows and a description of its columns."""
 
 import datetime
+import math
 from typing import Any
 
 import numpy as np
 from sklearn.utils import assert_all_finite
 from sklearn.utils.validation import check_array, validate_data
 
+from limen.errors import InputError
+from limen.estimators.spelling import NO_CODES, Missing
 from limen.maths.features import MAX_FEATURES, Feature, Features, numbered_features
 from limen.maths.records import Array, require
 
 # Plain numbers never need Arrow, so it is imported only for other input.
 
 
-def learn_rows(estimator: Any, X: Any) -> tuple[Array, Features]:
-    """Return the matrix and its features, and set `n_features_in_` and `feature_names_in_` on the estimator."""
+def learn_rows(estimator: Any, X: Any, y: Any = None) -> tuple[Array, Features]:
+    """Return the matrix and its features, and set `n_features_in_` and `feature_names_in_` on the estimator.
+
+    `y` shows whether categories that differ only in case are one.
+    """
+    vars(estimator).pop("_missing", None)  # the codes of a loaded model end with it
     X = _checked(estimator, X)
     validate_data(estimator, X, skip_check_array=True)
     width = X.shape[1]
@@ -27,7 +34,8 @@ def learn_rows(estimator: Any, X: Any) -> tuple[Array, Features]:
         from limen.estimators.encoding import encode, learn_feature
 
         columns = _arrow_columns(X)
-        features = tuple(learn_feature(feature.name, column) for feature, column in zip(features, columns, strict=True))
+        outcomes = np.ravel(y) if y is not None and np.size(y) == X.shape[0] else None  # the caller refuses another y
+        features = tuple(learn_feature(f.name, column, outcomes) for f, column in zip(features, columns, strict=True))
         rows = encode(columns, features)
     assert_all_finite(rows, allow_nan=True, input_name="X")
     return rows, features
@@ -35,20 +43,36 @@ def learn_rows(estimator: Any, X: Any) -> tuple[Array, Features]:
 
 def read_rows(estimator: Any, X: Any, features: Features) -> Array:
     """Return the matrix for a fitted model. A frame may have further columns, such as the label."""
+    rows = _encoded(estimator, X, features, getattr(estimator, "_missing", NO_CODES))
+    if rows.dtype.kind == "f" and _may_be_infinite(rows):
+        for row, column in np.argwhere(np.isinf(rows))[:1]:
+            raise InputError(f"X has an infinity in row {row}, column {features[column].name!r}; give NaN for no value")
+    return rows
+
+
+def _may_be_infinite(rows: Array) -> bool:
+    """A sum of squares is the quickest pass over the rows, and needs no copy of them."""
+    if not rows.flags.forc:
+        return bool(np.isinf(rows).any())
+    values = rows.ravel("K")
+    return not math.isfinite(np.vdot(values, values)) and bool(np.isinf(rows).any())
+
+
+def _encoded(estimator: Any, X: Any, features: Features, missing: Missing) -> Array:
     all_numbers = {feature.kind for feature in features} == {"number"}
     is_matrix = type(X) is np.ndarray and X.ndim == 2 and X.shape[1] == len(features) and len(X) > 0
     if all_numbers and is_matrix and X.dtype.kind in "fiub":
-        return _as_matrix(X)
+        return missing.blank(_as_matrix(X))
     X = _checked(estimator, X)
     names = [feature.name for feature in features]
     if _is_frame(X) and set(names) < set(_column_names(X)):
         X = X.select(names) if hasattr(X, "schema") else X[names]
     validate_data(estimator, X, skip_check_array=True, reset=False)
     if all_numbers and _holds_plain_numbers(X):
-        return _as_matrix(X)
+        return missing.blank(_as_matrix(X))
     from limen.estimators.encoding import encode
 
-    return encode(_arrow_columns(X), features)
+    return encode(_arrow_columns(X), features, missing)
 
 
 def adopt_features(estimator: Any, features: Features) -> None:

@@ -42,6 +42,10 @@ def as_estimator(saved: SavedModel | None) -> Any:
     kind: Any = SignificanceClassifier if isinstance(saved.model, Finder) else BoundaryClassifier
     estimator = kind.from_model(saved.model)
     estimator._saved = saved  # so that saving or applying it does not forget its bands
+    if saved.missing:
+        from limen.data.tables.notation import read_missing
+
+        estimator._missing = read_missing(saved.missing)
     return estimator
 
 

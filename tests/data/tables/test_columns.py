@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from table_files import learn, table_of
 
+from limen.data.tables.find_rows import sample_for_find
 from limen.data.tables.fit_rows import sample_for_fit
 from limen.errors import InputError
 
@@ -55,10 +56,68 @@ def test_what_says_nothing_of_the_class_is_left_out_with_its_reason(tmp_path, na
         ("term", ["36 months", "60 months"], "category"),
         ("travel", ["train", "car"], "category"),
         ("flag", ["x", ""], "category"),
+        ("longitude", WHOLE / 7, "number"),
+        ("s2", WHOLE * 100, "number"),
+        ("geometry", ["point", "polygon", "round"], "category"),
+        ("polygon", ["square", "hexagon"], "category"),
     ],
 )
 def test_look_alikes_are_learned_from(tmp_path, name, cells, kind):
     assert learn_with(tmp_path, {name: cells}).features[1].kind == kind
+
+
+@pytest.mark.parametrize(
+    ("name", "pattern"),
+    [
+        ("shape", "POINT (1{0} 5.{0})"),
+        ("shape", "SRID=4326;MULTIPOLYGON Z (((0 0 0, {0} 1 0, 1 0 0, 0 0 0)))"),
+        ("shape", "0101000020E6100000000000000000F{0}3F0000000000000040"),
+        (".geo", '{{"geodesic":false,"type":"Point","coordinates":[{0},2]}}'),
+        ("system:index", "{0}_0"),
+        ("where", "48.13{0}1, 11.5755"),
+        ("cell", "8928308{0}80fffff"),
+        ("cell", "8FVC9G8F+6{1}"),
+        ("cell", "33UXP0{0}44"),
+        ("geohash6", "u4pru{0}"),
+        ("quadkey", "120210{0}"),
+        ("s2_cell", "51{0}0000000000000000"),
+        ("h3_index", "61770016995829350{0}"),
+        ("polygon", "{0}"),
+    ],
+)
+def test_keys_of_a_place_are_left_out_unless_asked_for(tmp_path, name, pattern):
+    cells = {name: [pattern.format(digit, "CFG"[digit]) for digit in range(3)]}
+    assert learn_with(tmp_path, cells).left_out[name] == "a geometry or the key of a place"
+    assert learn_with(tmp_path, cells, features=(name,)).features[0].name == name
+
+
+def levels_for_find(folder, cells, marked, examples=None):
+    pd.DataFrame({"kind": cells, "known": marked * 1}).to_csv(folder / "data.csv", index=False)
+    if examples is None:
+        rows = sample_for_find(table_of(folder / "data.csv"), label="known")
+    else:
+        pd.DataFrame({"kind": examples}).assign(known=1).to_csv(folder / "examples.csv", index=False)
+        rows = sample_for_find(table_of(folder / "data.csv"), examples=table_of(folder / "examples.csv"))
+    return rows.columns.features[0].levels
+
+
+def test_spellings_that_differ_in_outcome_stay_apart(tmp_path):
+    genes = np.resize(["AA", "aa", "Aa", "aa"], 400)
+    assert learn_with(tmp_path, {"gene": genes}).features[1].levels == ("AA", "Aa", "aa")
+    assert levels_for_find(tmp_path, genes, np.arange(400) % 8 == 1) == ("AA", "Aa", "aa")
+    with pytest.raises(InputError, match="column 'kind' holds 'AA', 'Aa', 'aa', whose case may or may not matter"):
+        levels_for_find(tmp_path, genes, np.zeros(400, int), examples=["aa"] * 40)
+
+
+def test_examples_typed_in_another_case_are_of_the_same_category(tmp_path):
+    sides, marked = np.resize(["north", "North", "south"], 300), np.arange(300) < 40
+    assert len(levels_for_find(tmp_path, np.where(marked, "NORTH", sides), marked)) == 2
+    assert len(levels_for_find(tmp_path, sides, marked, examples=["north"] * 40)) == 2
+
+
+def test_a_code_is_one_category_with_or_without_a_decimal_point(tmp_path):
+    columns = learn_with(tmp_path, {"site": ["2", "2", "2.0", "3", "-9.0"]}, categories=("site",), missing=("-9",))
+    assert columns.features[1].levels == ("2", "3")
 
 
 def test_an_earlier_result_is_not_learned_from(tmp_path):
@@ -90,7 +149,7 @@ def test_measurements_are_not_quietly_made_categories(tmp_path, cells, message):
 
 
 def test_a_category_takes_its_commonest_spelling_and_says_so(tmp_path):
-    columns = learn_with(tmp_path, {"city": ["Oslo", "OSLO", "Oslo", "NA"]})
+    columns = learn_with(tmp_path, {"city": ["Oslo", "OSLO", "Oslo", "NA", "Oslo"]})
     assert columns.features[1].levels == ("NA", "Oslo")
     assert columns.notes == ("In 'city', 'OSLO' was taken to be 'Oslo'.",)
 

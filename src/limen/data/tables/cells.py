@@ -1,5 +1,6 @@
 """Some rows of one file, and their columns read as text, numbers, dates or features."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -10,10 +11,10 @@ import pyarrow as pa
 from limen.data.tables import notation
 from limen.data.tables.arrays import from_numpy, take
 from limen.data.tables.files import TableFile
-from limen.data.tables.numbers import UNREADABLE, read_number
+from limen.data.tables.numbers import UNREADABLE
 from limen.errors import InputError, quoted
 from limen.estimators.encoding import as_doubles, distinct_texts, is_date, is_number, is_text, level_positions
-from limen.estimators.spelling import fold
+from limen.estimators.spelling import NO_CODES, Missing
 from limen.maths.features import Feature, Features
 from limen.maths.records import Array, Doubles
 
@@ -53,7 +54,7 @@ class Cells:
     def values(self, feature: Feature) -> Doubles:
         """One column of the matrix. Every cell must be readable."""
         if feature.kind == "category":
-            return level_positions(self._column(feature.name), feature.levels)
+            return level_positions(self._column(feature.name), feature.levels, NO_CODES)
         values = self.attempt(feature.name, feature.kind)
         unreadable = np.isinf(values)
         if unreadable.any():
@@ -65,7 +66,7 @@ class Cells:
 
     def attempt(self, name: str, kind: str) -> Doubles:
         """A column as numbers or dates, with an infinity for each cell that is none."""
-        column = plain(self._column(name))
+        column = plain(self._column(name, by_value=kind == "date"))  # a number is known only once it is read
         if kind == "date" and is_number(column.type):
             column = column.cast(pa.string())
         if is_text(column.type):
@@ -75,10 +76,8 @@ class Cells:
             values = as_doubles(column)
         else:
             return np.where(as_doubles(column.is_null()), np.nan, UNREADABLE)
-        if self.file.options.missing and kind == "number":
-            codes = [read_number(text, "point") for text in self.file.options.missing]
-            return np.where(np.isin(values, codes) & np.isfinite(values), np.nan, values)
-        return values
+        # An infinity here marks an unreadable cell, whatever the codes are.
+        return np.where(np.isinf(values), values, self._missing.blank(values, kind)) if self._missing.texts else values
 
     def matrix(self, features: Features) -> Doubles:
         rows = np.empty((len(self), len(features)), order="F")
@@ -86,15 +85,21 @@ class Cells:
             rows[:, position] = self.values(feature)
         return rows
 
-    def _column(self, name: str) -> pa.Array:
-        """With the cells that the user calls missing made null."""
-        column, missing = self.columns[name], set(map(fold, self.file.options.missing))
+    @property
+    def _missing(self) -> Missing:
+        return notation.read_missing(tuple(self.file.options.missing))
+
+    def _column(self, name: str, by_value: bool = True) -> pa.Array:
+        """With the cells that the user calls missing made null: those spelt as a code, or `by_value` equal to one."""
+        column, missing = self.columns[name], self._missing
         if not is_simple(column.type) and column.null_count < len(column):
             raise InputError(f"{self.file.path.name}: column {name!r} holds {column.type}, which limen cannot read")
-        if not missing:
+        if not missing.texts:
             return column
+        if not by_value:
+            missing = missing._replace(numbers=tuple(filter(math.isinf, missing.numbers)))
         texts, positions = distinct_texts(column)
-        present = np.array([fold(text) not in missing for text in texts])[positions]
+        present = np.array([not missing.holds(text) for text in texts])[positions]
         return column if present.all() else plain(column).take(from_numpy(np.arange(len(column)), present))
 
 

@@ -11,6 +11,7 @@ from limen.data.tables.table import Table
 from limen.errors import InputError, listing
 from limen.estimators.spelling import fold
 from limen.maths.features import MAX_FEATURES, Feature, Features
+from limen.maths.records import Array
 
 _COST_NAMES = re.compile(r"cost (tp|fp|fn|tn)|(tp|fp|fn|tn) cost")
 _RESULT_NAMES = re.compile(r"(predicted|score|probability|p_value)(_\d+)?")
@@ -68,7 +69,12 @@ def candidates(table: Table, roles: Mapping[str, str]) -> tuple[list[str], dict[
 
 
 def choose_columns(
-    table: Table, sample: Sequence[Cells], total_rows: int, left_out: Mapping[str, str], examples: Sequence[Cells] = ()
+    table: Table,
+    sample: Sequence[Cells],
+    outcomes: Array,
+    total_rows: int,
+    left_out: Mapping[str, str],
+    examples: Sequence[Cells] = (),
 ) -> Columns:
     """Judge each column that is not left out already, by a sample of the table and any examples from another file."""
     categories = set(select(table, table.options.categories, "--categories"))
@@ -76,7 +82,7 @@ def choose_columns(
     for name in table.names:
         if name in reasons:
             continue
-        survey = Survey(name, sample, examples, total_rows, bool(table.options.features), notes)
+        survey = Survey(name, sample, examples, outcomes, total_rows, bool(table.options.features), notes)
         verdict = survey.as_category(insisted=True) if name in categories else survey.verdict()
         if isinstance(verdict, Feature):
             features.append(verdict)

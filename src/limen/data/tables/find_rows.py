@@ -77,7 +77,7 @@ def sample_for_find(
         known = data = draw(table, [*names, *roles], _Marked(marks, _UNLABELLED, len(names)), seed, map_pieces)
         marks, typed = _confirm(marks, target, known, table)
         left_out |= _label_like(known, names, table)
-        columns = choose_columns(table, data.cells, data.total_rows, left_out)
+        columns = choose_columns(table, data.cells, data.strata == _EXAMPLE, data.total_rows, left_out)
         sampled, strata = data.cells, data.strata
     else:
         left_out |= _absent_from(examples, names, table)
@@ -87,7 +87,8 @@ def sample_for_find(
         marks, typed = None, _confirm(marks, target, known, examples)[1]
         data = draw(table, names, _Marked(None, _UNLABELLED, len(names)), seed, map_pieces)
         left_out |= _label_like(known, names, table)
-        columns = choose_columns(table, data.cells, data.total_rows, left_out, known.cells)
+        outcomes = np.concatenate([data.strata, known.strata]) == _EXAMPLE
+        columns = choose_columns(table, data.cells, outcomes, data.total_rows, left_out, known.cells)
         sampled, strata = known.cells + data.cells, np.concatenate([known.strata, data.strata])
     if not data.counts[_UNLABELLED]:
         raise InputError(f"every row of {table.name} is marked as an example, so there is nothing to search")

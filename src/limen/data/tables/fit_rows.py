@@ -94,7 +94,7 @@ def sample_for_fit(
         matrix = np.array([row_costs[labels == truth].mean(axis=0) for truth in range(len(classes))])
     else:
         row_costs, matrix = None, read_costs(costs, classes, cost_options)
-    columns = choose_columns(table, drawn.cells, drawn.total_rows, left_out)
+    columns = choose_columns(table, drawn.cells, labels, drawn.total_rows, left_out)
     rows = matrix_of(drawn.cells, columns.features)
     notes = (*columns.notes, *_fit_notes(classes, columns, costs), *_copies_of_the_label(rows, labels, columns))
     return FitRows(

@@ -6,17 +6,19 @@ matter, wherever in the file it stands, and every other cell must then agree.
 
 import math
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from limen.data.tables.arrays import holds_any
-from limen.data.tables.dates import cast_dates, read_known_date
+from limen.data.tables.dates import cast_dates, read_date, read_known_date
 from limen.data.tables.files import TableFile
 from limen.data.tables.numbers import UNREADABLE, cast_numbers, is_infinity, read_number
 from limen.data.tables.options import DATE_ORDERS, DECIMALS
 from limen.estimators.encoding import distinct_texts
+from limen.estimators.spelling import BOOLEANS, Missing, fold
 from limen.maths.records import Doubles
 
 
@@ -39,6 +41,17 @@ class Notation(NamedTuple):
 
 NUMBERS = Notation("number", "--decimal", DECIMALS, read_number)
 DATES = Notation("date", "--date-order", DATE_ORDERS, read_known_date)
+
+
+@cache
+def read_missing(codes: tuple[str, ...]) -> Missing:
+    """What the spellings given to --missing stand for. A number is read with a decimal point if it can be."""
+    texts = tuple(map(fold, codes))
+    readings = (next(filter(math.isfinite, NUMBERS.readings(text)), None) for text in texts if text not in BOOLEANS)
+    numbers = [number for number in readings if number is not None]
+    numbers += [-math.inf if text[0] == "-" else math.inf for text in texts if is_infinity(text)]
+    days = [set(filter(math.isfinite, (read_date(text, order) for order in DATE_ORDERS))) for text in texts]
+    return Missing(texts, tuple(numbers), tuple(day.pop() for day in days if len(day) == 1))
 
 
 def read_numbers(file: TableFile, position: int, texts: pa.Array) -> Doubles:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from limen.data.tables.arrays import from_texts, holds_any, text_scalar
 from limen.data.tables.options import DECIMALS
 from limen.estimators.encoding import as_doubles
-from limen.estimators.spelling import fold
+from limen.estimators.spelling import BOOLEANS, fold
 from limen.maths.records import Doubles
 
 UNREADABLE = math.inf
@@ -18,7 +18,6 @@ MISSING = frozenset(
     {"", "na", "n/a", "n.a.", "nan", "nat", "<na>", "null", "(null)", "\\n", "none", "nil", "missing", "?", "."}
     | {"-", "--", "\N{EN DASH}", "\N{EM DASH}", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 )
-BOOLEANS = {"true": 1.0, "false": 0.0}
 
 
 def _grammar(decimal: str, thousands: str) -> re.Pattern[str]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -12,19 +12,20 @@ import pyarrow.compute as pc
 from limen.data.tables.arrays import holds_any
 from limen.data.tables.cells import Cells
 from limen.data.tables.dates import is_serial, looks_like_date
-from limen.data.tables.labels import commonest_spellings
 from limen.data.tables.names import words
 from limen.data.tables.numbers import MISSING, is_infinity, looks_like_number
+from limen.data.tables.places import holds_places, is_named_as_place
 from limen.data.tables.reservoir import LONGEST_TEXT
-from limen.errors import InputError
-from limen.estimators.encoding import is_date, is_text
+from limen.errors import InputError, listing
+from limen.estimators.encoding import category_key, count_texts, is_date, is_text, learn_levels, spellings_differ
 from limen.estimators.spelling import fold
 from limen.maths.features import Feature
-from limen.maths.records import Doubles
+from limen.maths.records import Array, Doubles
 
 Kind: TypeAlias = Literal["number", "date"]
 
 MANY_LEVELS = 1_000
+PLACE = "a geometry or the key of a place"
 
 _IDENTIFIER_WORDS = frozenset({"id", "uuid", "guid", "fid", "objectid", "rowid", "identifier"})
 _NUMBERING_WORDS = frozenset({"no", "nr", "number", "code", "key"})
@@ -39,6 +40,7 @@ class Survey:
     name: str
     own: Sequence[Cells]
     examples: Sequence[Cells]  # from another file: they may repeat rows of the table, and must follow its types
+    outcomes: Array  # of each row of `sample`: its class or, for find, True if it is an example
     total_rows: int
     insisted: bool
     notes: list[str]
@@ -56,6 +58,8 @@ class Survey:
         # A fraction is a measurement whatever its name, such as a pipe's inner diameter, ID.
         if named_as_identifier and not self.insisted and _all_whole(numbers[np.isfinite(numbers)]):
             return "an identifier"
+        if not self.insisted and is_named_as_place(self.name, lambda: self._counts(self.own)):
+            return PLACE
         if not np.isinf(numbers).any():
             if self._has_leading_zeros():
                 return self.as_category(self.insisted)
@@ -64,6 +68,8 @@ class Survey:
             return self._refusing_strays("number") if self.examples else self._as_values("number", numbers)
         counts = self._counts(self.own)
         filled = Counter({text: count for text, count in counts.items() if fold(text) not in MISSING})
+        if not self.insisted and holds_places(filled):
+            return PLACE
         if _mostly(filled, lambda text: looks_like_number(text) or is_infinity(text)):
             return self._refusing_strays("number")
         if _mostly(filled, lambda text: looks_like_date(text) or is_serial(text)):
@@ -73,16 +79,45 @@ class Survey:
 
     def as_category(self, insisted: bool) -> Feature | str:
         counts = self._counts(self.sample)
-        spellings = commonest_spellings(counts, fold)
         if any(len(text) >= LONGEST_TEXT for text in counts):
             return "free text"
-        if not insisted and (reason := self._against_category(counts, spellings)):
-            return reason
-        if merged := [text for text in sorted(counts) if text and spellings[fold(text)] != text]:
-            self.notes.append(f"In {self.name!r}, {merged[0]!r} was taken to be {spellings[fold(merged[0])]!r}.")
-        return Feature(self.name, "category", tuple(spellings[key] for key in sorted(spellings)))
+        levels = learn_levels(counts, apart=False)
+        spellings = {category_key(level): level for level in levels}
+        others = sorted(counts.keys() - {"", *levels})
+        reason = None if insisted else self._against_category(counts, levels)
+        if others and (not reason or len(levels) == 1) and self._keeps_spellings_apart():
+            levels, reason = learn_levels(counts, apart=True), None
+            pair = f"{others[0]!r} and {spellings[category_key(others[0])]!r}"
+            self.notes.append(f"In {self.name!r}, spellings such as {pair} differ in outcome, and were kept apart.")
+        elif others and not reason:
+            self.notes.append(
+                f"In {self.name!r}, {others[0]!r} was taken to be {spellings[category_key(others[0])]!r}."
+            )
+        return reason or Feature(self.name, "category", levels)
 
-    def _against_category(self, counts: Counter[str], spellings: Mapping[str, str]) -> str | None:
+    def _keeps_spellings_apart(self) -> bool:
+        parts = [np.array(texts, object)[at] for texts, at in (cells.texts(self.name) for cells in self.sample)]
+        cells, sources = np.concatenate(parts), np.repeat(np.arange(len(parts)), list(map(len, parts)))
+        if self.outcomes.dtype == bool:  # examples in a spelling that no other row has were typed elsewhere
+            searched = set(cells[~self.outcomes])
+            sources[[text not in searched for text in cells]] = -1
+        if spellings_differ(cells, self.outcomes, sources):
+            return True
+        # Between sources, case is a habit in words, but may be the meaning of a code that one file has in two cases.
+        mixed: set[str] = set()
+        for part in parts:
+            keys = Counter(map(fold, texts := set(part)))
+            mixed |= {fold(text) for text in texts if keys[fold(text)] > 1 and _is_code(text)}
+        rows = np.array([fold(text) in mixed for text in cells]) if mixed else np.zeros(len(cells), bool)
+        if spellings_differ(cells[rows], self.outcomes[rows], np.zeros(rows.sum(), int)):
+            raise InputError(
+                f"column {self.name!r} holds {listing(sorted(set(cells[rows])))}, whose case may or may not matter; "
+                "write each category one way, and so that no two differ only in case, or give the column to --ignore"
+            )
+        return False
+
+    def _against_category(self, counts: Counter[str], texts: Sequence[str]) -> str | None:
+        spellings = set(map(fold, texts))
         levels, filled = len(spellings), counts.total() - counts[""]
         own = filled * sum(map(len, self.own)) / sum(map(len, self.sample))
         if not levels:
@@ -93,13 +128,7 @@ class Survey:
             return "free text" if sum(text.count(" ") for text in spellings) > 2 * levels else "an identifier"
         if levels > MANY_LEVELS:
             return f"in over {MANY_LEVELS:,} categories"
-        if {"train", "training"} & spellings.keys() and {
-            "test",
-            "testing",
-            "val",
-            "valid",
-            "validation",
-        } & spellings.keys():
+        if {"train", "training"} & spellings and {"test", "testing", "val", "valid", "validation"} & spellings:
             return "a split into training and test rows"
         return None
 
@@ -147,10 +176,8 @@ class Survey:
     def _counts(self, sample: Sequence[Cells]) -> Counter[str]:
         counts: Counter[str] = Counter()
         for cells in sample:
-            texts, positions = cells.texts(self.name)
-            for text, count in zip(texts, np.bincount(positions).tolist(), strict=False):
-                counts[text] += count
-        return +counts
+            counts.update(count_texts(*cells.texts(self.name)))
+        return counts
 
     def _has_leading_zeros(self) -> bool:
         """007 is a code, not seven."""
@@ -170,6 +197,11 @@ def _mostly(counts: Counter[str], fits: Callable[[str], bool]) -> bool:
                 return False
     few_cells = stray_cells <= allowed and 2 * stray_cells < counts.total()
     return few_cells or (strays <= 5 and len(counts) - strays > 12)
+
+
+def _is_code(text: str) -> bool:
+    """Such as Aa or AaBb, rather than a word in one of its usual cases."""
+    return sum(map(str.isalpha, text)) < 3 or text not in (text.lower(), text.upper(), text.title(), text.capitalize())
 
 
 def _all_whole(values: Doubles) -> bool:
