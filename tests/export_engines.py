@@ -4,7 +4,10 @@ import os
 import shutil
 import sqlite3
 import subprocess
-from contextlib import closing
+import tempfile
+from contextlib import closing, contextmanager
+from importlib.util import find_spec
+from pathlib import Path
 
 import duckdb
 import pandas as pd
@@ -27,6 +30,52 @@ def in_duckdb(expression, frame):
         ]
 
 
+def lacking(program):
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{program} is not installed")
+
+
+@contextmanager
+def postgres_server():
+    """A connection to a server of our own, which listens only on a socket in a temporary folder."""
+    control = shutil.which("pg_ctl") or max(Path("/usr/lib/postgresql").glob("*/bin/pg_ctl"), default=None)
+    if control is None or find_spec("psycopg") is None:
+        lacking("PostgreSQL or psycopg")
+    import psycopg
+
+    user = "postgres" if os.geteuid() == 0 else None  # the server refuses to run as root
+    with tempfile.TemporaryDirectory() as folder:
+
+        def run(*words):
+            command = [control, "-D", f"{folder}/data", *words]
+            subprocess.run(command, check=True, capture_output=True, user=user, cwd=folder, timeout=120)
+
+        if user:
+            shutil.chown(folder, user)
+        run("init", "-o", "--no-sync --auth=trust --username=limen --encoding=UTF8 --locale=C")
+        run("start", "-l", f"{folder}/log", "-o", f"-k {folder} -p 5432 -c listen_addresses= -c fsync=off")
+        try:
+            with psycopg.connect(
+                host=folder, port=5432, user="limen", dbname="postgres", autocommit=True
+            ) as connection:
+                yield connection
+        finally:
+            run("stop", "-m", "immediate")
+
+
+def in_postgres(connection, expression, frame, types=None, style="ISO, MDY", zone="UTC"):
+    """`types` gives some columns another type than that of their dtype."""
+    usual = {"b": "boolean", "i": "bigint", "f": "double precision", "M": "timestamp"}
+    types = {name: usual.get(dtype.kind, "text") for name, dtype in frame.dtypes.items()} | (types or {})
+    columns = ", ".join('"' + name.replace('"', '""') + f'" {kind}' for name, kind in types.items())
+    with connection.transaction(force_rollback=True), connection.cursor() as cursor:
+        cursor.execute(f"CREATE TABLE cases (position int, {columns})")
+        with cursor.copy("COPY cases FROM STDIN") as copy:
+            for row in frame.reset_index(drop=True).itertuples():
+                copy.write_row([None if pd.isna(value) else str(value) for value in row])
+        cursor.execute(f"SET LOCAL DateStyle = '{style}'; SET LOCAL TimeZone = '{zone}'")
+        return [value for (value,) in cursor.execute(f"SELECT {expression} FROM cases ORDER BY position")]
+
+
 def in_python(source, frame):
     namespace = {}
     exec(source, namespace)
@@ -36,7 +85,7 @@ def in_python(source, frame):
 def in_libreoffice(sheets, folder):
     """Return the decisions for each (formula, frame). One call serves many, because starting takes seconds."""
     if not shutil.which("soffice"):
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("LibreOffice is not installed")
+        lacking("LibreOffice")
     options = {"strings_to_formulas": False, "strings_to_urls": False, "default_date_format": "yyyy-mm-dd hh:mm"}
     with xlsxwriter.Workbook(folder / "cases.xlsx", options) as workbook:
         for formula, frame in sheets:

@@ -39,7 +39,7 @@ def export(
     with Staging([output], [like, model if isinstance(model, str | Path) else None], overwrite) as staging:
         text = render(saved.model, to, None if like is None else _header(like, sheet), saved.missing)
         if output is not None:
-            staging.path(output).write_text(text.rstrip("\n") + "\n", encoding="utf-8")
+            staging.path(output).write_text(text.rstrip("\n") + "\n", encoding="utf-8", newline="")
     return text
 
 

@@ -1,15 +1,18 @@
 """What every export writes down, whichever kind of model it came from."""
 
+import math
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from limen.data.tables.numbers import read_number
+from limen.data.tables.notation import read_missing
+from limen.data.tables.numbers import MISSING
 from limen.errors import InputError
-from limen.estimators.spelling import fold
-from limen.maths.features import Feature, Features
+from limen.estimators.spelling import BOOLEANS, Missing, fold, ignores_case, level_numbers
+from limen.maths.features import Features
 from limen.maths.find.finder import Finder
 from limen.maths.records import Label, require
 from limen.maths.rule.choice import TIE, class_pairs
@@ -19,6 +22,22 @@ from limen.maths.rule.terms import Factor
 from limen.maths.rule.wording import number_text
 
 _LONGEST_CHAIN = 100  # of additions; parsers limit how deep an expression may be
+WIDE_SPACES = "".join(map(chr, (0x1680, *range(0x2000, 0x200B), 0x202F, 0x205F, 0x3000)))
+
+
+class Choice(NamedTuple):
+    """Some categories: the texts that spell them, trimmed and lowered where case is ignored, and their numbers."""
+
+    texts: list[str]
+    numbers: list[str]
+
+    @classmethod
+    def of(cls, texts: Sequence[str], numbers: Sequence[float]) -> "Choice":
+        """Exports read only plain numbers, so the other spellings that `code_number` knows are listed as text."""
+        finite = list(filter(math.isfinite, numbers))
+        words = [word for word, number in BOOLEANS.items() if number in finite]
+        commas = [f"{number:.0f},0" for number in finite if number.is_integer()]
+        return cls(list(dict.fromkeys([*texts, *words, *commas])), list(map(number_text, finite)))
 
 
 @dataclass(frozen=True)
@@ -30,13 +49,13 @@ class Decision:
     features: Features
     formula: Formula
     labels: tuple[Label, ...]
-    missing: tuple[str, ...]
+    missing: Missing
     threshold: float = TIE
     is_pairwise: bool = False
 
     @classmethod
-    def of(cls, model: Rule | Finder, missing: Sequence[str]) -> "Decision":
-        missing = tuple(map(fold, missing))
+    def of(cls, model: Rule | Finder, codes: Sequence[str]) -> "Decision":
+        missing = read_missing(tuple(codes))
         if isinstance(model, Rule):
             return cls(model.features, model.discriminant, model.classes, missing, is_pairwise=model.is_pairwise)
         if not isinstance(model.statistic, Formula):
@@ -56,9 +75,26 @@ class Decision:
         return self.formula.used.tolist()
 
     @property
-    def missing_numbers(self) -> list[str]:
-        numbers = (read_number(text, "point") for text in self.missing)
-        return [number_text(number) for number in numbers if np.isfinite(number)]
+    def blanks(self) -> list[str]:
+        """The texts that stand for no number or date."""
+        return sorted({*MISSING, *self.missing.texts})
+
+    @property
+    def no_category(self) -> Choice:
+        return Choice.of(["", *self.missing.texts], self.missing.numbers)
+
+    def codes(self, index: int) -> list[float]:
+        """The finite numbers or days that stand for no value."""
+        return list(filter(math.isfinite, self.missing.values(self.features[index].kind)))
+
+    def choice(self, factor: Factor) -> Choice:
+        """The levels that a factor tests for, as `limen.estimators.encoding.level_positions` matches them."""
+        levels = self.features[factor.feature].levels
+        texts = [levels[level] for level in factor.levels]
+        if ignores_case(levels):
+            forms = ((text.lower(), fold(text), unicodedata.normalize("NFD", text.lower())) for text in texts)
+            texts = [form for of_text in forms for form in of_text]
+        return Choice.of(texts, [number for number, at in level_numbers(levels).items() if at in factor.levels])
 
     def fill(self, index: int) -> float | None:
         """What a missing value counts as, where the formula computes with the feature."""
@@ -93,24 +129,17 @@ class Decision:
         return sums
 
 
-def ignores_case(feature: Feature) -> bool:
-    """As in `limen.estimators.encoding.level_positions`."""
-    return len(set(map(fold, feature.levels))) == len(feature.levels)
-
-
-def level_keys(feature: Feature, factor: Factor) -> list[str]:
-    """What to compare trimmed text with, after lowering it where case is ignored."""
-    levels = [feature.levels[level] for level in factor.levels]
-    if not ignores_case(feature):
-        return levels
-    forms = (
-        form for level in levels for form in (level.lower(), fold(level), unicodedata.normalize("NFD", level.lower()))
-    )
-    return list(dict.fromkeys(forms))
-
-
-def shifted(value: str, knot: float) -> str:
-    return f"{value} {'+' if knot < 0 else '-'} {number_text(abs(knot))}" if knot else value
+def numeric_factor(factor: Factor, value: str, positive: str, test: str = "({})") -> str:
+    """A factor of a number or date, given how the language writes the positive part of a number and a truth as 1."""
+    knot = number_text(factor.knot)
+    shifted = f"{value} {'+' if factor.knot < 0 else '-'} {knot.lstrip('-')}" if factor.knot else value
+    return {
+        "value": f"({shifted})" if factor.knot else value,
+        "excess": positive.format(shifted),
+        "shortfall": positive.format(f"{knot} - {value}"),
+        "over": test.format(f"{value} > {knot}"),
+        "up_to": test.format(f"{value} <= {knot}"),
+    }[factor.kind]
 
 
 def _bracketed(products: Sequence[str], gap: str) -> Sequence[str]:

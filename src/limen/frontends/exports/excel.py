@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from datetime import date, timedelta
 from functools import partial
 
 from xlsxwriter.utility import xl_col_to_name
 
-from limen.estimators.spelling import fold
-from limen.frontends.exports.decision import Decision, ignores_case, level_keys, shifted
+from limen.estimators.spelling import fold, ignores_case
+from limen.frontends.exports.decision import WIDE_SPACES, Choice, Decision, numeric_factor
 from limen.maths.records import Label, require
 from limen.maths.rule.terms import Factor
 from limen.maths.rule.wording import number_text
@@ -15,11 +16,14 @@ from limen.maths.rule.wording import number_text
 _LONGEST_FORMULA = 8_192
 _LONGEST_TEXT = 255
 _MOST_COLUMNS = 16_384
+_NO_BREAK = "\N{NO-BREAK SPACE}"
+_LAST_DAY = 2_958_465  # 9999-12-31
 
 
 def write_excel(decision: Decision, columns: Sequence[str] | None) -> str:
     """`columns` names the sheet's columns from A; by default they are the model's features."""
-    letters = _letters(decision, columns)
+    places = _places(decision, columns)
+    letters = {index: xl_col_to_name(place) for index, place in places.items()}
     write = partial(_factor, decision, letters)
     labels = list(map(_label, decision.labels))
     if len(labels) == 2:
@@ -27,6 +31,8 @@ def write_excel(decision: Decision, columns: Sequence[str] | None) -> str:
     else:
         standings = _standings(decision, decision.terms(write, "*"))
         choice = f"INDEX({_array(labels)},MATCH(MAX({standings}),{standings},0))"
+    if letters:
+        choice = f'IF({_unreadable(decision, places)},"a cell holds text that this formula cannot read",{choice})'
     # Cells are read by position, so a sheet in another order must not get an answer.
     headers = "*".join(_is_header(letter, decision.features[index].name) for index, letter in letters.items())
     formula = (
@@ -40,9 +46,9 @@ def write_excel(decision: Decision, columns: Sequence[str] | None) -> str:
     return formula
 
 
-def _letters(decision: Decision, columns: Sequence[str] | None) -> dict[int, str]:
+def _places(decision: Decision, columns: Sequence[str] | None) -> dict[int, int]:
     names = [feature.name for feature in decision.features] if columns is None else list(columns)
-    letters = {}
+    places = {}
     for index in decision.used:
         name = decision.features[index].name
         found = (
@@ -52,8 +58,8 @@ def _letters(decision: Decision, columns: Sequence[str] | None) -> dict[int, str
         )
         require(len(found) == 1, f"the model reads the column {name!r}, which is not among the sheet's columns")
         require(found[0] < _MOST_COLUMNS, f"the column {name!r} lies beyond the last column of a sheet")
-        letters[index] = xl_col_to_name(found[0])
-    return letters
+        places[index] = found[0]
+    return places
 
 
 def _is_header(letter: str, name: str) -> str:
@@ -61,47 +67,71 @@ def _is_header(letter: str, name: str) -> str:
     return f"OR({test},${letter}$1={name})" if re.fullmatch(r"-?[0-9]+\.[0-9]+", name) else f"({test})"
 
 
+def _unreadable(decision: Decision, places: dict[int, int]) -> str:
+    """How many cells a sheet would read in its own way, or not at all. One test serves all the columns of a kind."""
+    counts, spaces = [], list(map(_text, WIDE_SPACES + ("" if _learned_no_break(decision) else _NO_BREAK)))
+    for kind in dict.fromkeys(decision.features[index].kind for index in places):
+        own = {place for index, place in places.items() if decision.features[index].kind == kind}
+        cells, span = f"${xl_col_to_name(min(own))}2:${xl_col_to_name(max(own))}2", range(min(own), max(own) + 1)
+        if len(own) < len(span):
+            columns = f"ISNUMBER(MATCH(COLUMN({cells})-COLUMN($A2),{_array(map(str, sorted(own)))},0))*"
+        else:
+            columns = "1*"
+        blanks = _text("|".join(["", *decision.blanks, ""]))
+        filled = f'ISTEXT({cells})*ISERROR(FIND("|"&LOWER(TRIM({cells}))&"|",{blanks}))'
+        test = {
+            "number": f"{filled}*ISERROR({_plain(cells)}+{cells})",
+            "date": f'({filled}*ISERROR({cells}/(FIND("-",TRIM({cells}))=5))'
+            f"+ISNUMBER({cells})*ISNUMBER(1/({cells}>{_LAST_DAY})))",
+            "category": f"(ISNUMBER(FIND({_array(spaces).replace(',', ';')},{cells}))"
+            f"+ISNUMBER(1/(LEN({cells})-LEN(CLEAN({cells})))))",
+        }[kind]
+        counts.append(f"SUMPRODUCT({columns}{test})")
+    return "+".join(counts)
+
+
+def _plain(text: str) -> str:
+    """Only a plain number can take an exponent: no percentage, date or time. A comma could be read in two ways."""
+    return f'(SUBSTITUTE(TRIM({text}),",","x")&"e0")'
+
+
+def _learned_no_break(decision: Decision) -> bool:
+    """Only then is a no-break space worth replacing in every term of a formula whose length is limited."""
+    return any(_NO_BREAK in level for index in decision.used for level in decision.features[index].levels)
+
+
 def _factor(decision: Decision, letters: dict[int, str], factor: Factor) -> str:
     feature, cell = decision.features[factor.feature], f"${letters[factor.feature]}2"
+    if feature.kind == "category" and _learned_no_break(decision):
+        cell = f'SUBSTITUTE({cell},"{_NO_BREAK}"," ")'
+    if factor.levels:
+        return _is_among(cell, decision.choice(factor), ignores_case(feature.levels), on_error=0)
     if feature.kind == "category":
-        return (
-            _is_among(decision, cell, factor)
-            if factor.levels
-            else _is_one_of(f"LOWER(TRIM({cell}))", ["", *decision.missing], 1)
-        )
-    # The division fails for an empty cell and for a code of no value, as it does for text that is no number.
-    days = [
-        f"DATE({code.replace('-', ',')})"
-        for code in decision.missing
-        if re.fullmatch(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", code)
-    ]
-    codes = ['""', *(days if feature.kind == "date" else decision.missing_numbers)]
-    known = (
-        cell + "".join(f"/({cell}<>{code})" for code in codes) + ("-DATE(1970,1,1)" if feature.kind == "date" else "")
-    )
-    value, knot = f"IFERROR({known},{number_text(factor.fill)})", number_text(factor.knot)
-    return {
-        "value": f"({shifted(value, factor.knot)})" if factor.knot else value,
-        "excess": f"MAX({shifted(value, factor.knot)},0)",
-        "shortfall": f"MAX({knot}-{value},0)",
-        "over": f"({value}>{knot})",
-        "up_to": f"({value}<={knot})",
-        "missing": f"ISERROR({known})",
-    }[factor.kind]
+        return _is_among(cell, decision.no_category, lowered=True, on_error=1)
+    codes = list(map(number_text, decision.codes(factor.feature)))
+    if feature.kind == "date":
+        days = (date(1970, 1, 1) + timedelta(code) for code in decision.codes(factor.feature))
+        codes = [*(f"DATE({day.year},{day.month},{day.day})" for day in days), *decision.no_category.numbers]
+    # The division fails for an empty cell and for a code of no value, as it does for a word such as NA.
+    known = f'{cell}/({cell}<>"")' + "".join(f"/({cell}+0<>{code})" for code in codes)
+    known += "-DATE(1970,1,1)" if feature.kind == "date" else ""
+    if not factor.is_numeric:
+        return f"ISERROR({known})"
+    return numeric_factor(factor, f"IFERROR({known},{number_text(factor.fill)})", "MAX({},0)").replace(" ", "")
 
 
-def _is_among(decision: Decision, cell: str, factor: Factor) -> str:
-    """TRIM also closes up inner spaces, so it is left out where those tell levels apart."""
-    feature = decision.features[factor.feature]
-    keys, levels = level_keys(feature, factor), set(map(fold, feature.levels))
-    if len(set(map(_trimmed, levels))) == len(levels):
-        cell, keys = f"TRIM({cell})", list(map(_trimmed, keys))
-    return _is_one_of(f"LOWER({cell})" if ignores_case(feature) else cell, keys, 0)
-
-
-def _is_one_of(text: str, keys: list[str], on_error: int) -> str:
+def _is_among(cell: str, choice: Choice, lowered: bool, on_error: int) -> str:
     """EXACT, unlike MATCH and COUNTIF, knows no wildcards."""
-    return f"IFERROR(SIGN(SUMPRODUCT(1*EXACT({text},{_array(map(_text, keys))}))),{on_error})"
+    text = f"LOWER({cell})" if lowered else cell
+    keys = list(dict.fromkeys(key.replace(_NO_BREAK, " ") for key in choice.texts))
+    test = f"EXACT(TRIM({text}),{_array(map(_text, map(_trimmed, keys)))})"
+    if any(" " in key for key in keys):  # TRIM also closes up inner spaces, which tell categories apart
+        test += f"*ISNUMBER(FIND({_array(map(_text, keys))},{text}))"
+    count = f"SUMPRODUCT(1*{test})"
+    if choice.numbers:
+        number = f'IF(ISTEXT({cell}),{_plain(cell)},{cell}&"")+0'
+        count += f"+IFERROR(SUMPRODUCT(1*({number}={_array(choice.numbers)})),0)"
+    return f"IFERROR(SIGN({count}),{on_error})"
 
 
 def _standings(decision: Decision, terms: list[str]) -> str:

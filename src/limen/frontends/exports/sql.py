@@ -1,19 +1,26 @@
 """One SQL expression, in what SQLite, DuckDB and PostgreSQL have in common.
 
-Nested scalar subqueries name each column's value once. Columns are read through their text, which is the only
-conversion that all three allow for numbers, booleans and dates alike.
+Nested subqueries name each value once. Columns are read through their text, which is the only conversion that all three
+allow for numbers, booleans and dates alike. A cell that cannot be read is NULL, and makes the decision NULL.
 """
 
+import math
 import string
 from functools import partial
+from itertools import zip_longest
 
-from limen.frontends.exports.decision import Decision, ignores_case, level_keys, shifted
+from limen.data.tables.numbers import read_number
+from limen.estimators.spelling import fold, ignores_case, level_numbers
+from limen.frontends.exports.decision import WIDE_SPACES, Choice, Decision, numeric_factor
 from limen.maths.features import Feature
 from limen.maths.records import Label, require
 from limen.maths.rule.terms import Factor
 from limen.maths.rule.wording import number_text
 
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+_DIGITS = f"'{string.digits}'"
+_SPACES = " \t\r\n\N{NO-BREAK SPACE}"
+_TEST = "CASE WHEN {} THEN 1 ELSE 0 END"
 
 
 def write_sql(decision: Decision) -> str:
@@ -22,97 +29,176 @@ def write_sql(decision: Decision) -> str:
     while any(feature.name.lower().startswith(prefix) for feature in decision.features):
         prefix += "_"
     names = {index: f"{prefix}{index}" for index in decision.used}
+    readings = [_reading(decision, index, name, prefix) for index, name in names.items()]
+    layers = [[column for step in steps for column in step] for steps in zip_longest(*readings, fillvalue=[])]
+    for layer in layers[1:]:
+        layer.insert(0, "*")
     sums = decision.sums(partial(_factor, decision, names), "\n    ")
-    layers = [
-        [f"{_text(decision.features[index])} AS {name}_text" for index, name in names.items()],
-        [
-            f"{_value(decision, decision.features[index], f'{name}_text')} AS {name}_known"
-            for index, name in names.items()
-        ],
-        [column for index, name in names.items() for column in _filled(decision, index, name)],
-        [f"{total} AS {prefix}sum{index}" for index, total in enumerate(sums)],
-    ]
+    if names:
+        blanks = _quoted("|".join(["", *decision.blanks, ""]))
+        layers[0].append(f"{blanks} AS {prefix}blanks")
+        sums[0] = f"CASE WHEN {' AND '.join(f'{name} IS NOT NULL' for name in names.values())} THEN {sums[0]} END"
+    layers.append([f"{total} AS {prefix}sum{index}" for index, total in enumerate(sums)])
     if len(decision.labels) == 2:
-        conditions = {1: f"{prefix}sum0 > {number_text(decision.threshold)}", 0: ""}
+        cases = f"CASE {prefix}sum0 > {number_text(decision.threshold)}"
+        choice = (
+            f"{cases} WHEN 1 = 1 THEN {_label(decision.labels[1])} WHEN 1 = 0 THEN {_label(decision.labels[0])} END"
+        )
     else:
         standings = [f"{prefix}class{position}" for position in range(len(decision.labels))]
-        layers.append([f"{_standing(decision, prefix, place)} AS {name}" for place, name in enumerate(standings)])
-        conditions = dict(enumerate(_beats_the_rest(standings, ">=")))
+        layers.append(
+            [f"{prefix}sum0"]
+            + [f"{_standing(decision, prefix, place)} AS {name}" for place, name in enumerate(standings)]
+        )
+        conditions = [f"{prefix}sum0 IS NULL", *_beats_the_rest(standings, ">=")]
+        choice = _case(conditions, ["NULL", *map(_label, decision.labels)])
     source = ""
-    for depth, layer in enumerate(filter(None, layers)):
-        source = "\nFROM (SELECT\n  " + ",\n  ".join(layer) + f"{source}) AS step{depth}"
-    labels = [_label(decision.labels[position]) for position in conditions]
-    return f"(SELECT {_case(list(conditions.values()), labels)}{source})"
+    for depth, layer in enumerate(layers):
+        columns = ",\n  ".join(layer)
+        # Without the limit, SQLite and PostgreSQL would work each value out again wherever it is used.
+        source = f"\nFROM (SELECT\n  {columns}{source} LIMIT 1) AS step{depth}"
+    return f"(SELECT {choice}{source})"
 
 
-def _text(feature: Feature) -> str:
-    text = f"trim(CAST({_quoted(feature.name, chr(34))} AS TEXT))"
-    return f"lower({text})" if ignores_case(feature) else text
-
-
-def _value(decision: Decision, feature: Feature, text: str) -> str:
-    """NULL where it is missing. So is a number or date that neither starts nor ends with a digit, such as NaN."""
-    codes = [f"lower({text}) IN ({', '.join(map(_quoted, decision.missing))})"] if decision.missing else []
+def _reading(decision: Decision, index: int, name: str, prefix: str) -> list[list[str]]:
+    """The steps from a column to `name`, and to `name_missing` if the formula needs that."""
+    feature, text = decision.features[index], f"{name}_text"
+    column = _quoted(feature.name, '"')
+    # A rarer space makes a number unreadable, which shows, but would make a category unseen, which does not.
+    cell = f"trim(CAST({column} AS TEXT), '{_SPACES}{WIDE_SPACES * (feature.kind == 'category')}')"
     if feature.kind == "category":
-        return _case([" OR ".join([f"{text} = ''", *codes]), ""], ["NULL", text])
-    missing = " OR ".join([f"trim({text}, '0123456789') = {text}", *codes])
-    if feature.kind == "date":
-        return _case([missing, ""], ["NULL", _days(text)])
-    number = f"CAST({text} AS DOUBLE PRECISION)"
-    for code in decision.missing_numbers:
-        number = f"NULLIF({number}, {code})"
-    return _case([f"{text} = 'true'", f"{text} = 'false'", missing, ""], ["1", "0", "NULL", number])
+        cell = f"replace({cell}, '\N{NO-BREAK SPACE}', ' ')" if " " in fold("".join(feature.levels)) else cell
+    steps = [[f"COALESCE({f'lower({cell})' if ignores_case(feature.levels) else cell}, '') AS {text}"]]
+    doubts = _is_no_column(feature, column, decision)
+    if feature.kind == "category":
+        value, missing = text, _is_among(f"lower({text})", f"{name}_number", decision.no_category)
+        doubts += _is_in_unlisted_case(decision, index, text)
+        if level_numbers(feature.levels) or decision.missing.numbers:
+            steps.append([f"{_number(f'lower({text})')} AS {name}_number"])
+    else:
+        if feature.kind == "date":
+            steps += _date(column, name)
+        else:
+            steps.append([f"{_number(text)} AS {name}_number"])
+        blank = f"{name}_number IS NULL AND replace({prefix}blanks, '|' || {text} || '|', '') <> {prefix}blanks"
+        codes = ", ".join(map(number_text, decision.codes(index)))
+        missing = f"{name}_number IN ({codes}) OR {blank}" if codes else blank
+        fill = number_text(decision.fill(index) or 0)
+        value = f"CASE WHEN {missing} THEN {fill} WHEN abs({name}_number) < 1e308 THEN {name}_number END"
+    steps.append([f"{_case([*doubts, ''], [*['NULL'] * len(doubts), value])} AS {name}"])
+    if decision.is_tested_for_missing(index):
+        steps[-1].append(f"{_TEST.format(missing)} AS {name}_missing")
+    return steps
 
 
-def _days(text: str) -> str:
-    """Days since 1970 from ISO 8601 text, counting years from March so that a leap day comes last."""
-
-    def part(start: int | str, length: int = 2) -> str:
-        return f"CAST('0' || substr({text}, {start}, {length}) AS INTEGER)"
-
-    year = f"({part(1, 4)} - CASE WHEN {part(6)} < 3 THEN 1 ELSE 0 END)"
-    leaps = [f"({year} - {year} % {period}) / {period}" for period in (4, 100, 400)]
-    month = f"(153 * (({part(6)} + 9) % 12) + 2)"
-    days = f"365 * {year} + {leaps[0]} - {leaps[1]} + {leaps[2]} + ({month} - {month} % 5) / 5 + {part(9)} - 719469"
-    hours, minutes = part(f"length({text}) - 4"), part(f"length({text}) - 1")
-    zones = {"+__": f"3600 * {minutes}", "+__:__": f"3600 * {hours} + 60 * {minutes}"}
-    zones |= {f"-{pattern[1:]}": f"-({offset})" for pattern, offset in zones.items()}
-    zone = _case([*(f"{text} LIKE '%:%{pattern}'" for pattern in zones), ""], [*zones.values(), "0"])
-    second = f"CASE WHEN substr({text}, 17, 1) = ':' THEN {part(18)} ELSE 0 END"
-    return f"{days} + CAST(3600 * {part(12)} + 60 * {part(15)} + {second} - {zone} AS DOUBLE PRECISION) / 86400"
+def _is_no_column(feature: Feature, column: str, decision: Decision) -> list[str]:
+    """SQLite, whose LIKE alone ignores case, takes a quoted name that matches no column for that text."""
+    name = feature.name
+    is_readable = (
+        feature.kind != "number" or not math.isinf(read_number(name, "point")) or fold(name) in decision.blanks
+    )
+    test = f"'a' LIKE 'A' AND CAST({column} AS TEXT) = {_quoted(name)}"
+    if name[:1].isdigit() and feature.kind != "date":  # in SQLite a real number is less than any text
+        return [f"{test} AND COALESCE({column}, NULL) >= '0'"]
+    return [test] if is_readable and fold(name) not in map(fold, feature.levels) else []
 
 
-def _filled(decision: Decision, index: int, name: str) -> list[str]:
-    fill = decision.fill(index)
-    value = f"{name}_known" if fill is None else f"COALESCE({name}_known, {number_text(fill)})"
-    return [f"{value} AS {name}", *([f"{name}_known"] if decision.is_tested_for_missing(index) else [])]
+def _is_in_unlisted_case(decision: Decision, index: int, text: str) -> list[str]:
+    """Where lower() changes only A to Z, other letters in a mixture of cases can be noticed but not matched."""
+    levels = decision.features[index].levels
+    tested = {levels[at] for factor in decision.formula.factors if factor.feature == index for at in factor.levels}
+    alike = [
+        f"length({text}) = {len(level)} AND trim({text}, {_quoted(level.lower() + level.upper())}) = ''"
+        for level in sorted(tested)
+        if level.lower().translate(_ASCII_LOWER) != level.upper().translate(_ASCII_LOWER)
+    ]
+    if not alike or not ignores_case(levels):
+        return []
+    known = ", ".join(map(_quoted, _cases(list(levels))))
+    return [f"{text} NOT IN ({known}) AND ({' OR '.join(alike)})"]
+
+
+def _number(text: str) -> str:
+    """NULL unless it is plain: SQLite would read 67.4% as 67.4, and 1,243.56 as 1."""
+    middle = f"trim(ltrim({text}, '+-'), {_DIGITS})"
+    return (
+        f"CASE WHEN ltrim({text}, '.+-') = '' OR substr({text}, 2, 1) IN ('+', '-') THEN NULL "
+        f"WHEN {middle} IN ('', '.') OR ltrim({middle}, '.{string.digits}') IN ('e', 'e-', 'e+') "
+        f"AND trim({text}, 'e.+-') = ltrim({text}, '.+-') THEN CAST({text} AS DOUBLE PRECISION) "
+        f"WHEN {text} = 'true' THEN 1 WHEN {text} = 'false' THEN 0 END"
+    )
+
+
+def _date(column: str, name: str) -> list[list[str]]:
+    """The steps from a date, or ISO 8601 text, to days since 1970 in `name_number`."""
+    text, iso, zone, style = (f"{name}_{part}" for part in ("text", "iso", "zone", "style"))
+    year, month, day = (f"{name}_{part}" for part in "ymd")
+
+    def part(source: str, start: int | str, length: int = 2) -> str:
+        return f"CAST('0' || substr({source}, {start}, {length}) AS INTEGER)"
+
+    # PostgreSQL writes dates in its DateStyle, which a known date in the column's type shows, and names zones only there.
+    probe = f"CAST(COALESCE(NULLIF({column}, {column}), '2001-04-07') AS TEXT)"
+    zoned = f"' ' || CAST(CAST(CAST({column} AS TIMESTAMPTZ) AS TIMETZ) AS TEXT)"
+    reordered = (
+        f"substr({text}, 7, 4) || '-' || substr({text}, CASE WHEN {style} LIKE '04%' THEN 1 ELSE 4 END, 2) || '-' || "
+        f"substr({text}, CASE WHEN {style} LIKE '04%' THEN 4 ELSE 1 END, 2) || "
+        f"CASE WHEN length({style}) > 19 THEN {zoned} ELSE substr({text}, 11) END"
+    )
+    shape = f"({text} LIKE '____-__-__' OR {text} LIKE '____-__-_____:__%')"
+    plain = f"{shape} AND trim({text}, '{string.digits}-+:. tzuc') = ''"
+    typed = f"{style} LIKE '0_____2001%' AND {text} LIKE '_______%' AND {text} NOT LIKE '%bc' AND {text} NOT LIKE '%y'"
+    time = f"substr({iso}, 18)"
+    seconds = f"CAST('0' || substr({time}, 1, length({time}) - length(ltrim({time}, '.{string.digits}'))) AS DOUBLE PRECISION)"
+    offset = f"CASE WHEN {zone} LIKE '-%' THEN -60 ELSE 60 END * (60 * {part(zone, 2)} + {part(zone, 4)})"
+    clock = f"3600 * {part(iso, 12)} + 60 * {part(iso, 15)} + CASE WHEN substr({iso}, 17, 1) = ':' THEN {seconds} ELSE 0 END"
+    march = f"({year} - {_TEST.format(f'{month} < 3')})"  # years counted from March have their leap day last
+    leaps = [f"({march} - {march} % {period}) / {period}" for period in (4, 100, 400)]
+    before = part("'000031059090120151181212243273304334'", f"3 * {month} - 2", 3)
+    days = f"365 * {year} + {leaps[0]} - {leaps[1]} + {leaps[2]} + {before} + {day} - 719528"
+    length = f"28 + {part(_quoted('303232332323'), month, 1)} + {_TEST.format(f'{month} = 2 AND {year} % 4 = 0')}"
+    valid = (
+        f"{month} BETWEEN 1 AND 12 AND {day} BETWEEN 1 AND {length} AND {part(iso, 12)} < 24 AND {part(iso, 15)} < 60 "
+        f"AND rtrim({zone}, {_DIGITS}) IN ('', '+', '-') AND length({zone}) IN (0, 3, 5)"
+    )
+    return [
+        [f"{probe} AS {style}"],
+        [f"CASE WHEN {plain} THEN {text} WHEN {typed} THEN {reordered} END AS {iso}"],
+        [
+            f"{part(iso, 1, 4)} AS {year}, {part(iso, 6)} AS {month}, {part(iso, 9)} AS {day}",
+            f"replace(trim(ltrim(substr({iso}, 17), ':.{string.digits}'), ' zutc'), ':', '') AS {zone}",
+        ],
+        [f"CASE WHEN {valid} THEN {days} + ({clock} - {offset}) / 86400.0 END AS {name}_number"],
+    ]
 
 
 def _factor(decision: Decision, names: dict[int, str], factor: Factor) -> str:
-    name, knot = names[factor.feature], number_text(factor.knot)
-    if factor.kind == "value":
-        return f"({shifted(name, factor.knot)})" if factor.knot else name
-    condition, value = {
-        "excess": (f"{name} > {knot}", shifted(name, factor.knot)),
-        "shortfall": (f"{name} < {knot}", f"{knot} - {name}"),
-        "over": (f"{name} > {knot}", "1"),
-        "up_to": (f"{name} <= {knot}", "1"),
-        "among": (f"{name} IN ({', '.join(_spellings(decision.features[factor.feature], factor))})", "1"),
-        "missing": (f"{name}_known IS NULL", "1"),
-    }[factor.kind]
-    return _case([condition, ""], [value, "0"])
+    name, levels = names[factor.feature], decision.features[factor.feature].levels
+    if factor.is_numeric:
+        return numeric_factor(factor, name, "CASE WHEN {0} > 0 THEN {0} ELSE 0 END", _TEST)
+    if not factor.levels:
+        return f"{name}_missing"
+    texts, numbers = decision.choice(factor)
+    if ignores_case(levels):
+        texts += _cases([levels[level] for level in factor.levels])
+    return _TEST.format(_is_among(name, f"{name}_number", Choice(texts, numbers)))
 
 
-def _spellings(feature: Feature, factor: Factor) -> list[str]:
+def _is_among(text: str, number: str, choice: Choice) -> str:
+    keys = dict.fromkeys(form for key in choice.texts for form in (key, key.replace("\N{NO-BREAK SPACE}", " ")))
+    by_number = f" OR {number} IN ({', '.join(choice.numbers)})" if choice.numbers else ""
+    return f"{text} IN ({', '.join(map(_quoted, keys))}){by_number}"
+
+
+def _cases(levels: list[str]) -> list[str]:
     """SQLite's lower() changes only A to Z, so other alphabets are listed in each of their usual cases."""
-    keys = level_keys(feature, factor)
-    if ignores_case(feature):
-        levels = [feature.levels[level] for level in factor.levels]
-        cases = [
-            (level, case) for level in levels for case in (level, level.upper(), level.title(), level.capitalize())
-        ]
-        keys += [case.translate(_ASCII_LOWER) for level, case in cases if case.lower() == level.lower()]
-    return [_quoted(key) for key in dict.fromkeys(keys)]
+    cases = (
+        case
+        for level in levels
+        for case in (level, level.lower(), level.upper(), level.title(), level.capitalize())
+        if case.lower() == level.lower()
+    )
+    return list(dict.fromkeys(case.translate(_ASCII_LOWER) for case in cases))
 
 
 def _standing(decision: Decision, prefix: str, position: int) -> str:
