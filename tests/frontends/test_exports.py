@@ -233,7 +233,11 @@ SPELLINGS = {
         | BLANKS,
         {"\u3000New York": HIGH, "town": LOW},
     ),
-    "city": (Feature("city", "category", ("Тверь", "Москва")), {"МОСКВА": HIGH, "тверь": LOW}, {"мОсКвА": HIGH}),
+    "city": (
+        Feature("city", "category", ("Тверь", "Москва")),
+        {"Москва".upper(): HIGH, "тверь": LOW},
+        {"Москва".swapcase(): HIGH},
+    ),
     "gene": (
         Feature("gene", "category", ("AA", "Aa", "aa")),
         {"AA": LOW, "Aa": HIGH, "\xa0aa\t": HIGH, "aA": LOW, **BLANKS},

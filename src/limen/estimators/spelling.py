@@ -59,7 +59,7 @@ class Missing(NamedTuple):
             for code in codes
             if kind == "number" and (code % 1 > 0 or 1e19 < abs(code) <= 3.4028235e38)
         ]
-        return np.where(np.isin(values, [*codes, *singles]), np.nan, values)
+        return np.where(np.isin(values, np.r_[codes, singles]), np.nan, values)
 
 
 NO_CODES = Missing()

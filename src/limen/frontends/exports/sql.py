@@ -137,8 +137,9 @@ def _date(column: str, name: str) -> list[list[str]]:
     def part(source: str, start: int | str, length: int = 2) -> str:
         return f"CAST('0' || substr({source}, {start}, {length}) AS INTEGER)"
 
-    # PostgreSQL writes dates in its DateStyle, which a known date in the column's type shows, and names zones only there.
+    # PostgreSQL writes dates in its DateStyle, which a known date in the column's type shows.
     probe = f"CAST(COALESCE(NULLIF({column}, {column}), '2001-04-07') AS TEXT)"
+    # The other styles abbreviate the zone, and IST may be India or Israel.
     zoned = f"' ' || CAST(CAST(CAST({column} AS TIMESTAMPTZ) AS TIMETZ) AS TEXT)"
     reordered = (
         f"substr({text}, 7, 4) || '-' || substr({text}, CASE WHEN {style} LIKE '04%' THEN 1 ELSE 4 END, 2) || '-' || "
@@ -149,9 +150,10 @@ def _date(column: str, name: str) -> list[list[str]]:
     plain = f"{shape} AND trim({text}, '{string.digits}-+:. tzuc') = ''"
     typed = f"{style} LIKE '0_____2001%' AND {text} LIKE '_______%' AND {text} NOT LIKE '%bc' AND {text} NOT LIKE '%y'"
     time = f"substr({iso}, 18)"
-    seconds = f"CAST('0' || substr({time}, 1, length({time}) - length(ltrim({time}, '.{string.digits}'))) AS DOUBLE PRECISION)"
+    figures = f"substr({time}, 1, length({time}) - length(ltrim({time}, '.{string.digits}')))"
+    seconds = f"CASE WHEN substr({iso}, 17, 1) = ':' THEN CAST('0' || {figures} AS DOUBLE PRECISION) ELSE 0 END"
     offset = f"CASE WHEN {zone} LIKE '-%' THEN -60 ELSE 60 END * (60 * {part(zone, 2)} + {part(zone, 4)})"
-    clock = f"3600 * {part(iso, 12)} + 60 * {part(iso, 15)} + CASE WHEN substr({iso}, 17, 1) = ':' THEN {seconds} ELSE 0 END"
+    clock = f"3600 * {part(iso, 12)} + 60 * {part(iso, 15)} + {seconds}"
     march = f"({year} - {_TEST.format(f'{month} < 3')})"  # years counted from March have their leap day last
     leaps = [f"({march} - {march} % {period}) / {period}" for period in (4, 100, 400)]
     before = part("'000031059090120151181212243273304334'", f"3 * {month} - 2", 3)
