@@ -110,3 +110,12 @@ def test_a_loaded_model_with_neighbours_does_not_decide_rows_alone():
     result = limen.find(write_scene(), "map.tif", examples=write_labels(), class_=7)
     with pytest.raises(limen.InputError, match="neighbouring pixels"):
         result.estimator.predict(scene_values().reshape(3, -1).T)
+
+
+def test_a_loaded_model_of_a_scaled_scene_does_not_decide_raw_values():
+    result = limen.fit(write_scene(), "map.tif", examples=write_labels(), basis="linear", scale=1e-4)
+    valid = read_raster("map.tif") != 255
+    pixels = scene_values()[:, valid].T
+    assert (result.estimator.predict(pixels.astype("f4") * np.float32(1e-4)) == read_raster("map.tif")[valid]).all()
+    with pytest.raises(limen.InputError, match="scale and offset"):
+        result.estimator.predict(pixels)

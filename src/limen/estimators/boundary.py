@@ -193,7 +193,7 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
     def _learn_basis(self, X: Any, y: Any) -> tuple[Array, Features]:
         if not hasattr(self.basis, "fit_transform"):
             self.transformer_ = None
-            return learn_rows(self, X)
+            return learn_rows(self, X, y)
         validate_data(self, X, skip_check_array=True)
         self.transformer_ = clone(self.basis)
         rows = _dense(self.transformer_.fit_transform(X, y))

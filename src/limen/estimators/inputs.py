@@ -10,8 +10,11 @@ from sklearn.utils.validation import check_array, validate_data
 
 from limen.errors import InputError
 from limen.estimators.spelling import NO_CODES, Missing
+from limen.maths.applicability import FOREIGN
 from limen.maths.features import MAX_FEATURES, Feature, Features, numbered_features
 from limen.maths.records import Array, require
+
+_FEW_PIXELS = 25  # that show whether rows are on the scale of a model's scene
 
 # Plain numbers never need Arrow, so it is imported only for other input.
 
@@ -47,6 +50,13 @@ def read_rows(estimator: Any, X: Any, features: Features) -> Array:
     if rows.dtype.kind == "f" and _may_be_infinite(rows):
         for row, column in np.argwhere(np.isinf(rows))[:1]:
             raise InputError(f"X has an infinity in row {row}, column {features[column].name!r}; give NaN for no value")
+    area = estimator.model_.profile and estimator.model_.profile.applicability
+    if area and len(rows) >= _FEW_PIXELS:
+        require(
+            np.median(area.distances(rows[:: len(rows) // _FEW_PIXELS].astype(np.float64), FOREIGN)) <= FOREIGN,
+            "most of these rows are unlike the pixels that the model learned from; give them with the scene's scale "
+            "and offset applied and without its nodata, or map the scene with limen.apply",
+        )
     return rows
 
 

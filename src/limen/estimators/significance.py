@@ -115,7 +115,7 @@ class SignificanceClassifier(ClassifierMixin, BaseEstimator):
         teacher = None if isinstance(self.statistic, str) else foreign_teacher(self.statistic)
         if is_lazy(X):
             X, y, groups = gather_for_find(X, y, groups, settings.seed)
-        rows, features = learn_rows(self, X)
+        rows, features = learn_rows(self, X, y)
         y = column_or_1d(y, warn=True)
         check_consistent_length(rows, y, groups)
         check_classification_targets(y)
