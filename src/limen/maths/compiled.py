@@ -1,37 +1,65 @@
 """How kernels are compiled and cached."""
 
+import threading
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numba
 from numba.core import event
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
 
-
-class _QuickCache(FunctionCache):
-    """Numba's cache, without importing its whole compiler (0.2 s) to load code that is compiled already.
-
-    Such code needs only the memory allocator. A real compilation still loads the rest by itself.
-    """
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        rtsys.initialize(context)
-        return self._load_overload(signature, context)
+_compiling = threading.RLock()  # or one thread would find another's files before they are sealed
 
 
 def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     """Compile with Numba on first use, keep the result on disk, and let other threads run meanwhile."""
 
     def declare(function: Callable[..., Any]) -> Any:
-        compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
-        # Numba caches beside the source, else in the user's cache folder; with neither writable it compiles each run.
-        with suppress(RuntimeError):
-            compiled._cache = _QuickCache(function)
+        compiled: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
+        compiled.compile = partial(_load_or_compile, compiled)  # for each new signature, also from another kernel
         return compiled
 
     return declare if function is None else declare(function)
+
+
+def _load_or_compile(compiled: Any, signature: Any) -> Any:
+    """Numba runs whatever its cache holds, so it gets only files that are still as they were written."""
+    with _compiling:
+        if signature not in compiled.signatures:
+            # With no usable folder, or with damage that cannot be removed, the kernel is compiled at each run.
+            with suppress(OSError, RuntimeError):
+                _discard_damaged(_cache_files(compiled.py_func))
+                compiled.enable_caching()
+            with suppress(OSError):  # a full disk, by when the code is in memory
+                type(compiled).compile(compiled, signature)
+            if compiled.stats.cache_path and compiled.stats.cache_misses[signature]:
+                with suppress(OSError, RuntimeError):
+                    for file in _cache_files(compiled.py_func):
+                        _seal(file).touch()
+        return type(compiled).compile(compiled, signature)
+
+
+def _cache_files(function: Callable[..., Any]) -> list[Path]:
+    folder = Path(str(numba.njit(cache=True)(function).stats.cache_path))
+    start = f"{Path(function.__code__.co_filename).stem}.{function.__qualname__}-"
+    return [file for file in folder.iterdir() if file.name.startswith(start) and file.suffix in (".nbi", ".nbc")]
+
+
+def _seal(file: Path) -> Path:
+    """The empty file whose name vouches for these contents."""
+    return file.with_name(f"{file.name}.{zlib.crc32(file.read_bytes()):08x}")
+
+
+def _discard_damaged(files: list[Path]) -> None:
+    """All or none, because the index refers to the others by number."""
+    with suppress(OSError):
+        if all(_seal(file).exists() for file in files):
+            return
+    for file in files:
+        file.unlink(missing_ok=True)
 
 
 @contextmanager
