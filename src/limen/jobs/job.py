@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 from limen.data.drawing import Map
 from limen.data.staging import PathLike, Staging
 from limen.data.workers import Workers, open_workers
+from limen.errors import redacted
 from limen.jobs.result import Result
 
 Progress: TypeAlias = Callable[[str, float | None], None]
@@ -17,6 +18,9 @@ Progress: TypeAlias = Callable[[str, float | None], None]
 
 Writers: TypeAlias = Mapping[PathLike, Callable[[Result, Path], None]]
 """Further outputs, such as a report: for each, the function that writes a result to a given path."""
+
+INPUTS = ("data", "result", "examples", "truth", "costs", "mask", "area")
+"""The arguments that say where something is read from."""
 
 
 @dataclass(frozen=True)
@@ -49,11 +53,32 @@ class Job:
 
     def finish(self, result: Result) -> Result:
         """Write the further outputs, so that they appear together with the job's own."""
+        result = _without_secrets(result)
         staged = {name: self.staging.path(path) for name, path in result.get("outputs", {}).items()}
         for output, write in self.writers.items():
             self.progress(f"Writing {Path(output).name}", None)
             write(replace(result, staged=staged), self.staging.path(output))
         return result
+
+
+def _without_secrets(result: Result) -> Result:
+    """Only the addresses that the job was given are changed: a class or a category may look like one too."""
+    given = [result.arguments.get(name) for name in (*INPUTS, "scheduler") if name != "costs"]
+    places = [place for value in given for place in (value if isinstance(value, list | tuple) else [value])]
+    texts = sorted((str(place) for place in places if isinstance(place, PathLike)), key=len, reverse=True)
+    secret = [text for text in texts if redacted(text) != text]
+
+    def hide(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: hide(item) for key, item in value.items()}
+        if type(value) in (list, tuple):
+            return type(value)(map(hide, value))
+        for address in secret:
+            if isinstance(value, PathLike) and address in str(value):
+                value = str(value).replace(address, redacted(address))
+        return value
+
+    return replace(result, summary=hide(result.summary), text=hide(result.text), arguments=hide(result.arguments))
 
 
 @contextmanager

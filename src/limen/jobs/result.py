@@ -19,7 +19,7 @@ class Result(Mapping[str, Any]):
     text : str
         The summary in words.
     arguments : dict
-        The arguments of the job, enough to repeat it.
+        The arguments of the job, enough to repeat it, but with *** for an address's signature or password.
     saved : SavedModel or None
         The model as its file holds it. `limen.apply`, `limen.save` and `limen.export` accept the result itself.
     data : Scene, Table or None
