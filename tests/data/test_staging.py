@@ -1,4 +1,9 @@
 import os
+import signal
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -124,3 +129,103 @@ def test_writing_behind_keeps_every_byte_and_publishes_nothing_early():
                 staging.write_behind("a.csv")
         assert not Path("a.csv").exists()
     assert contents() == {"a.csv": "first\nsecond\n"}
+
+
+@pytest.mark.parametrize(
+    ("output", "stale", "kept"),
+    [
+        ("map.tif", "map.TFW map.wld map.aux map.tif.vat.dbf map.tif.msk.ovr", "map.prj map.qml map2.tfw"),
+        ("map.tif", "map.tfw", "map.png map.wld"),
+        ("map.shp", "map.qix map.sbn map.sbx map.prj map.cpg", "map.tif map.tfw"),
+    ],
+)
+def test_what_described_a_replaced_file_goes_with_it(output, stale, kept):
+    for name in f"{output} {stale} {kept}".split():
+        Path(name).write_text("old")
+    write(output, overwrite=True)
+    assert contents() == {output: "new"} | dict.fromkeys(kept.split(), "old")
+
+
+@pytest.mark.parametrize("mode", ["wal", "delete"])
+def test_a_database_in_use_is_refused_at_the_start_and_at_the_end(mode):
+    def edit(_):
+        viewer.execute(f"PRAGMA journal_mode={mode}")
+        viewer.execute("INSERT INTO regions VALUES (7)")
+
+    with closing(sqlite3.connect("a.gpkg")) as viewer:
+        viewer.execute("CREATE TABLE regions (area)")
+        with pytest.raises(InputError, match=r"a\.gpkg is open in another program"):
+            write("b.tif", "a.gpkg", overwrite=True, then=edit)
+        with pytest.raises(InputError, match=r"a\.gpkg is open in another program"):
+            Staging(["a.gpkg"], [], True)
+        viewer.commit()
+        assert viewer.execute("SELECT * FROM regions").fetchall() == [(7,)]
+    write("a.gpkg", overwrite=True)
+    assert contents() == {"a.gpkg": "new"}
+
+
+def test_windows_gets_no_private_folder_and_an_open_file_is_refused_early(monkeypatch):
+    def in_use(*_):
+        raise PermissionError
+
+    monkeypatch.setattr("limen.data.staging._WINDOWS", True)
+    Path("ordinary").mkdir()
+    with Staging(["a.csv"], [], False) as staging:
+        staging.path("a.csv").write_text("new")
+        assert staging.path("a.csv").parents[1].stat().st_mode == Path("ordinary").stat().st_mode
+    monkeypatch.setattr(Path, "rename", in_use)
+    with pytest.raises(InputError, match=r"a\.csv is open in another program"):
+        Staging(["a.csv"], [], True)
+
+
+OLD = {"a.tif": "old", "a.tif.ovr": "old", "b.json": "old"}
+KILLED = """
+import os, pathlib, sys
+from limen.data.staging import Staging
+moves, replace = iter(range(100)), os.replace
+os.replace = lambda *paths: os.kill(os.getpid(), 9) if next(moves) == int(sys.argv[1]) else replace(*paths)
+with Staging(["a.tif", "c.csv", "b.json"], [], True) as staging:
+    for name in ("a.tif", "c.csv", "b.json"):
+        staging.path(name).write_text("new")
+"""
+
+
+def kill_a_run(at_move):
+    for name, text in OLD.items():
+        Path(name).write_text(text)
+    assert subprocess.run([sys.executable, "-c", KILLED, str(at_move)], check=False).returncode == -signal.SIGKILL
+
+
+@pytest.mark.parametrize("move", range(6))
+def test_a_later_run_undoes_a_killed_one(move):
+    kill_a_run(move)
+    write("other.csv")
+    assert contents() == OLD | {"other.csv": "new"}
+
+
+@pytest.mark.parametrize("move", [2, 3])
+def test_what_was_written_since_a_kill_is_kept(move):
+    kill_a_run(move)
+    Path("a.tif").write_text("the user's")
+    write("other.csv")
+    assert contents() == {"a.tif": "the user's", "b.json": "old", "other.csv": "new"}
+
+
+def test_a_live_run_and_a_users_folder_are_left_alone():
+    Path(".limen-notebook").mkdir()
+    Path(".limen-notebook/notes").touch()
+    for path in (".limen-notebook/notes", ".limen-notebook"):
+        os.utime(path, (0, 0))
+    write("a.csv", then=lambda _: write("b.csv"))
+    assert contents() == {"a.csv": "new", "b.csv": "new", ".limen-notebook": False}
+
+
+def test_another_machines_folder_is_cleared_only_after_lying_still(monkeypatch):
+    kill_a_run(0)
+    monkeypatch.setattr("platform.node", lambda: "elsewhere")
+    write("d.csv")
+    assert len(list(Path().glob(".limen-*"))) == 3
+    for path in Path().rglob("*"):
+        os.utime(path, (0, 0))
+    write("e.csv")
+    assert not list(Path().glob(".limen-*"))
