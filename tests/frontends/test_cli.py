@@ -105,6 +105,7 @@ def test_the_shell_completes_choices():
     [
         ("find loans.csv", 2, "Missing option '-o' / '--output'. See 'limen find --help'."),
         ("find loans.csv -o out.csv --nodata lots", 2, "'lots' is not a valid float"),
+        ("find loans.csv -o out.csv --output b.csv", 2, "--output takes one value, and got 'out.csv' and 'b.csv'"),
         ("find absent.csv --label known -o out.csv", 1, "absent.csv"),
         ("find loans.csv --label knwon -o out.csv", 1, "known"),
         ("apply loans.csv model.json -o out.csv", 1, "loans.csv is no limen model"),
@@ -176,3 +177,49 @@ def test_a_terminal_shows_a_bar_while_the_job_lasts(inputs):
             shown += os.read(screen, 4096)
     os.close(screen)
     assert shown.rindex(b"\x1b[?25h") > shown.rindex(b"\x1b[?25l")  # the cursor is visible again
+
+
+def parsed(command, *words):
+    return group.commands[command].make_context(command, list(words)).params
+
+
+@pytest.mark.parametrize("name", group.commands)
+def test_no_value_of_a_repeated_option_is_dropped(name):
+    command = group.commands[name]
+    for option in command.params:
+        if isinstance(option, click.Option) and not option.is_flag:
+            values = getattr(option.type, "choices", ("1", "2"))[:2]
+            try:
+                kept = option.process_value(click.Context(command), values)
+            except click.UsageError as error:
+                assert f"{option.opts[-1]} takes one value" in error.message
+            else:
+                assert tuple(map(float, kept)) == (1, 2)
+
+
+def test_lists_and_lines_of_costs_join_up():
+    words = "x --mask a --mask b --schedule 2,2 --schedule 2,4 --seed 1 --seed 01 --nodata nan --nodata NaN"
+    given = parsed("fit", *words.split(), "--costs", "a as b=5,", "--costs", "b as a=2")
+    assert (given["mask"], given["schedule"], given["seed"]) == (("a", "b"), (2, 2, 2, 4), 1)
+    assert given["costs"] == "a as b=5, b as a=2"
+    with pytest.raises(click.UsageError, match="--costs takes one value"):
+        parsed("check", "x", "--costs", "a as b=5", "--costs", "costs.csv")
+
+
+def test_on_windows_patterns_are_expanded_in_the_data_alone(monkeypatch):
+    monkeypatch.setattr("limen.frontends.cli.options._WINDOWS", True)
+    for name in ("band_2.tif", "band_1.tif", "b[1].tif", "b1.tif"):
+        Path(name).touch()
+    given = parsed("fit", "band_*.tif", "b[1].tif", "https://host/a.tif?b", "--features", "band_*", "--model", "~/m")
+    assert given["data"] == ("band_1.tif", "band_2.tif", "b[1].tif", "https://host/a.tif?b")
+    assert (given["features"], given["model"]) == (("band_*",), str(Path.home() / "m"))
+
+
+def test_a_pipe_with_a_code_page_gets_every_letter():
+    write_table(columns={"town": ["Łódź", "Köln"] * 60, "side": ["wschód", "西"] * 60})
+    options = {"env": os.environ | {"PYTHONIOENCODING": "cp1252"}, "encoding": "utf-8"}
+    assert "西" in run_limen("fit", "loans.csv", "--label", "side", "--model", "m.json", **options).stdout
+    assert (
+        run_limen("export", "m.json", "--to", "sql", **options).stdout.strip() == limen.export("m.json", "sql").strip()
+    )
+    assert "Łódź.json" in run_limen("export", "Łódź.json", "--to", "sql", **options).stderr

@@ -16,6 +16,9 @@ from limen.frontends.cli.running import run
 @options.maps
 @options.p_values
 @options.overwrite
+@options.method(
+    "--force", is_flag=True, default=None, help="Decide also data that is unlike what the model learned from."
+)
 @options.table_reading
 @options.scene_reading
 @options.as_json

@@ -23,7 +23,13 @@ truth = options.section("Truth")
 @truth("--key", metavar="COLUMN", help="Match the rows of the two tables by this column, not by their order.")
 @truth("--layer", metavar="NAME", help="The layer or sheet of the truth, where its file has several.")
 @truth("--examples-crs", metavar="CRS", help="The CRS of the truth, where its file states none or a wrong one.")
-@truth("--costs", type=options.FILE, metavar="FILE|TEXT", help='A labelled table, or "TRUE as DECISION=COST, ...".')
+@truth(
+    "--costs",
+    type=options.FILE,
+    callback=options.costs,
+    metavar="FILE|TEXT",
+    help='A labelled table, or "TRUE as DECISION=COST, ...".',
+)
 @truth("--costs-sheet", metavar="NAME", help="The sheet of the costs, in a workbook.")
 @options.report
 @options.overwrite

@@ -27,4 +27,4 @@ def export(**arguments: Any) -> None:
     """
     text = limen.export(**arguments)
     if arguments["output"] is None:
-        click.echo(text.rstrip("\n"))
+        click.echo(text.rstrip("\n").encode())  # as bytes, so that no name in it is changed on the way

@@ -1,5 +1,6 @@
 """However a command ends, the user reads one line, and no output is left half-written."""
 
+import io
 import os
 import signal
 import sys
@@ -11,14 +12,14 @@ from types import FrameType
 import click
 
 from limen.data.staging import abandon_outputs
-from limen.errors import InputError
+from limen.errors import InputError, redacted
 
 _SHOW_CURSOR = "\x1b[?25h\n"
 
 
 def say(message: object) -> None:
     """Print one line on standard error."""
-    click.echo(f"limen: {' '.join(str(message).splitlines())}", err=True)
+    click.echo(f"limen: {' '.join(redacted(str(message)).splitlines())}", err=True)
 
 
 @contextmanager
@@ -27,6 +28,9 @@ def in_one_line() -> Iterator[None]:
     for number in (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, _stop)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # Windows gives a pipe a code page, which lacks most letters
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
     warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
     debugging = bool(os.environ.get("LIMEN_DEBUG"))
     if not debugging:

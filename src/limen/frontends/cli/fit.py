@@ -16,6 +16,7 @@ from limen.frontends.cli.running import run
 @labels(
     "--costs",
     type=options.FILE,
+    callback=options.costs,
     metavar="FILE|TEXT",
     help='A labelled table, or "TRUE as DECISION=COST, ...", where a cost may be a column. Other mistakes cost 1.',
 )

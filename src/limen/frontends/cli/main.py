@@ -60,5 +60,6 @@ def limen() -> None:
 
 def main() -> None:
     with in_one_line():
-        status = limen.main(prog_name="limen", standalone_mode=False)
+        # On Windows click would expand every argument, and turn --features "band_*" into the names of files.
+        status = limen.main(prog_name="limen", standalone_mode=False, windows_expand_args=False)
     sys.exit(status)

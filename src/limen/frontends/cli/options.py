@@ -3,18 +3,33 @@
 None states a default, because the jobs do that.
 """
 
-from collections.abc import Callable
+import glob
+import os
+import sys
+from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
 import click
 
 Decorator: TypeAlias = Callable[[Any], Any]
 
-FILE = click.Path(readable=False)  # jobs check paths, and say more than click would
+_WINDOWS = sys.platform == "win32"  # whose shells leave ~ and patterns to the program
+
+
+class _File(click.Path):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return os.path.expanduser(value) if _WINDOWS else value  # noqa: PTH111, since Path would spoil an address
+
+
+FILE = _File()  # jobs check paths, and say more than click would
 
 
 class _InSection(click.Option):
+    """Click keeps only the last value of a repeated option, so here each collects them all."""
+
     def __init__(self, *arguments: Any, section: str, **settings: Any) -> None:
+        if not settings.get("is_flag") and not settings.get("multiple"):
+            settings = {"multiple": True, "callback": _only} | settings
         super().__init__(*arguments, **settings)
         self.section = section
 
@@ -46,13 +61,35 @@ def together(*decorators: Decorator) -> Decorator:
     return decorate
 
 
-def numbers(context: click.Context, option: click.Parameter, text: str | None) -> tuple[float, ...] | None:
-    """The callback for a list of numbers with commas between them."""
-    return None if text is None else tuple(click.FLOAT(part, option, context) for part in text.split(","))
+def _only(context: click.Context, option: click.Parameter, values: Iterable[Any]) -> Any:
+    distinct = {repr(value): value for value in values}
+    if len(distinct) > 1:
+        raise click.UsageError(f"{option.opts[-1]} takes one value, and got {' and '.join(distinct)}; give it once.")
+    return next(iter(distinct.values()), None)
 
 
-def _nodata(context: click.Context, option: click.Parameter, text: str | None) -> float | str | None:
-    return None if text is None else "none" if text.lower() == "none" else click.FLOAT(text, option, context)
+def numbers(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> tuple[float, ...]:
+    """The callback for lists of numbers with commas between them."""
+    return tuple(click.FLOAT(part, option, context) for part in _names(context, option, texts))
+
+
+def costs(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> str | None:
+    """The callback for one file of costs, or any number of lines."""
+    if len(set(texts)) > 1 and all("=" in text for text in texts) and not any(map(os.path.isfile, texts)):
+        return ", ".join(text.rstrip(",; ") for text in dict.fromkeys(texts))
+    return _only(context, option, texts)
+
+
+def _nodata(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> float | str | None:
+    values = ("none" if text.lower() == "none" else click.FLOAT(text, option, context) for text in texts)
+    return _only(context, option, values)
+
+
+def _matches(context: click.Context, option: click.Parameter, names: tuple[str, ...]) -> tuple[str, ...]:
+    def expand(name: str) -> list[str]:
+        return [] if os.path.lexists(name) else sorted(glob.glob(name, recursive=True))  # noqa: PTH207
+
+    return tuple(path for name in names for path in expand(name) or [name]) if _WINDOWS else names
 
 
 def _names(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> tuple[str, ...]:
@@ -66,7 +103,7 @@ tables = section("Reading tables")
 scenes = section("Reading scenes")
 running = section("Running")
 
-data = click.argument("data", nargs=-1, required=True, type=FILE)
+data = click.argument("data", nargs=-1, required=True, type=FILE, callback=_matches)
 model = writing("--model", type=FILE, metavar="FILE.json", help="Save the model, for apply and export.")
 report = writing("--report", type=FILE, metavar="FILE.html", help="Also write a page that shows and explains the run.")
 p_values = writing("--p-values", is_flag=True, help="Add a p_value column to a table: small means unlike the class.")
@@ -120,9 +157,17 @@ scene_reading = together(
     scenes(
         "--nodata", callback=_nodata, metavar="VALUE|none", help="One more value that means no data, or no such value."
     ),
-    scenes("--mask", type=FILE, metavar="BAND|FILE", help="Leave out where this band, raster or polygon file is set."),
+    scenes(
+        "--mask",
+        type=FILE,
+        multiple=True,
+        metavar="BAND|FILE",
+        help="Leave out where this band, raster or polygon file is set.",
+    ),
     scenes("--mask-values", callback=numbers, metavar="LIST", help="Leave out only these values of the mask."),
-    scenes("--area", type=FILE, metavar="FILE", help="Keep only what lies in these polygons or this raster."),
+    scenes(
+        "--area", type=FILE, multiple=True, metavar="FILE", help="Keep only what lies in these polygons or this raster."
+    ),
     scenes("--scale", type=float, metavar="NUMBER", help="Multiply values by this, whatever the file declares."),
     scenes("--offset", type=float, metavar="NUMBER", help="Then add this."),
 )

@@ -26,7 +26,6 @@ def run(job: str, as_json: bool, **arguments: Any) -> None:
     given = {name: value for name, value in arguments.items() if value is not None and value != ()}
     with _Bar() as bar, on_compile(lambda: say("compiling for this machine, once; later runs are quicker")):
         result = function(**given, progress=bar.show)
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     click.echo(json.dumps(result.summary, allow_nan=False) if as_json else result.text)
     gc.freeze()
 
