@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 from contextlib import chdir
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,8 @@ from job_inputs import files_here, run_limen, table_columns, write_labels, write
 from playwright.sync_api import sync_playwright
 
 import limen
+from limen.frontends.report.page import render
+from limen.frontends.report.record import record_of
 
 MARKUP = "</script><img src=x onerror=\"document.title='run'\"> $\\frac{ & 森林"
 PAGES = ["scene", "table", "fit", "fit_scene", "check", "check_scene"]
@@ -162,3 +165,23 @@ def test_a_report_appears_with_the_other_outputs_or_nothing_does(scratch, monkey
     with pytest.raises(ZeroDivisionError):
         limen.find(table, "found.csv", label="known", report="new.html")
     assert (files_here(), Path("old.html").read_text()) == (["loans.csv", "old.html"], "mine")
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_a_page_says_all_that_was_printed_before_its_first_picture(runs, name):
+    top = html.unescape((runs[0] / f"{name}.html").read_text().partition('<img src="data:')[0])
+    *printed, _ = runs[1][name].text.split("\n\n")  # the last part says where the report is
+    assert [part for part in printed if part.strip() not in top.replace("\x07", "\N{REPLACEMENT CHARACTER}")] == []
+
+
+def test_the_warnings_of_fit_stand_under_the_headline(runs):
+    result = runs[1]["fit"]
+    page = render(replace(result, summary=result.summary | {"caveats": ["Too few rows."], "notes": ["Dates guessed."]}))
+    assert re.search(r"<aside>\s*<p>Too few rows.</p><p>Dates guessed.</p>\s*</aside>\s*</header>", page)
+
+
+def test_the_command_names_each_mask_and_area(runs):
+    result = runs[1]["scene"]
+    several = {"mask": ("a,b.tif", 4), "area": ["c.shp", "d.shp"], "mask_values": (3, 8)}
+    command = record_of(replace(result, arguments=result.arguments | several)).command
+    assert command.endswith("--mask a,b.tif --mask 4 --area c.shp --area d.shp --mask-values 3,8")

@@ -29,6 +29,7 @@ def render(result: Result) -> str:
     )
     return environment.get_template(f"{result['command']}.html").render(
         summary=result.summary,
+        printed=result.text.removeprefix(result.get("formula") or "").strip(),  # a formula has a section of its own
         record=record_of(result),
         style=style,
         script=script,

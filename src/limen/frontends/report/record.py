@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import os
 import shlex
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -9,13 +10,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import limen
+from limen.jobs.job import INPUTS
 from limen.jobs.result import Result
 from limen.jobs.versions import versions
 
 _POSITIONAL = ("data", "result")
 _OF_THE_MACHINE = ("overwrite", "scheduler")  # which change no result
-_INPUTS = (*_POSITIONAL, "examples", "truth", "costs", "mask", "area")
-_REPEATED = ("missing", "features", "ignore", "categories")  # options whose values may hold commas
+_REPEATED = ("missing", "features", "ignore", "categories", "mask", "area")  # options whose values may hold commas
 _MOST_FILES, _MOST_HASHED = 40, 200_000_000
 
 
@@ -80,10 +81,10 @@ def _words(command: str, given: dict[str, Any]) -> Iterator[str]:
 
 
 def _input_paths(result: Result, given: dict[str, Any]) -> list[Path]:
-    named = [Path(text) for name in _INPUTS for text in _texts(given.get(name, [])) or [] if len(text) < 255]
+    named = [Path(text) for name in INPUTS for text in _texts(given.get(name, [])) or []]
     paths = [*map(Path, getattr(result.data, "files", ())), *named]
     paths += [path.with_suffix(".dbf") for path in named if path.suffix == ".shp"]  # where its labels are
-    return list({path.resolve(): path for path in paths if path.is_file()}.values())
+    return list({path.resolve(): path for path in filter(os.path.isfile, paths)}.values())  # even if too long a name
 
 
 def _describe(path: Path, hashed: bool) -> Input:
