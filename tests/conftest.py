@@ -1,14 +1,22 @@
+import importlib
 import os
+import pkgutil
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
-from hypothesis.internal.conjecture import providers
+
+import limen
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
-# Hypothesis also draws literals from whichever modules are loaded, which would make a seed depend on the test order.
-providers._get_local_constants = lambda: providers._local_constants
+
+
+def pytest_runtest_setup(item):
+    """Hypothesis also draws literals from whichever of our modules are loaded. With all, the test order is moot."""
+    if item.get_closest_marker("hypothesis"):
+        for module in pkgutil.walk_packages(limen.__path__, "limen."):
+            importlib.import_module(module.name)
 
 
 @pytest.fixture(scope="session")
