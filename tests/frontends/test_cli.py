@@ -82,7 +82,7 @@ def test_a_whole_task_from_the_shell():
 
 
 def test_help_loads_no_library_and_apply_only_those_that_it_needs(inputs):
-    heavy = {"sklearn", "pandas", "matplotlib", "pyogrio", "shapely", "dask", "rich"}
+    heavy = {"sklearn", "pandas", "matplotlib", "pyogrio", "shapely", "dask", "rich", "scipy.linalg"}
     assert not modules_loaded_by("find", "--help") & {*heavy, "numpy", "numba"}
     assert not modules_loaded_by("apply", *inputs["scene"], "-o", "map.tif") & {*heavy, "pyarrow"}
     assert not modules_loaded_by("apply", *inputs["table"], "-o", "out.csv") & {*heavy, "rasterio", "pyproj"}

@@ -1,5 +1,6 @@
 """How kernels are compiled and cached."""
 
+import sys
 import threading
 import zlib
 from collections.abc import Callable, Iterator
@@ -60,6 +61,22 @@ def _discard_damaged(files: list[Path]) -> None:
             return
     for file in files:
         file.unlink(missing_ok=True)
+
+
+@kernel
+def _nothing() -> None:
+    pass
+
+
+def start_without_blas() -> None:
+    """Load Numba, but not the linear algebra of SciPy, which it imports only to see if it can. No kernel uses that."""
+    blas = "scipy.linalg.cython_blas"
+    if blas not in sys.modules:
+        sys.modules[blas] = None  # type: ignore[assignment]  # Python's way to make an import fail
+        try:
+            _nothing()
+        finally:
+            del sys.modules[blas]
 
 
 @contextmanager

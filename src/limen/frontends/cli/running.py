@@ -18,9 +18,11 @@ def run(job: str, as_json: bool, **arguments: Any) -> None:
     """Call the function of that name with the options that the user gave, so that only it states defaults."""
     # Importing makes many objects that live to the end. Searching them for cycles would be a sixth of a small job.
     gc.disable()
-    from limen.maths.compiled import on_compile
+    from limen.maths.compiled import on_compile, start_without_blas
 
     function = getattr(limen, job)
+    if job == "apply":
+        start_without_blas()
     gc.freeze()
     gc.enable()
     given = {name: value for name, value in arguments.items() if value is not None and value != ()}
