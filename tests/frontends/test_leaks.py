@@ -7,7 +7,8 @@ from pathlib import Path
 
 import openpyxl
 import pytest
-from job_inputs import run_limen, write_labels, write_scene, write_table
+from job_inputs import run_limen, scene_values, write_labels, write_scene, write_table
+from scene_files import write_raster
 
 import limen
 from limen.errors import quoted, redacted
@@ -96,6 +97,12 @@ def test_no_error_holds_the_secret_of_an_address(host, name):
     with pytest.raises(limen.InputError, match=name) as caught:
         limen.find(address, "map.tif", examples=labels, class_=7)
     assert "HUSH" not in "".join(traceback.format_exception(caught.value))
+
+
+def test_bands_are_named_after_their_files_and_not_their_signatures(host):
+    files = [write_raster(Path(f"B{number}.tif"), band) for number, band in enumerate(scene_values(), 1)]
+    addresses = [f"http://{host}/{file}?sig={file.stem}.a/{file.stem}HUSH" for file in files]
+    assert limen.find(addresses, "map.tif", examples=write_labels(), class_=7)["features"] == ["B1", "B2", "B3"]
 
 
 def test_a_usage_error_holds_no_secret():

@@ -65,7 +65,7 @@ def test_apply_reproduces_find_whatever_the_blocks_and_threads(monkeypatch, piec
     np.testing.assert_array_equal(read_raster("scores_again.tif"), read_raster("scores.tif"))
     np.testing.assert_array_equal(read_raster("again.tif"), read_raster("map.tif"))
     for key in ("found", "share", "share_interval", "miss_rate", "miss_rate_range"):
-        assert again[key] == pytest.approx(result[key], rel=1e-12)
+        assert again[key] == (result[key] and pytest.approx(result[key], rel=1e-12))
 
 
 @pytest.mark.parametrize("find", [find_lake, find_bad])

@@ -24,7 +24,8 @@ def learn_rows(estimator: Any, X: Any, y: Any = None) -> tuple[Array, Features]:
 
     `y` shows whether categories that differ only in case are one.
     """
-    vars(estimator).pop("_missing", None)  # the codes of a loaded model end with it
+    for name in ("_missing", "_applicability"):  # what a loaded model remembers ends with it
+        vars(estimator).pop(name, None)
     X = _checked(estimator, X)
     validate_data(estimator, X, skip_check_array=True)
     width = X.shape[1]
@@ -50,7 +51,7 @@ def read_rows(estimator: Any, X: Any, features: Features) -> Array:
     if rows.dtype.kind == "f" and _may_be_infinite(rows):
         for row, column in np.argwhere(np.isinf(rows))[:1]:
             raise InputError(f"X has an infinity in row {row}, column {features[column].name!r}; give NaN for no value")
-    area = estimator.model_.profile and estimator.model_.profile.applicability
+    area = getattr(estimator, "_applicability", None)
     if area and len(rows) >= _FEW_PIXELS:
         require(
             np.median(area.distances(rows[:: len(rows) // _FEW_PIXELS].astype(np.float64), FOREIGN)) <= FOREIGN,

@@ -42,6 +42,7 @@ def as_estimator(saved: SavedModel | None) -> Any:
     kind: Any = SignificanceClassifier if isinstance(saved.model, Finder) else BoundaryClassifier
     estimator = kind.from_model(saved.model)
     estimator._saved = saved  # so that saving or applying it does not forget its bands
+    estimator._applicability = saved.model.profile and saved.model.profile.applicability
     if saved.missing:
         from limen.data.tables.notation import read_missing
 

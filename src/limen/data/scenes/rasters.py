@@ -17,7 +17,7 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from limen.data.scenes.control import grid_of
 from limen.data.scenes.envi import bad_bands, check_size, data_file
 from limen.data.scenes.grid import Grid, Piece
-from limen.errors import InputError
+from limen.errors import InputError, redacted
 from limen.maths.records import Array, require
 
 CACHE_BYTES = 32 << 20  # each block is read once, so GDAL's default of 5% of memory would only fill up
@@ -61,7 +61,7 @@ class RasterFile:
     """A `Raster` that GDAL reads. A GDAL handle serves one thread at a time, so idle ones wait in a list."""
 
     def __init__(self, path: str | Path, keep_open: bool = True) -> None:
-        self.name, self.path = str(path), _locate(str(path))
+        self.name, self.path = redacted(str(path)), _locate(str(path))
         self._idle: list[Any] = []
         self._keep_open = keep_open
         with self.handle() as dataset:
@@ -127,7 +127,7 @@ def first_cause(error: BaseException) -> str:
 def _locate(name: str) -> str:
     """The name under which GDAL opens the raster, from any working directory."""
     path = Path(name)
-    if not path.exists():
+    if not os.path.exists(name):  # noqa: PTH110, since Path.exists raises on a long address
         require(":" in name or name.startswith("/vsi"), f"{name} does not exist")
         return name
     return str((data_file(path) if path.suffix.lower() == ".hdr" else path).absolute())

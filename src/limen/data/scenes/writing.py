@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 import rasterio
-from rasterio._err import CPLE_BaseError
 from rasterio.enums import Resampling
 from rasterio.errors import RasterioError
 
@@ -69,7 +68,7 @@ class BandWriter:
                 raise RasterioError("it does not read back as written")
 
     def abandon(self) -> None:
-        with suppress(RasterioError, CPLE_BaseError), rasterio.Env():
+        with suppress(Exception), rasterio.Env():
             self.dataset.close()
 
     def _reads_back(self, levels: int) -> bool:
@@ -96,7 +95,7 @@ class BandWriter:
         try:
             with rasterio.Env():
                 yield
-        except (RasterioError, CPLE_BaseError) as error:
+        except Exception as error:  # GDAL's own errors have no public class
             raise write_failure(self.path, error) from error
 
 

@@ -36,7 +36,6 @@ def _of_find(result: Result) -> dict[str, Any]:
         "headline": words.found_sentence(result),
         "estimates": list(words.estimate_facts(result)),
         "warnings": [text for text in (" ".join(words.rarity_sentences(result)), *result["caveats"]) if text],
-        "facts": list(words.input_facts(result)),
         "maps": _maps(result),
         "scores": picture(ScoreDisplay.from_result, result),
         "trade_off": trade_off,
@@ -77,7 +76,6 @@ def _of_fit(result: Result) -> dict[str, Any]:
     return {
         "headline": _worth(result),
         "lead": " ".join(words.saving_sentences(result)),
-        "facts": list(words.input_facts(result)),
         "maps": _maps(result) if "output" in result["outputs"] else None,
         "effects": [
             picture(EffectDisplay(effect, rule, reach).plot, size=effect_size) for effect in effects[:_MOST_EFFECTS]
@@ -120,7 +118,6 @@ def _of_check(result: Result) -> dict[str, Any]:
         "lead": " ".join(others),
         "warnings": result["caveats"],
         "table": check_words.class_table(result),
-        "facts": list(check_words.check_facts(result)),
         "maps": _maps(result),
         "areas": None if result["design"] == "chosen" else picture(AreaDisplay.from_result, result, size=size),
         "accuracies": picture(AccuracyDisplay.from_result, result, size=size),

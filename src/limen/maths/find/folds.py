@@ -47,7 +47,11 @@ def with_kin(sample: Sample, features: Features) -> Sample:
     """
     count = len(sample.examples)
     own = np.arange(count) if sample.groups is None else sample.groups
-    fresh = max(own.max(), np.max(sample.unlabelled_groups) or 0) + 1 + np.arange(len(sample.unlabelled))
+    fresh = (
+        max(own.max(), 0 if sample.unlabelled_groups is None else sample.unlabelled_groups.max())
+        + 1
+        + np.arange(len(sample.unlabelled))
+    )
     if sample.example_places is not None:  # pixels are related by their places, and equal values are chance
         return replace(sample, groups=own, unlabelled_groups=fresh)
     others = fresh if sample.unlabelled_groups is None else sample.unlabelled_groups
