@@ -1,11 +1,11 @@
 """Simulated classes with known answers, for the tests of find."""
 
 import numpy as np
+from limen.maths.find.sample import RADIUS, Neighbours, Sample
 
 import limen
-from limen.maths.features import numbered_features
+from limen.core.features import numbered_features
 from limen.maths.find.learn import learn_finder
-from limen.maths.find.sample import RADIUS, Neighbours, Sample
 from limen.maths.find.settings import FindSettings
 
 

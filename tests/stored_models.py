@@ -10,7 +10,7 @@ from job_inputs import read_table
 from scene_files import read_raster
 
 import limen
-from limen.maths.find.finder import Finder
+from limen.maths.find.model import Finder
 
 STORED = sorted(Path(__file__).parent.glob("models/version_*/*.json"))
 ODD_VALUES = [None, True, "", "x", -1, 0, 1, 2, 3, 200, 2**31 - 1, -(2**31), 2**70, 0.5, -1e30, 1e308, 5e-324, [], {}]

@@ -5,9 +5,9 @@ import io
 
 import numpy as np
 
-from limen.data.tables.fit_rows import sample_for_fit
+from limen.data.tables.blocks import TableBlocks
 from limen.data.tables.options import TableOptions
-from limen.data.tables.source import TableSource
+from limen.data.tables.sampling import sample_for_fit
 from limen.data.tables.table import open_table
 
 HEADER = ["id", "amount", "age", "since", "city", "class"]
@@ -53,5 +53,5 @@ def learn(path, **options):
 
 
 def read_matrix(table, features):
-    source = TableSource(table, features)
-    return np.concatenate([source.read(piece).rows for piece in source.pieces()])
+    source = TableBlocks(table, features)
+    return np.concatenate([source.read(chunk).rows for chunk in source.chunks()])

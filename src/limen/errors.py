@@ -33,6 +33,11 @@ def redacted(text: str) -> str:
     return text
 
 
+def with_flags(text: str) -> str:
+    """Messages name an option as Python does, in backquotes. This spells it as the command line does."""
+    return re.sub(r"`([a-z_]*[a-z])_?`", lambda match: "--" + match[1].replace("_", "-"), text)
+
+
 def listing(names: Iterable[object]) -> str:
     """Names for a one-line message."""
     shown = [quoted(str(name)) for name in names]

@@ -9,10 +9,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from stored_models import STORED, damage, decisions, use
 
-from limen.data.model_file import MAX_BYTES, VERSION, read_model, write_model
-from limen.data.record_json import decode_record, encode_record
+from limen.core.records import Doubles, Floats, Integers, Record
 from limen.errors import InputError
-from limen.maths.records import Doubles, Floats, Integers, Record
+from limen.model_file.file import MAX_BYTES, VERSION, decode_record, encode_record, read_model, write_model
 
 each_stored_model = pytest.mark.parametrize("model", STORED, ids=lambda path: f"{path.parent.name}/{path.stem}")
 

@@ -10,11 +10,11 @@ from pyproj import Transformer
 from rasterio import Affine
 from scene_files import UTM, at, cells, noise, shifted, write_raster, write_shapes
 
-from limen.data.scenes import placement
+from limen.data.options import LabelOptions
 from limen.data.scenes.grid import Tiling
-from limen.data.scenes.labels import open_labels
+from limen.data.scenes.labels.opening import open_labels
 from limen.data.scenes.opening import open_scene
-from limen.data.scenes.options import LabelOptions
+from limen.data.scenes.read import placement
 from limen.data.scenes.sampling import sample_for_find, sample_for_fit
 from limen.errors import InputError
 

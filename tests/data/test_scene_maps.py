@@ -13,17 +13,17 @@ from rasterio.features import rasterize
 from scene_files import TRANSFORM, UTM, cells, noise, read_raster, write_raster, write_shapes
 from scipy import ndimage
 
-from limen.data.scenes import regions, sieve
-from limen.data.scenes.area import ground_area
+from limen.assess.maps import codes_at, compare
+from limen.data.options import LabelOptions
 from limen.data.scenes.grid import Grid, Tiling
-from limen.data.scenes.labels import open_labels
-from limen.data.scenes.maps import NODATA, open_map
+from limen.data.scenes.labels.opening import open_labels
+from limen.data.scenes.maps import regions, sieve
+from limen.data.scenes.maps.area import ground_area
+from limen.data.scenes.maps.class_map import NODATA, open_map
+from limen.data.scenes.maps.preview import preview
+from limen.data.scenes.maps.regions import write_regions
+from limen.data.scenes.maps.sinks import MapSink, ScoreSink, legend_xml
 from limen.data.scenes.opening import open_scene
-from limen.data.scenes.options import LabelOptions
-from limen.data.scenes.preview import preview
-from limen.data.scenes.regions import write_regions
-from limen.data.scenes.sinks import MapSink, ScoreSink, legend_xml
-from limen.data.scenes.truth import codes_at, compare
 from limen.errors import InputError
 
 CLASSES = {0: "other", 1: "forêt <old>", 2: "water"}

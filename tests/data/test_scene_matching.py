@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from scene_files import noise, read_whole, write_raster
 
+from limen.core.features import Feature, numbered_features
 from limen.data.scenes.matching import describe_bands, open_matching
 from limen.data.scenes.opening import open_scene
 from limen.data.scenes.options import SceneOptions
 from limen.errors import InputError
-from limen.maths.features import Feature, numbered_features
 
 NAMES = ["blue", "red", "nir"]
 

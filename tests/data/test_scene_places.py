@@ -15,10 +15,10 @@ from rasterio.rpc import RPC
 from scene_files import UTM, noise, read_whole, write_raster, write_shapes
 
 from limen.data.scenes.grid import Tiling
-from limen.data.scenes.labels import open_labels
+from limen.data.scenes.labels.opening import open_labels
+from limen.data.scenes.maps.sinks import MapSink
 from limen.data.scenes.opening import open_scene
 from limen.data.scenes.options import SceneOptions
-from limen.data.scenes.sinks import MapSink
 from limen.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("ignore:'crs' was not provided")

@@ -7,6 +7,7 @@ import rasterio
 import rasterio.shutil
 import rioxarray
 import xarray
+from limen.jobs.reading import sort_out
 from rasterio.enums import ColorInterp
 from scene_files import TILES, TRANSFORM, cells, noise, read_whole, shifted, write_raster, write_shapes
 
@@ -14,7 +15,6 @@ from limen.data.scenes.grid import MOST_PIECE_BYTES, Grid, Piece, fit_tiling
 from limen.data.scenes.opening import open_scene
 from limen.data.scenes.options import SceneOptions
 from limen.errors import InputError
-from limen.jobs.reading import sort_out
 
 
 def read(paths, **options):

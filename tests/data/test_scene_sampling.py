@@ -4,18 +4,19 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from limen.maths.find.sample import RADIUS
 from scene_files import TILES, cells, write_raster, write_shapes
 from scipy import ndimage, stats
 
-from limen.data.scenes import grid, sampling, uniform
+from limen.data.scenes import grid, sampling
+from limen.data.scenes import pixels as uniform
 from limen.data.scenes.grid import Tiling
-from limen.data.scenes.labels import open_labels
+from limen.data.scenes.labels.opening import open_labels
+from limen.data.scenes.maps.patches import Seams, find_patches
 from limen.data.scenes.opening import open_scene
-from limen.data.scenes.patches import Seams, find_patches
 from limen.data.scenes.sampling import sample_for_find, sample_for_fit
 from limen.data.scenes.scene import Scene
 from limen.errors import InputError
-from limen.maths.find.sample import RADIUS
 
 SIDE = 160
 
@@ -124,7 +125,7 @@ def test_a_large_scene_is_sampled_all_over_from_a_small_part_of_it(tmp_path, mon
     monkeypatch.setattr(uniform, "PLOT_PIXELS", 1024)
     scene, read, pieces = addressed(tmp_path / "a.tif", side=1024, **layout), Scene.read, []
     monkeypatch.setattr(Scene, "read", lambda self, piece: pieces.append(piece) or read(self, piece))
-    centres, _ = uniform.draw_uniform(scene, 4000, RADIUS, uniform.Effort(0.1, 8, 0), 0, map)
+    centres, _ = uniform.draw_uniform(scene, 4000, RADIUS, uniform.Coverage(0.1, 8, 0), 0, map)
     rows, columns = np.divmod(centres, 1024)
     assert len(centres) > 3000
     assert sum(piece.height * piece.width for piece in pieces) < 0.13 * 1024**2
@@ -136,7 +137,7 @@ def test_a_large_scene_that_is_nearly_all_nodata_still_gives_its_pixels(tmp_path
     valid = np.zeros((512, 512), bool)
     valid[94:98, 222:226] = True  # around a corner of four plots
     scene = addressed(tmp_path / "a.tif", valid, 512, tiled=True, blockxsize=32, blockysize=32)
-    centres, _ = uniform.draw_uniform(scene, 100, RADIUS, uniform.Effort(0.1, 8, 0), 0, map)
+    centres, _ = uniform.draw_uniform(scene, 100, RADIUS, uniform.Coverage(0.1, 8, 0), 0, map)
     assert centres.tolist() == np.flatnonzero(valid).tolist()
 
 

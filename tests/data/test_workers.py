@@ -2,8 +2,8 @@ import threading
 
 import pytest
 
-from limen.data.workers import open_workers
-from limen.maths.threads import core_count
+from limen.core.threads import core_count
+from limen.data.run import open_workers
 
 
 @pytest.fixture(autouse=True)

@@ -9,10 +9,10 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 from sklearn.base import BaseEstimator
 
+from limen.core.arrow import count_unseen
+from limen.core.features import UNSEEN, Feature, numbered_features
 from limen.errors import InputError
-from limen.estimators.encoding import count_unseen
 from limen.estimators.inputs import adopt_features, learn_rows, read_rows
-from limen.maths.features import UNSEEN, Feature, numbered_features
 
 NAN = np.nan
 MIXED = {

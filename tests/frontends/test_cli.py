@@ -104,7 +104,7 @@ def test_the_shell_completes_choices():
     ("arguments", "status", "cause"),
     [
         ("find loans.csv", 2, "Missing option '-o' / '--output'. See 'limen find --help'."),
-        ("find loans.csv -o out.csv --nodata lots", 2, "'lots' is not a valid float"),
+        ("find loans.csv -o out.csv --nodata uniform_keys", 2, "'uniform_keys' is not a valid float"),
         ("find loans.csv -o out.csv --output b.csv", 2, "--output takes one value, and got 'out.csv' and 'b.csv'"),
         ("find absent.csv --label known -o out.csv", 1, "absent.csv"),
         ("find loans.csv --label knwon -o out.csv", 1, "known"),

@@ -12,11 +12,12 @@ from msgspec.structs import replace
 
 import limen
 from limen import BoundaryClassifier, InputError, SignificanceClassifier
-from limen.data.model_file import SavedModel, write_model
+from limen.core.features import Feature
 from limen.frontends.exports import render
-from limen.maths.features import Feature
 from limen.maths.rule.formula import Formula
 from limen.maths.rule.terms import KINDS, Factor
+from limen.model_file.file import write_model
+from limen.model_file.schema import SavedModel
 
 AWKWARD = 'it\'s "odd"; DROP TABLE cases; --'
 TOWNS = ["Zürich", "O'Hare", 'say "hi"', "a*", "=1+1", "Москва", "back\\slash", "two  words"]

@@ -94,10 +94,10 @@ def test_partitioned_parquet_gives_the_same_model_and_decisions(cluster):
 def test_a_fault_on_a_worker_is_one_line_here(cluster):
     limen.find(write_table(without=["outcome"]), "found.csv", label="known", model="bad.json")
     with Path("loans.csv").open("a") as file:
-        file.write("99999,lots,1,north,\r\n")
+        file.write("99999,uniform_keys,1,north,\r\n")
     run = run_limen("apply", "bad.json", "loans.csv", "-o", "out.csv", "--scheduler", cluster.scheduler_address)
     assert (run.returncode, len(run.stderr.splitlines())) == (1, 1)
-    assert "'lots'" in run.stderr
+    assert "'uniform_keys'" in run.stderr
     assert not Path("out.csv").exists()
 
 

@@ -11,7 +11,7 @@ from rasterio.transform import from_origin
 from scene_files import read_raster, write_raster
 
 import limen
-from limen.jobs.phrases import percent
+from limen.core.phrases import percent
 from limen.maths.find.assessment import Evidence, Output, Rates
 
 FRACTION = st.one_of(st.sampled_from([0.0, 1.0]), st.floats(1e-6, 1 - 1e-6))

@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import PolynomialFeatures
 
 import limen
-from limen.data.model_file import read_model
+from limen.model_file.file import read_model
 
 pytestmark = pytest.mark.usefixtures("scratch")
 

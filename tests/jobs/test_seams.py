@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from limen.data.run import open_workers
 from limen.data.scenes.grid import Piece
-from limen.data.workers import open_workers
-from limen.jobs.seams import map_with_margins
+from limen.data.scenes.maps.seams import map_with_margins
 
 
 def cut(shape, block):

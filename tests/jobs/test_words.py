@@ -1,7 +1,7 @@
 import pytest
 
-from limen.jobs.phrases import number, percent
-from limen.jobs.words import find_words
+from limen.core.phrases import number, percent
+from limen.jobs.text.decisions import find_words
 
 RARE = {
     "class": "water",

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from limen.maths.accuracy import Counted, Observations, Stratified, class_figures, unevenness
-from limen.maths.sample_design import Planner, StratifiedDraw
+from limen.assess.accuracy import Counted, Observations, Stratified, class_figures, unevenness
+from limen.assess.allocation import Planner, StratifiedDraw
 
 # Olofsson et al. (2014), Table 8: rows are the map's classes, and pixels cover 0.09 ha.
 TABLE_8 = np.array([[66, 0, 5, 4], [0, 55, 8, 12], [1, 0, 153, 11], [2, 1, 9, 313]])

@@ -9,7 +9,7 @@ import pytest
 pytestmark = pytest.mark.usefixtures("scratch")
 
 PROGRAM = """
-from limen.maths.compiled import kernel
+from limen.core.kernels import kernel
 
 @kernel
 def double(x):

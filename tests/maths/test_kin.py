@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 import limen
-from limen.maths.features import numbered_features
-from limen.maths.kin import kin_groups, kin_of_points
+from limen.core.features import numbered_features
+from limen.core.kin import kin_groups, kin_of_points
 from limen.maths.rule.settings import RuleSettings
 from limen.maths.rule.validation import cross_validate
 

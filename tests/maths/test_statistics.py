@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 from clouds import balanced_error, fitted, two_clouds
+from limen.maths.find.sample import RADIUS
 from scipy import stats
 
-from limen.maths.find.blend import Blend
-from limen.maths.find.embedding import LIMIT
-from limen.maths.find.forest import FIRST_NODE
-from limen.maths.find.sample import RADIUS
+from limen.maths.find.smoothing import Smoother
+from limen.maths.find.statistics.forest import FIRST_NODE
+from limen.maths.find.statistics.preprocessing import LIMIT
 
 
 def descend(forest, codes):
@@ -36,8 +36,8 @@ def test_the_learned_statistic_is_its_definition(columns):
     votes = np.array([descend(statistic.forest, codes) for codes in (128 + 127 / LIMIT * inputs).astype(int)])
     distances = (((inputs[:, bumps.inputs] * bumps.stretches)[:, None] - bumps.centres) ** 2).sum(axis=2)
     expected = (votes.mean(axis=1) + bumps.level + (1 + distances) ** -8 @ bumps.heights) / 2
-    if statistic.scouts:
-        expected[votes[:, : statistic.scouts].sum(axis=1) == 0] = 0
+    if statistic.first_stage:
+        expected[votes[:, : statistic.first_stage].sum(axis=1) == 0] = 0
     np.testing.assert_allclose(statistic.score(rows), expected, atol=5e-3)
 
 
@@ -88,7 +88,7 @@ def test_the_rule_comes_within_a_point_of_the_supervised_error():
 def test_blending_is_a_weighted_mean_that_skips_nodata():
     rng = np.random.default_rng(0)
     scores = np.where(rng.random((9, 700)) < 0.1, np.nan, rng.random((9, 700))).astype(np.float32)
-    blend, side = Blend(2.0, 0.6), 2 * RADIUS + 1
+    blend, side = Smoother(2.0, 0.6), 2 * RADIUS + 1
     windows = np.lib.stride_tricks.sliding_window_view(np.pad(scores, RADIUS, constant_values=np.nan), (side, side))
     offsets = np.arange(side) - RADIUS
     weights = np.exp(-(offsets[:, None] ** 2 + offsets**2) / 8) * (

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import limen
-from limen.maths.find.parzen import fraction_above
+from limen.maths.find.threshold import fraction_above
 
 # The distance between the means, and the least class-averaged and total errors, from the non-central chi-squared law.
 EXACT = [

@@ -14,7 +14,7 @@ from job_inputs import scene_values, table_columns, write_labels, write_scene, w
 from stored_models import decisions
 
 import limen
-from limen.data.model_file import VERSION
+from limen.model_file.file import VERSION
 
 TABLE_MODELS = {
     **{

@@ -1,15 +1,13 @@
 """Run one function per block, on this machine's threads or on a Dask cluster, in order and in bounded memory."""
 
-import sys
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Any, TypeVar
 
-from limen.errors import InputError
-from limen.maths.threads import as_worker, core_count
+from limen.core.threads import as_worker, core_count
 
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
@@ -97,31 +95,3 @@ def _settle(outcome: Future[Any], work: Callable[..., Any], arguments: list[Any]
         outcome.set_result(run_as_worker(work, *values))
     except BaseException as error:
         outcome.set_exception(error)
-
-
-@contextmanager
-def open_workers(scheduler: str | None = None) -> Iterator[Workers]:
-    """The cluster at that address, else that of the active Dask client, else this machine's threads."""
-    if scheduler is not None or _has_active_client():
-        try:
-            from limen.data.cluster import open_cluster
-        except ImportError as error:
-            raise InputError("--scheduler needs Dask; install limen with its extra 'dask'") from error
-        with open_cluster(scheduler) as cluster:
-            yield cluster
-    else:
-        threads = Threads()
-        try:
-            yield threads
-        finally:
-            threads.close()
-
-
-def _has_active_client() -> bool:
-    if "distributed" not in sys.modules:  # then there is none, and importing it would take half a second
-        return False
-    try:
-        sys.modules["distributed"].default_client()
-    except ValueError:
-        return False
-    return True

@@ -9,13 +9,14 @@ from sklearn.utils import Tags, check_consistent_length, check_random_state, col
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from limen.core.features import Feature, Features
+from limen.core.records import Array, Doubles, require
+from limen.core.sample import Sample
 from limen.errors import InputError
 from limen.estimators.inputs import adopt_features, learn_rows, read_rows
-from limen.estimators.lazy import gather_for_rule, is_lazy, lazy_on_dask
-from limen.maths.features import Feature, Features
-from limen.maths.records import Array, Doubles, require
-from limen.maths.rule.learn import learn_rule
-from limen.maths.rule.rule import Path, Rule
+from limen.estimators.lazy import gather, is_lazy, lazy_on_dask
+from limen.maths.rule.learn import QUOTA, learn_rule
+from limen.maths.rule.model import Path, Rule
 from limen.maths.rule.settings import PAPER_SCHEDULE, RuleSettings
 
 
@@ -114,26 +115,27 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
         require(row_costs is None or self.costs is None, "costs and row_costs each set the costs; give only one")
         settings = self._settings()
         if is_lazy(X):
-            X, y, sample_weight, row_costs, groups = gather_for_rule(
-                X, y, sample_weight, row_costs, groups, settings.seed
+            (X, y, given, row_costs, groups), factors = gather(
+                (X, y, sample_weight, row_costs, groups), QUOTA, settings.seed
             )
+            sample_weight = factors * (1 if given is None else np.asarray(given))
         rows, features = self._learn_basis(X, y)
         y = column_or_1d(y, warn=True)
         check_consistent_length(rows, y, groups)
         check_classification_targets(y)
         self.classes_, labels = np.unique(y, return_inverse=True)
         classes = self.classes_.tolist()
-        self.model_ = learn_rule(
+        sample = Sample(
             rows,
-            labels,
             features,
-            classes,
-            1 - np.eye(len(classes)) if self.costs is None else _cost_matrix(self.costs, classes),
-            settings,
+            labels,
+            tuple(classes),
+            None if groups is None else column_or_1d(groups),
             sample_weight,
             None if row_costs is None else _by_decision(row_costs, classes),
-            None if groups is None else column_or_1d(groups),
         )
+        costs = 1 - np.eye(len(classes)) if self.costs is None else _cost_matrix(self.costs, classes)
+        self.model_ = learn_rule(sample, costs, settings)
         return self
 
     @classmethod

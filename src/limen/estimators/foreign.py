@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone, is_classifier
 
-from limen.maths.find.scaling import Scaling
-from limen.maths.find.statistics import Teacher
-from limen.maths.find.training import Lesson
-from limen.maths.records import Array, Floats, require
+from limen.core.records import Array, Floats, require
+from limen.maths.find.statistics.learners import Learner
+from limen.maths.find.statistics.preprocessing import Scaling
+from limen.maths.find.statistics.training import TrainingSet
 
 
 @dataclass(frozen=True)
@@ -26,14 +26,14 @@ class ForeignStatistic:
         return scores.clip(-1e30, 1e30).astype(np.float32)
 
 
-def foreign_teacher(estimator: Any) -> Teacher:
+def foreign_learner(estimator: Any) -> Learner:
     """One copy is fitted without each fold. The statistic is their mean, so it scores as the held-out copies do."""
     require(
         hasattr(estimator, "fit") and any(hasattr(estimator, name) for name in _METHODS),
         f"the statistic {estimator!r} gives no scores; choose an estimator with one of {', '.join(_METHODS)}",
     )
 
-    def teach(lesson: Lesson) -> list[ForeignStatistic]:
+    def teach(lesson: TrainingSet) -> list[ForeignStatistic]:
         scaling = lesson.scaling if any(feature.kind == "category" for feature in lesson.features) else None
         copies = [_fit(estimator, lesson, fold, scaling) for fold in range(lesson.examples.fold_count)]
         return [ForeignStatistic(tuple(some), scaling, len(lesson.features)) for some in (copies, *zip(copies))]
@@ -44,7 +44,7 @@ def foreign_teacher(estimator: Any) -> Teacher:
 _METHODS = ("decision_function", "predict_proba", "score_samples")
 
 
-def _fit(estimator: Any, lesson: Lesson, fold: int, scaling: Scaling | None) -> Any:
+def _fit(estimator: Any, lesson: TrainingSet, fold: int, scaling: Scaling | None) -> Any:
     copy = clone(estimator)
     unseeded = [name for name, value in copy.get_params().items() if name.endswith("random_state") and value is None]
     copy.set_params(**{name: int(lesson.rng.integers(2**31)) for name in unseeded})

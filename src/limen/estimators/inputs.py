@@ -8,11 +8,11 @@ import numpy as np
 from sklearn.utils import assert_all_finite
 from sklearn.utils.validation import check_array, validate_data
 
+from limen.core.features import MAX_FEATURES, Feature, Features, numbered_features
+from limen.core.records import Array, require
+from limen.core.text import NO_CODES, Missing
 from limen.errors import InputError
-from limen.estimators.spelling import NO_CODES, Missing
 from limen.maths.applicability import FOREIGN
-from limen.maths.features import MAX_FEATURES, Feature, Features, numbered_features
-from limen.maths.records import Array, require
 
 _FEW_PIXELS = 25  # that show whether rows are on the scale of a model's scene
 
@@ -35,7 +35,7 @@ def learn_rows(estimator: Any, X: Any, y: Any = None) -> tuple[Array, Features]:
     if _holds_plain_numbers(X):
         rows = _as_matrix(X)
     else:
-        from limen.estimators.encoding import encode, learn_feature
+        from limen.core.arrow import encode, learn_feature
 
         columns = _arrow_columns(X)
         outcomes = np.ravel(y) if y is not None and np.size(y) == X.shape[0] else None  # the caller refuses another y
@@ -81,7 +81,7 @@ def _encoded(estimator: Any, X: Any, features: Features, missing: Missing) -> Ar
     validate_data(estimator, X, skip_check_array=True, reset=False)
     if all_numbers and _holds_plain_numbers(X):
         return missing.blank(_as_matrix(X))
-    from limen.estimators.encoding import encode
+    from limen.core.arrow import encode
 
     return encode(_arrow_columns(X), features, missing)
 

@@ -10,11 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from limen.maths.find.sample import MAX_EXAMPLES, MAX_UNLABELLED
-from limen.maths.records import Array, require
-from limen.maths.rule.costs import MAX_CLASSES
-from limen.maths.rule.learn import MAX_ROWS
-from limen.maths.threads import as_worker
+from limen.core.costs import MAX_CLASSES
+from limen.core.records import Array, require
+from limen.core.sample import Quota
+from limen.core.threads import as_worker
 
 
 def is_lazy(value: object) -> bool:
@@ -31,26 +30,11 @@ def lazy_on_dask(method: Callable[[Any, Any], Array]) -> Callable[[Any, Any], An
     return dispatch
 
 
-def gather_for_find(X: Any, y: Any, groups: Any, seed: int) -> list[Any]:
-    """The arguments of `SignificanceClassifier.fit` for a sample of the examples and of the unlabelled rows."""
-    return _draw((X, y, groups), lambda counts: np.r_[[MAX_UNLABELLED] * (len(counts) - 1), MAX_EXAMPLES], seed)[0]
-
-
-def gather_for_rule(X: Any, y: Any, weights: Any, row_costs: Any, groups: Any, seed: int) -> tuple[Any, ...]:
-    """The arguments of `BoundaryClassifier.fit` for a sample. Rare classes keep more, and weights make up for that."""
-
-    def quotas(counts: Array) -> Array:
-        return np.maximum(counts * MAX_ROWS // counts.sum(), MAX_ROWS // (4 * len(counts)))
-
-    (X, y, weights, row_costs, groups), factors = _draw((X, y, weights, row_costs, groups), quotas, seed)
-    return X, y, factors * (1 if weights is None else np.asarray(weights)), row_costs, groups
-
-
-def _draw(values: tuple[Any, ...], quotas: Callable[[Array], Array], seed: int) -> tuple[list[Any], Array]:
+def gather(values: tuple[Any, ...], quota: Quota, seed: int) -> tuple[list[Any], Array]:
     """The same rows of each value, in memory, and how many rows of the whole each one stands for.
 
-    The second value holds the classes. Of those, in sorted order, `quotas(counts)` rows are drawn, uniformly and
-    whatever the partitions are. A shuffle orders its rows anew each time, so all values come from one computation.
+    The second value holds the classes, of which the first is the unlabelled rows if the quota has any. The draw does
+    not depend on the partitions. A shuffle orders its rows anew each time, so all values come from one computation.
     """
     import dask
 
@@ -69,7 +53,7 @@ def _draw(values: tuple[Any, ...], quotas: Callable[[Array], Array], seed: int) 
         counts[part + 1, np.searchsorted(classes, labels)] = numbers
     before = counts.cumsum(axis=0)  # rows of each class in the partitions before each one
     totals, generator = before[-1], np.random.default_rng(seed)
-    drawn = np.minimum(quotas(totals), totals)
+    drawn = quota.sizes(totals if quota.unlabelled else np.r_[0, totals])[-len(totals) :]
     ranks = [np.sort(generator.choice(total, size, replace=False)) for total, size in zip(totals, drawn, strict=True)]
     wanted = zip(*(_split(ranks[k], before[:, k]) for k in range(len(classes))), strict=True)
     located = [dask.delayed(_locate)(classes, *each) for each in zip(parts[1], wanted, starts[1], strict=False)]

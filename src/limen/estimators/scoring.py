@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.metrics import make_scorer
 from sklearn.utils.validation import check_consistent_length, column_or_1d
 
-from limen.maths.records import require
+from limen.core.records import require
 
 
 def separation_score(y: Any, predicted: Any, sample_weight: Any = None) -> float:

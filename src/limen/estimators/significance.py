@@ -10,17 +10,17 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
-from limen.estimators.foreign import foreign_teacher
+from limen.core.records import Floats, Mask, require
+from limen.core.sample import Sample, Selection
+from limen.estimators.foreign import foreign_learner
 from limen.estimators.inputs import adopt_features, learn_rows, read_rows
-from limen.estimators.lazy import gather_for_find, is_lazy, lazy_on_dask
+from limen.estimators.lazy import gather, is_lazy, lazy_on_dask
 from limen.maths.find.assessment import Assessment
-from limen.maths.find.finder import Finder
-from limen.maths.find.learn import learn_finder
-from limen.maths.find.sample import draw_sample
-from limen.maths.find.selection import benjamini_hochberg
+from limen.maths.find.learn import QUOTA, learn_finder
+from limen.maths.find.model import Finder
+from limen.maths.find.p_values import benjamini_hochberg
 from limen.maths.find.settings import Calibration, Criterion, FindSettings
 from limen.maths.find.threshold import Curve
-from limen.maths.records import Floats, Mask, require
 from limen.maths.rule.formula import Formula
 
 
@@ -48,6 +48,9 @@ class SignificanceClassifier(ClassifierMixin, BaseEstimator):
     random_state : int, RandomState instance or None, default=None
     false_discovery_rate : float, default=None
         Accept as many rows as possible while at most this fraction of them is expected not to be of the class.
+    selection : {"random", "drawn"}, default="random"
+        How the examples were chosen: at random from the class, or in patches where it is plainest, as the pixels of
+        polygons are. Give `fit` the polygon of each as its group.
 
     Attributes
     ----------
@@ -88,6 +91,7 @@ class SignificanceClassifier(ClassifierMixin, BaseEstimator):
         calibration: Calibration = "held-out",
         random_state: Any = None,
         false_discovery_rate: float | None = None,
+        selection: Selection = "random",
     ) -> None:
         self.statistic = statistic
         self.criterion = criterion
@@ -97,6 +101,7 @@ class SignificanceClassifier(ClassifierMixin, BaseEstimator):
         self.calibration = calibration
         self.random_state = random_state
         self.false_discovery_rate = false_discovery_rate
+        self.selection = selection
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Learn the statistic and choose the threshold.
@@ -112,9 +117,9 @@ class SignificanceClassifier(ClassifierMixin, BaseEstimator):
         """
         require(y is not None, "SignificanceClassifier requires y to be passed, but the target y is None")
         settings = self._settings()
-        teacher = None if isinstance(self.statistic, str) else foreign_teacher(self.statistic)
+        learner = None if isinstance(self.statistic, str) else foreign_learner(self.statistic)
         if is_lazy(X):
-            X, y, groups = gather_for_find(X, y, groups, settings.seed)
+            X, y, groups = gather((X, y, groups), QUOTA, settings.seed)[0]
         rows, features = learn_rows(self, X, y)
         y = column_or_1d(y, warn=True)
         check_consistent_length(rows, y, groups)
@@ -128,7 +133,8 @@ class SignificanceClassifier(ClassifierMixin, BaseEstimator):
         is_example = y == classes[1]
         if groups is not None:
             groups = np.unique(np.asarray(groups).ravel().astype(str), return_inverse=True)[1]
-        finder = learn_finder(draw_sample(rows, is_example, groups, settings.seed), features, settings, teacher)
+        sample = Sample(rows, features, is_example - 1, (classes[1],), groups, selection=self.selection)
+        finder = learn_finder(sample.take(QUOTA.draw(sample.labels, settings.seed)[0]), settings, learner)
         finder = finder.among_all_rows(int(is_example.sum()), len(rows))
         self.classes_, self.model_ = classes, msgspec.structs.replace(finder, classes=tuple(classes.tolist()))
         return self

@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Any, Literal
 
+from limen.core.records import require
 from limen.data.staging import PathLike, Staging
 from limen.data.tables.options import TableOptions
 from limen.frontends.exports import render
 from limen.jobs.saving import as_saved
-from limen.maths.records import require
 
 
 def export(
@@ -33,8 +33,8 @@ def export(
         By default they stand in the model's order from column A.
     overwrite : bool, default=False
     """
-    require(like is None or to == "excel", "--like places the columns of a spreadsheet; it needs --to excel")
-    require(sheet is None or like is not None, "--sheet needs --like to name the workbook")
+    require(like is None or to == "excel", "`like` places the columns of a spreadsheet; it needs `to` excel")
+    require(sheet is None or like is not None, "`sheet` needs `like` to name the workbook")
     saved = as_saved(model)
     with Staging([output], [like, model if isinstance(model, str | Path) else None], overwrite) as staging:
         text = render(saved.model, to, None if like is None else _header(like, sheet), saved.missing)

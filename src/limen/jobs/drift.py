@@ -5,16 +5,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from limen.data.drawing import Map
+from limen.core.records import Array
+from limen.core.sample import Sample
 from limen.errors import InputError
 from limen.maths.applicability import FOREIGN, Applicability, learn_applicability
 from limen.maths.drift import Seen, gross_changes, learn_profile, look_at, stability
-from limen.maths.records import Array
 
 _NOTABLE = 0.1  # the population stability index from which lenders speak of a shift
 # Times the training scene's typical distance. One class of a scene stays under it, and so does the land next to it.
 _UNFAMILIAR = 1.6
-_OVERRIDE = "To decide it all the same, use apply with --force"
+_OVERRIDE = "To decide it all the same, use apply with `force`"
 
 
 class Drift(NamedTuple):
@@ -27,34 +27,29 @@ class Drift(NamedTuple):
 
 def of_table(model: Any, seen: Seen, name: str, force: bool) -> Drift:
     found = gross_changes(model.profile, seen, model.features)
-    changes = [change + " with --missing" * change.endswith("missing") for change in found]
+    changes = [change + " with `missing`" * change.endswith("missing") for change in found]
     if changes and not force:
         more = f" ({len(changes) - 3} more columns have changed too)" * (len(changes) > 3)
         raise InputError(f"{name} is unlike what the model learned from: {'; '.join(changes[:3])}{more}. {_OVERRIDE}")
-    return Drift(_shifts(model, seen), tuple(f"Decided under --force, although {change}." for change in changes[:3]))
+    return Drift(_shifts(model, seen), tuple(f"Decided under `force`, although {change}." for change in changes[:3]))
 
 
-def remembering_scene(model: Any, scene: Any, labelled: Array, labels: Array, map: Map) -> Any:
-    """The model with a profile of the whole scene, of which its labelled pixels are an odd part."""
-    from limen.data.scenes.sketches import draw_pixels
-
-    rows = draw_pixels(scene, map)[0]
-    profile = learn_profile(rows, None, np.zeros(len(rows), int))
-    return replace(model, profile=replace(profile, applicability=learn_applicability(rows, labelled, labels)))
+def remembering_scene(model: Any, rows: Array, labelled: Sample) -> Any:
+    """The model with a profile of a draw of the whole scene, of which its labelled pixels are an odd part."""
+    area = learn_applicability(rows, labelled.rows, labelled.labels)
+    return replace(model, profile=replace(learn_profile(rows, None, np.zeros(len(rows), int)), applicability=area))
 
 
-def of_scene(model: Any, scene: Any, force: bool, map: Map) -> Drift:
+def of_scene(model: Any, rows: Array, is_of_all: bool, name: str, force: bool) -> Drift:
     """Refuse a scene that has changed as a whole. In any other, cloud and the like stay undecided.
 
     Another clear date is unfamiliar, with most bands in their usual range; a part with one kind of land is the reverse.
     Haze or another season is both.
     """
-    from limen.data.scenes.sketches import draw_pixels
-
-    profile, (rows, is_of_all) = model.profile, draw_pixels(scene, map)
+    profile = model.profile
     area, seen = profile.applicability, look_at(profile, rows)
     if area is None:  # learned from a table, whose rows need not be like the whole scene
-        return of_table(model, seen, scene.name, force)
+        return of_table(model, seen, name, force)
     distances, medians = area.distances(rows), np.median(rows, axis=0)
     low, middle, high = profile.edges[:, [1, 5, 9]].T
     moved = (medians < low) | (medians > high)
@@ -62,13 +57,13 @@ def of_scene(model: Any, scene: Any, force: bool, map: Map) -> Drift:
     if foreign > 0.5 or (moved.mean() > 0.5 and typical > _UNFAMILIAR * area.typical):
         band = np.argmax(np.abs(medians - middle) / (high - low + 1e-300))
         change = (
-            f"{moved.sum()} of its {len(moved)} bands have shifted: {scene.names[band]} is typically "
+            f"{moved.sum()} of its {len(moved)} bands have shifted: {model.features[band].name} is typically "
             f"{medians[band]:.4g}, where the model learned mostly {low[band]:.4g} to {high[band]:.4g}"
         )
         if force:
-            return Drift(_shifts(model, seen), (f"Decided under --force, although {change}.",))
+            return Drift(_shifts(model, seen), (f"Decided under `force`, although {change}.",))
         raise InputError(
-            f"{scene.name} is unlike the scene that the model learned from, as under cloud or haze, in another season "
+            f"{name} is unlike the scene that the model learned from, as under cloud or haze, in another season "
             f"or in other units. {change}. Mask the cloud, convert the units, or learn from this scene. {_OVERRIDE}"
         )
     # The few odd pixels that every scene has are decided, so that the training scene gets the same map again.

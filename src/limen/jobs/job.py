@@ -1,20 +1,19 @@
-"""What every job needs while it runs: staged outputs, workers, and someone to tell of its progress."""
+"""The frame of every job: its arguments, its staged outputs and workers, and its result."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
+import inspect
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import wraps
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from limen.data.drawing import Map
+from limen.data.opening import paths_of
+from limen.data.options import Options, options_of
+from limen.data.run import Progress, Run, open_workers
 from limen.data.staging import PathLike, Staging
-from limen.data.workers import Workers, open_workers
 from limen.errors import redacted
 from limen.jobs.result import Result
-
-Progress: TypeAlias = Callable[[str, float | None], None]
-"""Called with the present step, and the fraction of it that is done where that is known."""
 
 Writers: TypeAlias = Mapping[PathLike, Callable[[Result, Path], None]]
 """Further outputs, such as a report: for each, the function that writes a result to a given path."""
@@ -24,41 +23,78 @@ INPUTS = ("data", "result", "examples", "truth", "costs", "mask", "area")
 
 
 @dataclass(frozen=True)
-class Job:
-    staging: Staging
-    workers: Workers
-    progress: Progress
+class Running:
+    """The arguments that change no result."""
+
+    overwrite: bool = False
+    scheduler: str | None = None
+    progress: Progress | None = None
+    writers: Writers | None = None
+
+
+@dataclass(frozen=True)
+class Job(Run):
+    arguments: dict[str, Any]
     writers: Writers
+    outputs: dict[str, str]
 
-    def mapper(self, step: str) -> Map:
-        """An ordered `map` over the workers that shows as this step."""
+    def options(self, kind: type[Options]) -> Options:
+        return options_of(kind, self.arguments)
 
-        def map_pieces(work: Callable[[Any], Any], pieces: Iterable[Any]) -> Iterator[Any]:
-            shares: deque[float] = deque()
-            even_share = 1 / len(pieces) if isinstance(pieces, Sized) and len(pieces) else 0.0
-
-            def noting_shares() -> Iterator[Any]:
-                for piece in pieces:
-                    shares.append(getattr(piece, "share", even_share))
-                    yield piece
-
-            done = 0.0
-            self.progress(step, None)
-            for result in self.workers.map(work, noting_shares()):
-                done += shares.popleft()
-                self.progress(step, min(done, 1.0) or None)
-                yield result
-
-        return map_pieces
-
-    def finish(self, result: Result) -> Result:
+    def finish(self, summary: dict[str, Any], words: Callable[[Any], str], **parts: Any) -> Result:
         """Write the further outputs, so that they appear together with the job's own."""
-        result = _without_secrets(result)
-        staged = {name: self.staging.path(path) for name, path in result.get("outputs", {}).items()}
+        result = _without_secrets(Result(summary, words(summary), self.arguments, **parts))
+        staged = {name: self.staging.path(path) for name, path in self.outputs.items()}
         for output, write in self.writers.items():
             self.progress(f"Writing {Path(output).name}", None)
             write(replace(result, staged=staged), self.staging.path(output))
         return result
+
+
+def job(*groups: type, without: Sequence[str] = ()) -> Callable[[Callable[..., Result]], Callable[..., Result]]:
+    """Make a public function of one that takes a started `Job` first.
+
+    It has that one's other parameters, and a keyword for each field of the groups of options and of `Running`.
+    """
+
+    def declare(work: Callable[..., Result]) -> Callable[..., Result]:
+        _, *own = inspect.signature(work).parameters.values()
+        grouped = (each for group in (*groups, Running) for each in inspect.signature(group).parameters.values())
+        taken = {*without, *(parameter.name for parameter in own)}
+        keywords = [each.replace(kind=each.KEYWORD_ONLY) for each in grouped if each.name not in taken]
+        signature = inspect.Signature([*own, *keywords], return_annotation=Result)
+
+        @wraps(work)
+        def run(*positional: Any, **named: Any) -> Result:
+            bound = signature.bind(*positional, **named)
+            bound.apply_defaults()
+            with _started(bound.arguments, reads_model=own[0].name == "model") as started:
+                return work(started, **{parameter.name: started.arguments[parameter.name] for parameter in own})
+
+        run.__signature__ = signature  # type: ignore[attr-defined]
+        return run
+
+    return declare
+
+
+@contextmanager
+def _started(arguments: dict[str, Any], reads_model: bool) -> Iterator[Job]:
+    """Refuse unusable outputs before any work, and publish them all if the block ends without an error."""
+    progress, writers = arguments.pop("progress"), arguments.pop("writers", None) or {}
+    if isinstance(arguments.get("data"), Iterator):  # such as a glob, which can be read only once
+        arguments["data"] = list(arguments["data"])
+    written = ["output", "scores", "probabilities", "regions", *["model"] * (not reads_model)]
+    outputs = {name: str(arguments[name]) for name in written if arguments.get(name) is not None}
+    inputs = [arguments.get(name) for name in ("examples", "truth", "costs", *["model"] * reads_model)]
+    inputs = [
+        *paths_of(arguments.get("data", arguments.get("result"))),
+        *(x for x in inputs if isinstance(x, PathLike)),
+    ]
+    with (
+        Staging([*outputs.values(), *writers], inputs, arguments["overwrite"]) as staging,
+        open_workers(arguments.get("scheduler")) as workers,
+    ):
+        yield Job(staging, workers, progress or (lambda step, fraction: None), arguments, writers, outputs)
 
 
 def _without_secrets(result: Result) -> Result:
@@ -79,17 +115,3 @@ def _without_secrets(result: Result) -> Result:
         return value
 
     return replace(result, summary=hide(result.summary), text=hide(result.text), arguments=hide(result.arguments))
-
-
-@contextmanager
-def start_job(
-    outputs: Iterable[PathLike | None],
-    inputs: Iterable[PathLike | None],
-    overwrite: bool,
-    scheduler: str | None = None,
-    progress: Progress | None = None,
-    writers: Writers | None = None,
-) -> Iterator[Job]:
-    """Refuse unusable outputs before any work, and publish them all if the block ends without an error."""
-    with Staging([*outputs, *(writers or {})], inputs, overwrite) as staging, open_workers(scheduler) as workers:
-        yield Job(staging, workers, progress or (lambda step, fraction: None), writers or {})

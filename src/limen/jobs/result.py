@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from limen.data.model_file import SavedModel
+from limen.errors import InputError
+from limen.maths.find.model import Finder
+from limen.model_file.schema import SavedModel
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -44,8 +46,6 @@ class Result(Mapping[str, Any]):
     @property
     def estimator(self) -> Any:
         """The model as a fitted scikit-learn estimator."""
-        from limen.jobs.saving import as_estimator
-
         return as_estimator(self.saved)
 
     def __getitem__(self, key: str) -> Any:
@@ -59,3 +59,20 @@ class Result(Mapping[str, Any]):
 
     def __repr__(self) -> str:
         return self.text
+
+
+def as_estimator(saved: SavedModel | None) -> Any:
+    from limen.estimators.boundary import BoundaryClassifier
+    from limen.estimators.significance import SignificanceClassifier
+
+    if saved is None:
+        raise InputError("this result holds no model; those of find, fit and apply do")
+    kind: Any = SignificanceClassifier if isinstance(saved.model, Finder) else BoundaryClassifier
+    estimator = kind.from_model(saved.model)
+    estimator._saved = saved  # so that saving or applying it does not forget its bands
+    estimator._applicability = saved.model.profile and saved.model.profile.applicability
+    if saved.missing:
+        from limen.data.tables.parse.notation import read_missing
+
+        estimator._missing = read_missing(saved.missing)
+    return estimator

@@ -1,32 +1,29 @@
 """Draw a stratified random sample of a result, for someone to label."""
 
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 
-from limen.data.pairs import TRUTH, Classes
+from limen.assess.allocation import FEWEST, Planner
+from limen.assess.classes import is_found_or_not
+from limen.assess.pairs import Classes
+from limen.assess.results import open_decisions
+from limen.core.records import Array, Label, require
 from limen.data.staging import PathLike
-from limen.data.tables.labels import label_key, pick_class
-from limen.jobs import summaries
-from limen.jobs.check_words import sample_words
-from limen.jobs.class_matching import is_found_or_not
-from limen.jobs.job import Job, Progress, start_job
-from limen.jobs.opening import open_tables
-from limen.jobs.reading import Reading, TableReading, sort_out
+from limen.data.tables.options import TableOptions
+from limen.data.tables.parse.labels import label_key, pick_class
+from limen.jobs.job import Job, job
 from limen.jobs.result import Result
-from limen.maths.records import Array, Label, require
-from limen.maths.sample_design import FEWEST, Planner
+from limen.jobs.text.checks import sample_words
 
 MOST_UNITS = 100_000
 _PRECISION, _AFFORDABLE = 0.1, 1_000  # by default the first is sought, as far as the second allows
 _MAJOR = 0.05  # of the whole: the classes that a sample is sized for when none is named
 
-Write = Callable[[Array, int], str]
 
-
+@job(TableOptions, without=("features", "ignore", "categories", "scheduler", "writers"))
 def sample(
+    job: Job,
     result: PathLike,
     output: PathLike,
     *,
@@ -36,9 +33,6 @@ def sample(
     expected_accuracy: float = 0.8,
     column: str | None = None,
     seed: int = 0,
-    overwrite: bool = False,
-    progress: Progress | None = None,
-    **options: Unpack[TableReading],
 ) -> Result:
     """Draw random points of a map, or rows of a table, to label for `check`, as `limen sample` does.
 
@@ -62,48 +56,20 @@ def sample(
     Result
         A mapping with the keys of `--json`, which prints in plain words.
     """
-    arguments = summaries.arguments(locals())
-    require(precision is None or size is None, "--precision and --size both set the size; give only one")
-    require(precision is None or 0 < precision < 1, f"--precision is {precision}; give a fraction, as 0.1 for 10%")
-    require(size is None or 0 < size <= MOST_UNITS, f"--size is {size}; give from 1 to {MOST_UNITS:,}")
-    require(0 < expected_accuracy < 1, f"--expected-accuracy is {expected_accuracy}; give a fraction such as 0.8")
-    require(seed >= 0, f"--seed is {seed}; give a whole number from 0 up")
-    reading = sort_out(result, options, TableReading)
-    reading.refuse(on_tables={}, on_scenes={"column": column})
-    with start_job([output], [result], overwrite, progress=progress) as job:
-        job.progress("Counting", None)
-        path = job.staging.path(output)
-        classes, write = _open_table(job, reading, column, path) if reading.is_table else _open_map(result, path)
-        shares = classes.sizes / classes.sizes.sum()
-        wanted = _wanted(classes, shares, class_, str(result))
-        planner = Planner(shares, classes.units, classes.populations, wanted, expected_accuracy)
-        counts = _counts(planner, precision, size)
-        job.progress("Drawing", None)
-        summary = _summary(classes, planner, counts, write(counts, seed), result, output)
-        return job.finish(Result(summary, sample_words(summary), arguments))
-
-
-def _open_map(result: PathLike, path: Path) -> tuple[Classes, Write]:
-    from limen.data.scenes.maps import open_map
-    from limen.data.scenes.sample_points import check_points_name, draw_points, map_classes, write_points
-
-    check_points_name(path)
-    class_map = open_map(result)
-    classes = map_classes(class_map)
-
-    def write(counts: Array, seed: int) -> str:
-        write_points(path, draw_points(class_map, classes, counts, seed), classes, class_map.grid)
-        return TRUTH
-
-    return classes, write
-
-
-def _open_table(job: Job, reading: Reading, column: str | None, path: Path) -> tuple[Classes, Write]:
-    from limen.data.tables.sample_rows import check_rows_name, count_decisions, write_sample
-
-    check_rows_name(path)
-    decisions, classes = count_decisions(open_tables(job, reading)[0], column)
-    return classes, lambda counts, seed: write_sample(path, decisions, classes, counts, seed)
+    require(precision is None or size is None, "`precision` and `size` both set the size; give only one")
+    require(precision is None or 0 < precision < 1, f"`precision` is {precision}; give a fraction, as 0.1 for 10%")
+    require(size is None or 0 < size <= MOST_UNITS, f"`size` is {size}; give from 1 to {MOST_UNITS:,}")
+    require(0 < expected_accuracy < 1, f"`expected_accuracy` is {expected_accuracy}; give a fraction such as 0.8")
+    require(seed >= 0, f"`seed` is {seed}; give a whole number from 0 up")
+    job.progress("Counting", None)
+    decisions = open_decisions(job.arguments, job)
+    classes, shares = decisions.classes, decisions.classes.sizes / decisions.classes.sizes.sum()
+    wanted = _wanted(classes, shares, class_, str(result))
+    planner = Planner(shares, classes.units, classes.populations, wanted, expected_accuracy)
+    counts = _counts(planner, precision, size)
+    job.progress("Drawing", None)
+    field = decisions.write_sample(job.staging.path(output), counts, seed)
+    return job.finish(_summary(classes, planner, counts, field, result, output), sample_words)
 
 
 def _wanted(classes: Classes, shares: Array, class_: Label | None, where: str) -> Array:
@@ -117,12 +83,12 @@ def _wanted(classes: Classes, shares: Array, class_: Label | None, where: str) -
 def _counts(planner: Planner, precision: float | None, size: int | None) -> Array:
     strata = len(planner.shares)
     if size is not None:
-        require(size >= 2 * strata, f"--size is {size}, and each class needs two at least; give {2 * strata} or more")
+        require(size >= 2 * strata, f"`size` is {size}, and each class needs two at least; give {2 * strata} or more")
         return planner.for_size(size)
     counts, affordable = planner.for_precision(precision or _PRECISION), max(_AFFORDABLE, FEWEST * (strata + 10))
     if precision is None and counts.sum() > affordable:
         return planner.for_size(affordable)
-    require(counts.sum() <= MOST_UNITS, f"--precision {precision} would take {counts.sum():,} labels; ask for less")
+    require(counts.sum() <= MOST_UNITS, f"`precision` {precision} would take {counts.sum():,} labels; ask for less")
     return counts
 
 

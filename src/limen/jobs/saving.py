@@ -3,13 +3,14 @@
 from pathlib import Path
 from typing import Any
 
-from limen.data.model_file import SavedModel, read_model, write_model
+from limen.core.records import require
 from limen.data.staging import PathLike, Staging
 from limen.errors import InputError
-from limen.jobs.result import Result
-from limen.maths.find.finder import Finder
-from limen.maths.records import require
-from limen.maths.rule.rule import Rule
+from limen.jobs.result import Result, as_estimator
+from limen.maths.find.model import Finder
+from limen.maths.rule.model import Rule
+from limen.model_file.file import read_model, write_model
+from limen.model_file.schema import SavedModel
 
 
 def save(model: Any, path: PathLike, *, overwrite: bool = False) -> None:
@@ -31,23 +32,6 @@ def save(model: Any, path: PathLike, *, overwrite: bool = False) -> None:
 def load(path: PathLike) -> Any:
     """Read a model file as a fitted `SignificanceClassifier` or `BoundaryClassifier`. Nothing in the file is run."""
     return as_estimator(read_model(path))
-
-
-def as_estimator(saved: SavedModel | None) -> Any:
-    from limen.estimators.boundary import BoundaryClassifier
-    from limen.estimators.significance import SignificanceClassifier
-
-    if saved is None:
-        raise InputError("this result holds no model; those of find, fit and apply do")
-    kind: Any = SignificanceClassifier if isinstance(saved.model, Finder) else BoundaryClassifier
-    estimator = kind.from_model(saved.model)
-    estimator._saved = saved  # so that saving or applying it does not forget its bands
-    estimator._applicability = saved.model.profile and saved.model.profile.applicability
-    if saved.missing:
-        from limen.data.tables.notation import read_missing
-
-        estimator._missing = read_missing(saved.missing)
-    return estimator
 
 
 def as_saved(model: Any) -> SavedModel:

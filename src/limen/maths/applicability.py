@@ -6,9 +6,9 @@ the training scene never held. Those are judged by their distance from its clust
 
 import numpy as np
 
-from limen.maths.compiled import kernel
-from limen.maths.find.clusters import k_means, squared_distances
-from limen.maths.records import Array, Doubles, Record, require
+from limen.core.clusters import k_means, squared_distances
+from limen.core.kernels import kernel
+from limen.core.records import Array, Doubles, Record, require
 
 _COMPONENTS, _CLUSTERS, _PIXELS = 12, 64, 4_000
 _FLOOR = 0.02  # of the first component's variance, added to each: the faintest ones differ between any two dates

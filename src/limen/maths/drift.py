@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from limen.core.features import UNSEEN, Features
+from limen.core.records import Array, Doubles, Integers, Record, require
 from limen.errors import listing
 from limen.maths.applicability import Applicability
-from limen.maths.features import UNSEEN, Features
-from limen.maths.records import Array, Doubles, Integers, Record, require
 
 _EDGES = np.linspace(0, 1, 11)
 _LEARNED_ROWS, _COMPARED_ROWS = 2_000, 1_000  # of the training rows, and of each block

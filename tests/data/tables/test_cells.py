@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from limen.data.tables.dates import cast_dates, read_date
-from limen.data.tables.numbers import UNREADABLE, cast_numbers, read_number
+from limen.data.tables.parse.dates import cast_dates, read_date
+from limen.data.tables.parse.numbers import UNREADABLE, cast_numbers, read_number
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,7 @@ import pandas as pd
 import pytest
 from table_files import learn, table_of
 
-from limen.data.tables.find_rows import sample_for_find
-from limen.data.tables.fit_rows import sample_for_fit
+from limen.data.tables.sampling import sample_for_find, sample_for_fit
 from limen.errors import InputError
 
 ROWS = 100

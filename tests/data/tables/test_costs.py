@@ -68,7 +68,7 @@ def test_a_bad_file_is_refused(tmp_path, text, message):
         ("bad as good=2,5", "cannot read '5'"),
         ("bad as fine=5", "no class 'fine'; the classes are 'bad', 'good'"),
         ("bad as good=5, BAD as good=2", "given twice"),
-        ("bad as good=lots", "'lots' is neither a number nor a column"),
+        ("bad as good=uniform_keys", "'uniform_keys' is neither a number nor a column"),
     ],
 )
 def test_a_bad_line_is_refused(line, message):

@@ -9,12 +9,12 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from table_files import as_csv, learn, save, table_of
 
-from limen.data.tables import delimited
+from limen.data.tables.formats import text as delimited
 from limen.errors import InputError
 
 AWKWARD_TEXT = st.text('ab é,;|\t"\n\r', max_size=8).map(lambda text: f"w{text}w")
 NUMBER = st.floats(-1e6, 1e6).map(lambda value: f"{value:.2f}")
-PIECES = st.sampled_from([61, 1 << 20])
+CHUNKS = st.sampled_from([61, 1 << 20])
 SCRAPS = [
     b",",
     b";",
@@ -60,10 +60,10 @@ def saved_tables(draw):
 
 @settings(max_examples=150)
 @example(('a;b\n0,00;"w\r,w"\n0,00;"w\r,w"', ["a", "b"], [("0,00",) * 2, ("w\r,w",) * 2]), "utf-8", 61)
-@given(saved_tables(), st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]), PIECES)
-def test_every_cell_comes_back_whatever_the_dialect(saved, encoding, piece_bytes):
+@given(saved_tables(), st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]), CHUNKS)
+def test_every_cell_comes_back_whatever_the_dialect(saved, encoding, chunk_bytes):
     text, names, columns = saved
-    with tempfile.TemporaryDirectory() as folder, mock.patch.object(delimited, "PIECE_BYTES", piece_bytes):
+    with tempfile.TemporaryDirectory() as folder, mock.patch.object(delimited, "CHUNK_BYTES", chunk_bytes):
         table = table_of(save(Path(folder), text.encode(encoding)))
         assert list(table.names) == names
         assert [tuple(table.texts(name)) for name in names] == columns
@@ -73,14 +73,14 @@ def test_every_cell_comes_back_whatever_the_dialect(saved, encoding, piece_bytes
 @given(
     st.sampled_from([b"", b"x,class\n1,a\n2,b\n"]),
     st.lists(st.sampled_from(SCRAPS) | st.binary(max_size=2), max_size=40),
-    PIECES,
+    CHUNKS,
 )
-def test_any_bytes_give_a_table_or_a_one_line_message(start, scraps, piece_bytes):
-    with tempfile.TemporaryDirectory() as folder, mock.patch.object(delimited, "PIECE_BYTES", piece_bytes):
+def test_any_bytes_give_a_table_or_a_one_line_message(start, scraps, chunk_bytes):
+    with tempfile.TemporaryDirectory() as folder, mock.patch.object(delimited, "CHUNK_BYTES", chunk_bytes):
         path = save(Path(folder), start + b"".join(scraps))
         try:
             table = table_of(path)
-            assert {len(table.texts(name)) for name in table.names} == {sum(piece.rows for piece in table.pieces())}
+            assert {len(table.texts(name)) for name in table.names} == {sum(chunk.rows for chunk in table.chunks())}
             learn(path)
         except InputError as error:
             assert "\n" not in str(error)

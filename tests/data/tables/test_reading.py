@@ -12,11 +12,13 @@ import pytest
 from numpy.testing import assert_array_equal
 from table_files import HEADER, MATRIX, ROWS, as_csv, learn, read_matrix, save, table_of, with_column
 
-from limen.data.tables import delimited, layout, workbook
+from limen.core.features import UNSEEN, Feature
+from limen.data.tables.formats import header as layout
+from limen.data.tables.formats import text as delimited
+from limen.data.tables.formats import workbook
 from limen.data.tables.options import TableOptions
 from limen.data.tables.table import open_table
 from limen.errors import InputError
-from limen.maths.features import UNSEEN, Feature
 
 CLEAN = as_csv()
 LINES = CLEAN.splitlines()
@@ -68,10 +70,10 @@ def typed_frame(folder):
     return pd.read_csv(save(folder, CLEAN), dtype={"id": str}, parse_dates=["since"])
 
 
-@pytest.mark.parametrize("piece_bytes", [7, 1 << 20])
+@pytest.mark.parametrize("chunk_bytes", [7, 1 << 20])
 @pytest.mark.parametrize("saved_as", SAVED_AS)
-def test_text_gives_the_clean_result_however_it_was_saved(tmp_path, monkeypatch, saved_as, piece_bytes):
-    monkeypatch.setattr(delimited, "PIECE_BYTES", piece_bytes)
+def test_text_gives_the_clean_result_however_it_was_saved(tmp_path, monkeypatch, saved_as, chunk_bytes):
+    monkeypatch.setattr(delimited, "CHUNK_BYTES", chunk_bytes)
     assert_reads_as_clean(save(tmp_path, SAVED_AS[saved_as]))
 
 
@@ -177,7 +179,7 @@ def test_a_real_ambiguity_names_the_option_that_settles_it(tmp_path, cells, mess
     ],
 )
 def test_the_last_row_counts_as_much_as_the_first(tmp_path, monkeypatch, usual, last, kind, values):
-    monkeypatch.setattr(delimited, "PIECE_BYTES", 500)
+    monkeypatch.setattr(delimited, "CHUNK_BYTES", 500)
     path = save(tmp_path, "x;class\n" + f"{usual};a\n" * 1000 + f"{last};b\n")
     assert learn(path).columns.features == (Feature("x", kind),)
     assert_array_equal(read_matrix(table_of(path), (Feature("x", kind),))[[0, -1], 0], values)
@@ -294,7 +296,7 @@ def sightings(places, delimiter, count=400):
     return "".join(delimiter.join(row) + "\n" for row in rows), places
 
 
-@pytest.mark.parametrize("piece_bytes", [7, 301, 1 << 20])
+@pytest.mark.parametrize("chunk_bytes", [7, 301, 1 << 20])
 @pytest.mark.parametrize("delimiter", "\t,;")
 @pytest.mark.parametrize(
     "strays",
@@ -305,8 +307,8 @@ def sightings(places, delimiter, count=400):
         {300: '"Long Acre', 310: '"Short Acre', 320: '"'},
     ],
 )
-def test_a_stray_quote_is_text(tmp_path, monkeypatch, strays, delimiter, piece_bytes):
-    monkeypatch.setattr(delimited, "PIECE_BYTES", piece_bytes)
+def test_a_stray_quote_is_text(tmp_path, monkeypatch, strays, delimiter, chunk_bytes):
+    monkeypatch.setattr(delimited, "CHUNK_BYTES", chunk_bytes)
     monkeypatch.setattr(delimited, "_HEAD_BYTES", 1_000)
     text, places = sightings(strays, delimiter)
     table = table_of(save(tmp_path, text))

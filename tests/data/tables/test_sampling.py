@@ -6,10 +6,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from table_files import as_csv, learn, save, table_of
 
-from limen.data.tables import delimited, find_rows, parquet
-from limen.data.tables.find_rows import sample_for_find
-from limen.data.tables.fit_rows import sample_for_fit
-from limen.data.tables.source import TableSource
+from limen.data.tables import sampling as find_rows
+from limen.data.tables.blocks import TableBlocks
+from limen.data.tables.formats import parquet
+from limen.data.tables.formats import text as delimited
+from limen.data.tables.sampling import sample_for_find, sample_for_fit
 from limen.errors import InputError
 
 COUNTS = {"common": 2_400, "rare": 10, "usual": 590}
@@ -40,9 +41,9 @@ def test_rare_classes_are_kept_whole_and_weights_restore_the_others(table):
     assert (drawn.total_rows, drawn.class_counts) == (3_000, list(COUNTS.values()))
 
 
-def test_the_sample_is_the_same_for_any_format_pieces_or_workers(frame, table, tmp_path, monkeypatch):
+def test_the_sample_is_the_same_for_any_format_chunks_or_workers(frame, table, tmp_path, monkeypatch):
     expected = sample_for_fit(table, label="class", max_rows=210).rows
-    monkeypatch.setattr(delimited, "PIECE_BYTES", 300)
+    monkeypatch.setattr(delimited, "CHUNK_BYTES", 300)
     monkeypatch.setattr(parquet, "BATCH_BYTES", 3_000)
     frame.to_parquet(tmp_path / "one.parquet")
     frame.to_parquet(tmp_path / "many.parquet", row_group_size=20)
@@ -51,8 +52,8 @@ def test_the_sample_is_the_same_for_any_format_pieces_or_workers(frame, table, t
     for part in range(12):
         frame[250 * part :][:250].to_parquet(tmp_path / "parts" / f"part.{part}.parquet")
     for name in ("data.csv", "one.parquet", "many.parquet", "data.xlsx", "parts"):
-        for map_pieces in (map, far_away):
-            drawn = sample_for_fit(table_of(tmp_path / name), label="class", max_rows=210, map_pieces=map_pieces)
+        for map_chunks in (map, far_away):
+            drawn = sample_for_fit(table_of(tmp_path / name), label="class", max_rows=210, map_chunks=map_chunks)
             assert_array_equal(drawn.rows, expected)
 
 
@@ -63,7 +64,7 @@ def test_every_part_of_the_table_is_as_likely_to_be_drawn(table):
 
 
 def test_workers_send_back_a_sample_and_not_the_table(table, monkeypatch):
-    monkeypatch.setattr(delimited, "PIECE_BYTES", 1_000)
+    monkeypatch.setattr(delimited, "CHUNK_BYTES", 1_000)
     sent = []
 
     def counting(work, tasks):
@@ -71,7 +72,7 @@ def test_workers_send_back_a_sample_and_not_the_table(table, monkeypatch):
             sent.extend(len(run.keys) for runs in part.held.values() for run in runs)
             yield part
 
-    sample_for_fit(table, label="class", max_rows=60, map_pieces=counting)
+    sample_for_fit(table, label="class", max_rows=60, map_chunks=counting)
     assert sum(sent) < 600
 
 
@@ -81,8 +82,8 @@ def test_find_takes_marked_rows_as_examples_and_the_rest_as_unlabelled(table, mo
     assert_array_equal(drawn.sample.rows[drawn.sample.examples, 0], np.arange(2_400, 2_410) + 0.5)
     assert (len(drawn.sample.unlabelled), len(drawn.sample.rows), drawn.target) == (500, 510, "rare")
     assert drawn.example_places[0] == "data.csv, line 2402"
-    source = TableSource(table, drawn.columns.features, drawn.marks)
-    assert_array_equal(np.flatnonzero(source.read(next(source.pieces())).examples), np.arange(2_400, 2_410))
+    source = TableBlocks(table, drawn.columns.features, drawn.marks)
+    assert_array_equal(np.flatnonzero(source.read(next(source.chunks())).examples), np.arange(2_400, 2_410))
 
 
 @pytest.mark.parametrize("marks", [["x", "", "X"], ["1", "0", "1.0"], ["True", "False", "true"], ["yes", "no", "yes"]])

@@ -16,12 +16,14 @@ import pytest
 from numpy.testing import assert_array_equal
 from table_files import MATRIX, ROWS, as_csv, learn, read_matrix, save, table_of
 
-from limen.data.tables import delimited, parquet, workbook_sink
-from limen.data.tables.results import Labels
+from limen.core.features import Feature
+from limen.data.tables.blocks import TableBlocks
+from limen.data.tables.formats import parquet
+from limen.data.tables.formats import text as delimited
+from limen.data.tables.formats import workbook_writer as workbook_sink
+from limen.data.tables.formats.results import Categorical
 from limen.data.tables.sinks import open_sink
-from limen.data.tables.source import TableSource
 from limen.errors import InputError
-from limen.maths.features import Feature
 
 CLASSES = ("=no", 'yes, "é"')
 TYPED = pa.table(
@@ -40,19 +42,19 @@ TYPED = pa.table(
 
 def write(path, output, features=()):
     """Add results that alternate between the classes, with each row's position and a half as its score."""
-    source = TableSource(table_of(path), features)
+    source = TableBlocks(table_of(path), features)
     with open_sink(output, source, ["predicted", "score"]) as sink:
         source, encode = pickle.loads(pickle.dumps((source, sink.encode)))
-        for piece in source.pieces():
-            block = source.read(pickle.loads(pickle.dumps(piece)))
+        for chunk in source.chunks():
+            block = source.read(pickle.loads(pickle.dumps(chunk)))
             positions = block.first_row + np.arange(len(block.rows))
-            sink.write(encode(block, {"predicted": Labels(positions % 2, CLASSES), "score": positions + 0.5}))
+            sink.write(encode(block, {"predicted": Categorical(positions % 2, CLASSES), "score": positions + 0.5}))
     return output
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_text_keeps_its_rows_as_typed_and_its_dialect(tmp_path, monkeypatch, encoding):
-    monkeypatch.setattr(delimited, "PIECE_BYTES", 5)
+    monkeypatch.setattr(delimited, "CHUNK_BYTES", 5)
     text = 'id;x;note\r\n007;1,50;"forêt\r\n""b"""\r\n"008"; 2 ;5" pipe\r\n'
     expected = (
         'id;x;note;predicted;score\r\n007;1,50;"forêt\r\n""b""";=no;0,5\r\n"008"; 2 ;5" pipe;"yes, ""é""";1,5\r\n'
@@ -63,7 +65,7 @@ def test_text_keeps_its_rows_as_typed_and_its_dialect(tmp_path, monkeypatch, enc
 @pytest.mark.parametrize("first", ["csv", "parquet", "xlsx"])
 @pytest.mark.parametrize("second", ["csv", "tsv", "csv.gz", "csv.bz2", "csv.zst", "parquet", "xlsx"])
 def test_every_format_carries_every_column_into_every_other(tmp_path, monkeypatch, first, second):
-    monkeypatch.setattr(delimited, "PIECE_BYTES", 50)
+    monkeypatch.setattr(delimited, "CHUNK_BYTES", 50)
     path = save(tmp_path, as_csv())
     features = learn(path).columns.features
     table = table_of(write(write(path, tmp_path / f"a.{first}", features), tmp_path / f"b.{second}", features))
@@ -83,7 +85,7 @@ def test_parquet_keeps_its_types_and_metadata(tmp_path):
 def test_one_large_row_group_is_read_in_small_blocks(tmp_path, monkeypatch):
     monkeypatch.setattr(parquet, "BATCH_BYTES", 6_400)
     pq.write_table(pa.table({"x": np.arange(1_000) + 0.5}), tmp_path / "data.parquet")
-    assert max(piece.rows for piece in TableSource(table_of(tmp_path / "data.parquet"), ()).pieces()) == 100
+    assert max(chunk.rows for chunk in TableBlocks(table_of(tmp_path / "data.parquet"), ()).chunks()) == 100
     written = pq.read_table(write(tmp_path / "data.parquet", tmp_path / "out.parquet"))
     assert written["x"].to_pylist() == written["score"].to_pylist() == [row + 0.5 for row in range(1_000)]
 
@@ -157,15 +159,15 @@ def test_a_full_disk_is_not_passed_over(tmp_path, name):
 def test_reading_and_writing_leave_pandas_unimported(tmp_path):
     script = """
 import sys
-from limen.data.tables.fit_rows import sample_for_fit
+from limen.data.tables.sampling import sample_for_fit
 from limen.data.tables.sinks import open_sink
-from limen.data.tables.source import TableSource
+from limen.data.tables.blocks import TableBlocks
 from limen.data.tables.table import open_table
 for name, output in [("data.csv", "a.parquet"), ("a.parquet", "b.csv")]:
     table = open_table([name])
-    source = TableSource(table, sample_for_fit(table, label="class", max_rows=9).columns.features)
+    source = TableBlocks(table, sample_for_fit(table, label="class", max_rows=9).columns.features)
     with open_sink(output, source, ["score"]) as sink:
-        block = source.read(next(source.pieces()))
+        block = source.read(next(source.chunks()))
         sink.write(sink.encode(block, {"score": block.rows[:, 0]}))
 sys.exit("pandas" in sys.modules)
 """

@@ -4,11 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from limen import InputError
-from limen.maths.features import UNSEEN, Feature
+from limen.core.features import UNSEEN, Feature
 from limen.maths.rule.formula import Formula
-from limen.maths.rule.newton import log_loss, smoothed_cost
 from limen.maths.rule.posterior import reconciled
-from limen.maths.rule.rounding import shortest
+from limen.maths.rule.solvers.newton import log_loss, smoothed_cost
+from limen.maths.rule.solvers.rounding import shortest
 from limen.maths.rule.terms import Factor
 
 FEATURES = (Feature("age"), Feature("home town", "category", ("Bern", "Chur", "Sion")), Feature("since", "date"))

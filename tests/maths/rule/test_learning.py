@@ -2,15 +2,16 @@ import numpy as np
 import pytest
 
 from limen import InputError
-from limen.data.record_json import decode_record, encode_record
-from limen.maths.features import Feature, numbered_features
-from limen.maths.rule import learn, selection
+from limen.core.features import Feature, numbered_features
+from limen.maths.rule import learn
 from limen.maths.rule.learn import learn_formula, learn_rule
+from limen.maths.rule.model import Rule
 from limen.maths.rule.problem import draw, split_rows
-from limen.maths.rule.rule import Rule
+from limen.maths.rule.search import selection
 from limen.maths.rule.settings import RuleSettings
 from limen.maths.rule.validation import cross_validate
 from limen.maths.rule.wording import term_text
+from limen.model_file.file import decode_record, encode_record
 
 EVEN = 1 - np.eye(2)
 

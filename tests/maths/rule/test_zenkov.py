@@ -10,15 +10,15 @@ from sklearn.datasets import load_breast_cancer
 from sklearn.linear_model import LogisticRegression
 
 from limen import BoundaryClassifier
-from limen.maths.rule.bases import fixed_terms
-from limen.maths.rule.choice import choose, pair_standings
+from limen.maths.rule.costs import choose, pair_standings
 from limen.maths.rule.formula import Formula
-from limen.maths.rule.logistic import Design
-from limen.maths.rule.newton import class_probabilities
-from limen.maths.rule.paper import iterate, least_squares
 from limen.maths.rule.posterior import Posterior, learn_series
 from limen.maths.rule.problem import Problem
+from limen.maths.rule.search.bases import fixed_terms
 from limen.maths.rule.settings import RuleSettings
+from limen.maths.rule.solvers.logistic import Design
+from limen.maths.rule.solvers.newton import class_probabilities
+from limen.maths.rule.solvers.paper import iterate, least_squares
 from limen.maths.rule.terms import Factor
 
 PAPER = runpy.run_path(str(Path(__file__).parents[3] / "docs" / "figures" / "zenkov.py"))

@@ -10,7 +10,7 @@ import numpy as np
 from rasterio import Affine
 from rasterio.crs import CRS
 
-from limen.maths.records import Array
+from limen.core.records import Array
 
 PIECE_PIXELS = 512 * 512
 PIECE_BYTES = 16 << 20  # small blocks are joined up to this size

@@ -9,20 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from limen.data.scenes.arrays import array_rasters
-from limen.data.scenes.catalogue import WAVELENGTH, Catalogue, list_bands
+from limen.core.features import MAX_FEATURES
+from limen.core.records import Array, require
 from limen.data.scenes.grid import Grid, Piece
-from limen.data.scenes.layout import arrange, common_block
-from limen.data.scenes.nodata import UNMISTAKABLE, corners, fill_value, is_transparency
+from limen.data.scenes.masks import AnyScreen, RasterMask, open_mask
 from limen.data.scenes.options import AS_DECLARED, SceneOptions
-from limen.data.scenes.placement import Placement
-from limen.data.scenes.rasters import Band, Raster, RasterFile
+from limen.data.scenes.read.arrays import array_rasters
+from limen.data.scenes.read.catalogue import WAVELENGTH, Catalogue, list_bands
+from limen.data.scenes.read.mosaic import arrange, common_block
+from limen.data.scenes.read.nodata import UNMISTAKABLE, corners, fill_value, is_transparency
+from limen.data.scenes.read.placement import Placement
+from limen.data.scenes.read.rasters import Band, Raster, RasterFile
 from limen.data.scenes.scene import Run, Scene, Tile
-from limen.data.scenes.screens import AnyScreen, RasterScreen, open_screen
 from limen.data.staging import SIDECARS
 from limen.errors import listing
-from limen.maths.features import MAX_FEATURES
-from limen.maths.records import Array, require
 
 MOST_OPEN_FILES = 48  # each thread holds a handle on each; beyond this, files are opened for every read
 NO_BANDS = (*SIDECARS, ".tfw", ".prj")  # a shell pattern brings these along, and GDAL finds them by itself
@@ -76,7 +76,7 @@ def assemble(inputs: Inputs, options: SceneOptions) -> Scene:
     """Choose the bands and the masks."""
     catalogue = inputs.catalogue
     mask_bands, mask_files = _masks(catalogue, options)
-    chosen = catalogue.choose(options.bands, "--bands")
+    chosen = catalogue.choose(options.bands, "`bands`")
     alphas = [
         position for position in range(len(catalogue.names)) if position not in chosen and _is_alpha(inputs, position)
     ]
@@ -90,16 +90,16 @@ def assemble(inputs: Inputs, options: SceneOptions) -> Scene:
     fills = () if options.nodata == "none" else tuple(sorted({fill for tile in tiles for fill in _fills(tile, dtype)}))
     notes += [
         f"A border of {fill:g} is not declared as nodata. Pixels with that value in every band were left out; "
-        "--nodata none keeps them."
+        "`nodata` none keeps them."
         for fill in fills
     ]
     if options.nodata != "none" and dtype.kind != "u" and len(chosen) > 1:
         fills = tuple({*fills, *UNMISTAKABLE})
-    areas = tuple(open_screen(path, inputs.grid, True) for path in options.area)
-    masks = tuple(open_screen(path, inputs.grid, False, options.mask_values) for path in mask_files)
+    areas = tuple(open_mask(path, inputs.grid, True) for path in options.area)
+    masks = tuple(open_mask(path, inputs.grid, False, options.mask_values) for path in mask_files)
     require(
-        bool(mask_bands) or not options.mask_values or any(isinstance(mask, RasterScreen) for mask in masks),
-        f"--mask-values is for rasters, and {', '.join(mask_files)} holds shapes",
+        bool(mask_bands) or not options.mask_values or any(isinstance(mask, RasterMask) for mask in masks),
+        f"`mask_values` is for rasters, and {', '.join(mask_files)} holds shapes",
     )
     files = [file for _, stack in inputs.stacks for raster in stack for file in raster.files]
     return Scene(
@@ -111,8 +111,8 @@ def assemble(inputs: Inputs, options: SceneOptions) -> Scene:
         positions=tuple(chosen),
         mask_bands=tuple(mask_bands),
         tiles=tuple(replace(tile, fills=fills) for tile in tiles),
-        screens=(AnyScreen(areas), *masks) if areas else masks,
-        files=(*files, *(file for screen in (*areas, *masks) for file in screen.files)),
+        masks=(AnyScreen(areas), *masks) if areas else masks,
+        files=(*files, *(file for mask in (*areas, *masks) for file in mask.files)),
         notes=tuple(notes),
         options=options,
         catalogue=catalogue,
@@ -156,9 +156,9 @@ def _masks(catalogue: Catalogue, options: SceneOptions) -> tuple[list[int], list
     for name in names:
         require(
             not re.search(r"\.[a-z]{3,7}$", name, re.IGNORECASE) or name in catalogue.names,
-            f"--mask: {name} does not exist",
+            f"`mask`: {name} does not exist",
         )
-    return catalogue.choose(names, "--mask"), files
+    return catalogue.choose(names, "`mask`"), files
 
 
 def _is_alpha(inputs: Inputs, position: int) -> bool:
@@ -172,11 +172,11 @@ def _band_notes(inputs: Inputs, mask_bands: list[int], used: list[int]) -> list[
     layers = sorted({match[1] for position in quality for match in QUALITY_LAYER.finditer(names[position])})
     return [
         *[f"The header lists {bad} of the {len(names)} bands as bad; they were left out."] * bool(bad),
-        *[f"The quality layers {listing(layers)} are no measurements, and were left out. They may serve as --mask."]
+        *[f"The quality layers {listing(layers)} are no measurements, and were left out. They may serve as `mask`."]
         * bool(layers),
         *(
             f"Band {position + 1} ({names[position]}) was used as a measurement. "
-            f"If it is a mask, give --mask {position + 1}."
+            f"If it is a mask, give `mask` {position + 1}."
             for position in used
             if MASK_NAME.search(names[position])
         ),
@@ -185,8 +185,8 @@ def _band_notes(inputs: Inputs, mask_bands: list[int], used: list[int]) -> list[
 
 def _check_bands(inputs: Inputs, chosen: list[int]) -> None:
     source = inputs.catalogue.source
-    require(bool(chosen), f"{source} has no band left to use; name some with --bands")
-    require(len(chosen) <= MAX_FEATURES, f"{source} has over {MAX_FEATURES:,} bands; choose some with --bands")
+    require(bool(chosen), f"{source} has no band left to use; name some with `bands`")
+    require(len(chosen) <= MAX_FEATURES, f"{source} has over {MAX_FEATURES:,} bands; choose some with `bands`")
     for position in chosen:
         require(
             not inputs.declared(position).has_palette,
@@ -198,9 +198,9 @@ def _check_bands(inputs: Inputs, chosen: list[int]) -> None:
 def _tile(
     inputs: Inputs, number: int, chosen: list[int], alphas: list[int], mask_bands: list[int], options: SceneOptions
 ) -> Tile:
-    def screen(position: int, keep_flagged: bool, values: tuple[float, ...] = ()) -> RasterScreen:
+    def mask(position: int, keep_flagged: bool, values: tuple[float, ...] = ()) -> RasterMask:
         raster, band = inputs.band(position, number)
-        return RasterScreen(raster, band, Placement(raster.grid, inputs.grid), keep_flagged, values)
+        return RasterMask(raster, band, Placement(raster.grid, inputs.grid), keep_flagged, values)
 
     runs = []
     located = [inputs.band(position, number) for position in chosen]
@@ -208,10 +208,10 @@ def _tile(
         bands = tuple(band for _, band in members)
         markers = tuple(_markers(raster.bands[band], options) for band in bands)
         runs.append(Run(raster, Placement(raster.grid, inputs.grid), bands, markers))
-    screens = [screen(position, True) for position in alphas]
-    screens += [screen(position, False, options.mask_values) for position in mask_bands]
+    masks = [mask(position, True) for position in alphas]
+    masks += [mask(position, False, options.mask_values) for position in mask_bands]
     scaling = _scaling([raster.bands[band] for raster, band in located], options)
-    return Tile(inputs.stacks[number][0], tuple(runs), tuple(screens), scaling, options.nodata != "none")
+    return Tile(inputs.stacks[number][0], tuple(runs), tuple(masks), scaling, options.nodata != "none")
 
 
 def _markers(band: Band, options: SceneOptions) -> tuple[float, ...]:

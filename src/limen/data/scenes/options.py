@@ -1,10 +1,10 @@
-"""The choices that a user makes about reading a scene and its labels."""
+"""The choices that a user makes about reading a scene."""
 
 import math
 from dataclasses import dataclass
 from typing import Literal
 
-from limen.maths.records import require
+from limen.core.records import require
 
 
 @dataclass(frozen=True)
@@ -22,23 +22,13 @@ class SceneOptions:
     def __post_init__(self) -> None:
         require(
             not isinstance(self.nodata, str) or self.nodata == "none",
-            f"--nodata is {self.nodata!r}; give a number, or none",
+            f"`nodata` is {self.nodata!r}; give a number, or none",
         )
         require(
-            self.scale is None or 0 < abs(self.scale) < math.inf, f"--scale is {self.scale}; give a number other than 0"
+            self.scale is None or 0 < abs(self.scale) < math.inf, f"`scale` is {self.scale}; give a number other than 0"
         )
-        require(self.offset is None or math.isfinite(self.offset), f"--offset is {self.offset}; give a finite number")
-        require(bool(self.mask) or not self.mask_values, "--mask-values needs --mask to say which band or file")
-
-
-@dataclass(frozen=True)
-class LabelOptions:
-    """Where a file of examples keeps its classes, and the CRS of its coordinates if it states none or a wrong one."""
-
-    field: str | None = None
-    layer: str | None = None
-    crs: str | None = None
+        require(self.offset is None or math.isfinite(self.offset), f"`offset` is {self.offset}; give a finite number")
+        require(bool(self.mask) or not self.mask_values, "`mask_values` needs `mask` to say which band or file")
 
 
 AS_DECLARED = SceneOptions()
-NO_FIELD = LabelOptions()

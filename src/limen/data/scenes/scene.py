@@ -7,16 +7,16 @@ from typing import Protocol
 
 import numpy as np
 
-from limen.data.scenes.catalogue import Catalogue
-from limen.data.scenes.fills import SOLID, Black, judge_black, marked_pixels, plausible_markers, solid
+from limen.core.features import Feature, Features
+from limen.core.records import Array
 from limen.data.scenes.grid import Grid, Piece, Tiling, fit_tiling
-from limen.data.scenes.nodata import HUGE, has_value, is_marked
 from limen.data.scenes.options import SceneOptions
-from limen.data.scenes.placement import Placement
-from limen.data.scenes.rasters import Raster
+from limen.data.scenes.read.catalogue import Catalogue
+from limen.data.scenes.read.fills import SOLID, Black, judge_black, marked_pixels, plausible_markers, solid
+from limen.data.scenes.read.nodata import HUGE, has_value, is_marked
+from limen.data.scenes.read.placement import Placement
+from limen.data.scenes.read.rasters import Raster
 from limen.errors import InputError
-from limen.maths.features import Feature, Features
-from limen.maths.records import Array
 
 SAMPLED_PIECES = 8
 
@@ -44,7 +44,7 @@ class SceneBlock:
         return spread
 
 
-class Screen(Protocol):
+class PixelMask(Protocol):
     """Something that leaves pixels out: a cloud mask, an alpha band, an area of interest."""
 
     def keeps(self, piece: Piece) -> Array: ...
@@ -91,7 +91,7 @@ class Tile:
 
     extent: Piece
     runs: tuple[Run, ...]
-    screens: tuple[Screen, ...]
+    masks: tuple[PixelMask, ...]
     scaling: Array | None
     seeks_fills: bool
     fills: tuple[float, ...] = ()
@@ -99,8 +99,8 @@ class Tile:
     def read_stored(self, piece: Piece, dtype: np.dtype) -> SceneBlock:
         values = np.empty((sum(len(run.bands) for run in self.runs), *piece.shape), dtype)
         valid, start = np.ones(piece.shape, bool), 0
-        for screen in self.screens:
-            valid &= screen.keeps(piece)
+        for mask in self.masks:
+            valid &= mask.keeps(piece)
         for run in self.runs:
             run.read(piece, values[start : start + len(run.bands)], valid)
             start += len(run.bands)
@@ -184,7 +184,7 @@ class Scene:
     positions: tuple[int, ...]
     mask_bands: tuple[int, ...]
     tiles: tuple[Tile, ...] = field(repr=False)
-    screens: tuple[Screen, ...] = field(repr=False)
+    masks: tuple[PixelMask, ...] = field(repr=False)
     files: tuple[str, ...]
     notes: tuple[str, ...]
     options: SceneOptions
@@ -207,8 +207,8 @@ class Scene:
 
     def read(self, piece: Piece) -> SceneBlock:
         kept = np.ones(piece.shape, bool)
-        for screen in self.screens:
-            kept &= screen.keeps(piece)
+        for mask in self.masks:
+            kept &= mask.keeps(piece)
         block = self._join(piece, self.tiles if kept.any() else ())
         np.logical_and(block.valid, kept, out=block.valid)
         if self.dtype.kind == "f":
@@ -233,5 +233,5 @@ class Scene:
                 row, column = np.argwhere(infinite)[0] + block.piece[:2]
                 raise InputError(
                     f"{self.name}: {name} is infinite at row {row}, column {column}; "
-                    "give --nodata inf to leave such pixels out"
+                    "give `nodata` inf to leave such pixels out"
                 )

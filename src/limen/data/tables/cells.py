@@ -8,15 +8,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from limen.data.tables import notation
-from limen.data.tables.arrays import from_numpy, take
-from limen.data.tables.files import TableFile
-from limen.data.tables.numbers import UNREADABLE
+from limen.core.arrow import as_doubles, distinct_texts, from_numpy, is_date, is_number, is_text, level_positions, take
+from limen.core.features import Feature, Features
+from limen.core.records import Array, Doubles
+from limen.core.text import NO_CODES, Missing
+from limen.data.tables.formats.base import TableFile
+from limen.data.tables.parse import notation
+from limen.data.tables.parse.numbers import UNREADABLE
 from limen.errors import InputError, quoted
-from limen.estimators.encoding import as_doubles, distinct_texts, is_date, is_number, is_text, level_positions
-from limen.estimators.spelling import NO_CODES, Missing
-from limen.maths.features import Feature, Features
-from limen.maths.records import Array, Doubles
 
 
 @dataclass(frozen=True)

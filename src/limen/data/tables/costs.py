@@ -9,13 +9,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from limen.data.tables.labels import label_key
-from limen.data.tables.names import words
-from limen.data.tables.numbers import looks_like_number, read_number
+from limen.core.costs import check_costs
+from limen.core.records import Doubles, Label
 from limen.data.tables.options import DEFAULTS, TableOptions, is_table
+from limen.data.tables.parse.labels import label_key
+from limen.data.tables.parse.names import words
+from limen.data.tables.parse.numbers import looks_like_number, read_number
 from limen.errors import InputError, listing, quoted
-from limen.maths.records import Doubles, Label
-from limen.maths.rule.costs import check_costs
 
 Entries: TypeAlias = dict[tuple[int, int], float | str]
 
@@ -32,20 +32,15 @@ def read_costs(
     """
     entries = read_entries(costs, classes, options, notes)
     if columns := [cost for cost in entries.values() if isinstance(cost, str)]:
-        raise InputError(f"--costs: {quoted(columns[0])} is neither a number nor a column of the table")
+        raise InputError(f"`costs`: {quoted(columns[0])} is neither a number nor a column of the table")
     matrix = fixed_costs(entries, len(classes))
     for truth, decision in np.argwhere(matrix < matrix.diagonal()[:, None])[:1]:
         raise InputError(
-            f"--costs: for a true {str(classes[truth])!r} the right decision costs more than deciding "
+            f"`costs`: for a true {str(classes[truth])!r} the right decision costs more than deciding "
             f"{str(classes[decision])!r}; give costs, and write any gain as a negative cost"
         )
     check_costs(matrix, len(classes))
     return matrix
-
-
-def require_costs_workbook(costs: str | Path | None, sheet: str | None) -> None:
-    if sheet is not None and (costs is None or not is_table(costs)):
-        raise InputError("--costs-sheet needs --costs to name a workbook; leave it out")
 
 
 def cost_columns(costs: str | Path | None) -> list[str]:
@@ -86,12 +81,12 @@ def _read_line(line: str, classes: Sequence[Label]) -> Entries:
         match = entry.match(line, start)
         if match is None:
             raise InputError(
-                f"--costs: cannot read {quoted(line[start:])}; give a file, or TRUE CLASS as DECISION=COST, "
+                f"`costs`: cannot read {quoted(line[start:])}; give a file, or TRUE CLASS as DECISION=COST, "
                 f'as in "{classes[0]} as {classes[-1]}=5, {classes[-1]} as {classes[0]}=1"'
             )
-        pair = (_position(match[1], classes, "--costs"), _position(match[2], classes, "--costs"))
+        pair = (_position(match[1], classes, "`costs`"), _position(match[2], classes, "`costs`"))
         if pair in entries:
-            raise InputError(f"--costs: '{match[1]} as {match[2]}' is given twice; give it once")
+            raise InputError(f"`costs`: '{match[1]} as {match[2]}' is given twice; give it once")
         cost = read_number(match[3], "point")
         entries[pair] = cost if math.isfinite(cost) else match[3]
         start = match.end()

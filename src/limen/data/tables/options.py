@@ -36,18 +36,18 @@ class TableOptions:
     categories: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        for flag, value, choices in (("decimal", self.decimal, DECIMALS), ("date-order", self.date_order, DATE_ORDERS)):
+        for flag, value, choices in (("decimal", self.decimal, DECIMALS), ("date_order", self.date_order, DATE_ORDERS)):
             if value not in (None, *choices):
-                raise InputError(f"--{flag} is {value!r}; choose {' or '.join(choices)}")
+                raise InputError(f"`{flag}` is {value!r}; choose {' or '.join(choices)}")
         mark = self.delimiter_mark
         if mark is not None and (len(mark) != 1 or not mark.isascii() or mark.isalnum() or mark in '"\r\n\0'):
-            raise InputError(f"--delimiter is {self.delimiter!r}; give one punctuation mark, or the word tab")
+            raise InputError(f"`delimiter` is {self.delimiter!r}; give one punctuation mark, or the word tab")
         if self.header_line is not None and self.header_line < 0:
-            raise InputError(f"--header-line is {self.header_line}; give a line number, or 0 for no header")
+            raise InputError(f"`header_line` is {self.header_line}; give a line number, or 0 for no header")
         try:
             "".encode(codecs.lookup(self.encoding or "utf-8").name)
         except LookupError:
-            raise InputError(f"--encoding is {self.encoding!r}; give a name such as utf-8 or cp1251") from None
+            raise InputError(f"`encoding` is {self.encoding!r}; give a name such as utf-8 or cp1251") from None
 
     @property
     def delimiter_mark(self) -> str | None:

@@ -12,14 +12,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from limen.data.drawing import Map, random_keys
-from limen.data.tables.arrays import take
+from limen.core.arrow import is_text, take
+from limen.core.records import Array
+from limen.core.sample import Map, random_keys
 from limen.data.tables.cells import Cells, plain
-from limen.data.tables.files import Piece
-from limen.data.tables.labels import label_key
+from limen.data.tables.formats.base import Chunk
+from limen.data.tables.parse.labels import label_key
 from limen.data.tables.table import Table
-from limen.estimators.encoding import is_text
-from limen.maths.records import Array
 
 LONGEST_TEXT = 256  # characters kept of a cell; anything as long is free text
 _MAX_SPELLINGS = 2_000
@@ -51,13 +50,13 @@ class Drawn(NamedTuple):
 
 
 class _Task(NamedTuple):
-    piece: Piece
+    chunk: Chunk
     limits: dict[str, int]
 
     @property
     def share(self) -> float:
         """Of the whole table, for a progress bar."""
-        return self.piece.share
+        return self.chunk.share
 
 
 class _Rows(NamedTuple):
@@ -93,7 +92,7 @@ class _Reservoir:
         self.trim(slack=1.1)
 
     def trim(self, slack: float) -> None:
-        """Drop the rows beyond each quota. Some slack saves copying the sample for every piece."""
+        """Drop the rows beyond each quota. Some slack saves copying the sample for every chunk."""
         for stratum, quota in self.strata.quotas(self.counts).items():
             runs = self.held.get(stratum, [])
             if sum(len(run.keys) for run in runs) > slack * quota:
@@ -107,7 +106,7 @@ class _Reservoir:
 
 @dataclass(frozen=True)
 class _Drawing:
-    """The work on one piece. What it returns is a sample, never the piece."""
+    """The work on one chunk. What it returns is a sample, never the chunk."""
 
     table: Table
     names: Sequence[str]
@@ -115,11 +114,11 @@ class _Drawing:
     seed: int
 
     def __call__(self, task: _Task) -> _Reservoir:
-        piece, limits = task
+        chunk, limits = task
         reservoir = _Reservoir(self.strata, limits)
-        for cells in self.table.read(piece, self.names):
-            first_row = piece.first_row + reservoir.total_rows
-            reservoir.merge(self._candidates(cells, piece.file, first_row, reservoir.limits))
+        for cells in self.table.read(chunk, self.names):
+            first_row = chunk.first_row + reservoir.total_rows
+            reservoir.merge(self._candidates(cells, chunk.file, first_row, reservoir.limits))
         return reservoir
 
     def _candidates(self, cells: Cells, file: int, first_row: int, limits: Mapping[str, int]) -> _Reservoir:
@@ -145,12 +144,12 @@ class _Drawing:
         return found
 
 
-def draw(table: Table, names: Sequence[str], strata: Strata, seed: int, map_pieces: Map) -> Drawn:
+def draw(table: Table, names: Sequence[str], strata: Strata, seed: int, map_chunks: Map) -> Drawn:
     """Sample the named columns, among which is the label if there is one."""
     reservoir = _Reservoir(strata)
     # Each task learns the limits so far. However stale, they only spare it rows that would be dropped anyway.
-    tasks = (_Task(piece, dict(reservoir.limits)) for piece in table.pieces())
-    for part in map_pieces(_Drawing(table, names, strata, seed), tasks):
+    tasks = (_Task(chunk, dict(reservoir.limits)) for chunk in table.chunks())
+    for part in map_chunks(_Drawing(table, names, strata, seed), tasks):
         reservoir.merge(part)
     reservoir.trim(slack=1)
     of_row = np.repeat(
@@ -182,7 +181,7 @@ def _in_order(run: _Rows, table: Table) -> Cells:
 
 
 def _compact(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """Without the dictionaries of the whole piece, and without the tails of long texts."""
+    """Without the dictionaries of the whole chunk, and without the tails of long texts."""
     columns = [plain(column) for column in batch.columns]
     for position, column in enumerate(columns):
         if is_text(column.type) and column.get_total_buffer_size() > LONGEST_TEXT * len(column) + 256:

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from limen.core.records import Array, Doubles
 from limen.data.tables.cells import Cells
 from limen.data.tables.costs import Entries, fixed_costs
-from limen.data.tables.labels import label_key
+from limen.data.tables.parse.labels import label_key
 from limen.data.tables.table import Table
-from limen.maths.records import Array, Doubles
 
 
 def costs_of_rows(table: Table, cells: Cells, entries: Entries, truths: Array, class_count: int) -> Doubles:

@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from limen.data.tables.blocks import TableBlocks
+from limen.data.tables.formats.results import result_names
 from limen.data.tables.options import check_output, format_of
-from limen.data.tables.results import result_names
-from limen.data.tables.source import TableSource
 
 
 class TableSink(NamedTuple):
@@ -20,7 +20,7 @@ class TableSink(NamedTuple):
 
 @contextmanager
 def open_sink(
-    path: str | Path, source: TableSource, results: Sequence[str], to_label: bool = False
+    path: str | Path, source: TableBlocks, results: Sequence[str], to_label: bool = False
 ) -> Iterator[TableSink]:
     """The format follows the name. `names` says under which name each of the results is written.
 
@@ -31,15 +31,15 @@ def open_sink(
     names = result_names(source.table, results)
     match format_of(path):
         case "text":
-            from limen.data.tables import text_sink
+            from limen.data.tables.formats import text_writer as text_sink
 
             writer = text_sink.open_writer(path, source, names, to_label)
         case "parquet":
-            from limen.data.tables import parquet_sink
+            from limen.data.tables.formats import parquet_writer as parquet_sink
 
             writer = parquet_sink.open_writer(path, source, names)
         case _:
-            from limen.data.tables import workbook_sink
+            from limen.data.tables.formats import workbook_writer as workbook_sink
 
             writer = workbook_sink.open_writer(path, source, names)
     with writer as (encode, write):

@@ -1,70 +1,96 @@
-"""A table as a source of blocks for a model to score."""
+"""A table as a source: its rows are sampled in one pass, and written again with the decisions beside them."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from limen.data.tables.cells import Cells
-from limen.data.tables.files import Piece
-from limen.data.tables.labels import Marks
-from limen.data.tables.table import Table
-from limen.errors import InputError, listing
-from limen.estimators.encoding import count_unseen
-from limen.maths.features import Features
-from limen.maths.records import Array, Doubles, Mask
+from limen.core.records import require
+from limen.core.sample import Quota
+from limen.data.options import LabelOptions, Outputs, options_of
+from limen.data.run import Run
+from limen.data.source import Decider, Draw, Schema, Source, Written
+from limen.data.staging import PathLike
+from limen.data.tables.blocks import TableBlocks
+from limen.data.tables.formats.results import Categorical
+from limen.data.tables.options import TableOptions, check_output, format_in, is_table
+from limen.data.tables.sinks import open_sink
+from limen.data.tables.table import Table, open_table
 
 
-@dataclass(frozen=True)
-class TableBlock:
-    """Rows to score, which of them are marked as examples, and the cells that a sink copies."""
+class TableSource(Source):
+    unit = "row"
 
-    rows: Doubles
-    examples: Mask
-    first_row: int
-    features: Features
-    cells: Cells
+    def __init__(self, data: Any, arguments: Mapping[str, Any], run: Run, schema: Schema | None) -> None:
+        options = options_of(TableOptions, arguments)
+        if schema is not None:
+            options = replace(options, missing=(*schema.missing, *options.missing))
+        second = arguments.get("examples"), arguments.get("examples_sheet")
+        self.data, self._examples = open_tables(run, data, options, *second)
+        self._blocks = TableBlocks(self.data, schema.features if schema else ())
 
-    @property
-    def unseen(self) -> dict[str, int]:
-        """For each column that has any, the number of rows whose category the model never met."""
-        return count_unseen(self.rows, self.features)
+    @staticmethod
+    def check_outputs(outputs: Outputs) -> None:
+        check_output(outputs.output)
 
-    def take(self, positions: Array) -> "TableBlock":
-        cells = self.cells.take(np.asarray(positions, np.int64))
-        return TableBlock(self.rows[positions], self.examples[positions], self.first_row, self.features, cells)
+    def draw(self, labels: LabelOptions, quota: Quota, seed: int, run: Run) -> Draw:
+        from limen.data.tables.sampling import sample_table
+
+        draw, marker = sample_table(self.data, self._examples, labels, quota, seed, run.mapper("Sampling"))
+        self._blocks = TableBlocks(self.data, draw.schema.features, marker)
+        return draw
+
+    def write(self, decider: Decider, outputs: Outputs, run: Run) -> Written:
+        """Workers read, score and encode while this thread writes."""
+        require(
+            decider.model.radius == 0,
+            "this model lets neighbouring pixels help decide, and rows of a table have none; "
+            "learn it again with `no_neighbours`",
+        )
+        layers = ("score", "probability", *["p_value"] * outputs.p_values)
+        counts, totals, unseen = np.zeros(len(decider.model.labels), np.int64), None, Counter[str]()
+        with open_sink(run.staging.path(outputs.output), self._blocks, ["predicted", *layers]) as sink:
+            work = partial(_decide, self._blocks, decider, layers, sink.encode)
+            for encoded, decided, more, new in run.mapper("Deciding")(work, self._blocks.chunks()):
+                sink.write(encoded)
+                run.staging.write_behind(outputs.output)
+                counts, totals = counts + decided, more if totals is None else totals.joined(more)
+                unseen.update(new)
+        return Written(counts, totals, _notes(unseen, sink.names))
 
 
-@dataclass(frozen=True)
-class TableSource:
-    """The model's features are matched to columns by name."""
+def _decide(blocks: TableBlocks, decider: Decider, layers: Sequence[str], encode: Any, chunk: Any) -> tuple:
+    block, labels = blocks.read(chunk), decider.model.labels
+    results, totals = decider.decide(block.rows, layers, block.examples)
+    encoded = encode(block, {"predicted": Categorical(results.decisions, labels), **results.layers})
+    return encoded, np.bincount(results.decisions, minlength=len(labels)), totals, block.unseen
 
-    table: Table
-    features: Features
-    marks: Marks | None = None
 
-    def __post_init__(self) -> None:
-        if absent := [feature.name for feature in self.features if not self.table.has(feature.name)]:
-            raise InputError(
-                f"{self.table.name} lacks the columns {listing(absent)}, which the model needs; "
-                f"it has {listing(self.table.names)}"
-            )
-        matched: dict[str, str] = {}
-        for feature in self.features:
-            other = matched.setdefault(self.table.column(feature.name), feature.name)
-            if other != feature.name:
-                raise InputError(f"{self.table.name} has one column for {other!r} and {feature.name!r}; give both")
+def _notes(unseen: Counter[str], names: Mapping[str, str]) -> tuple[str, ...]:
+    notes = []
+    if unseen:
+        listed = ", ".join(f"{count:,} in {column}" for column, count in unseen.most_common())
+        notes.append(f"Some categories are new to the model ({listed}); each counts as none of the known ones.")
+    if any(asked != written for asked, written in names.items()):
+        notes.append(f"The table has columns of the usual names, so the results are in {', '.join(names.values())}.")
+    return tuple(notes)
 
-    @property
-    def files(self) -> tuple[Path, ...]:
-        return self.table.files
 
-    def pieces(self) -> Iterator[Piece]:
-        return self.table.pieces(single_batches=True)
-
-    def read(self, piece: Piece) -> TableBlock:
-        names = [feature.name for feature in self.features] + ([self.marks.column] if self.marks else [])
-        [cells] = self.table.read(piece, names)
-        examples = self.marks.of(*cells.texts(self.marks.column)) if self.marks else np.zeros(len(cells), bool)
-        return TableBlock(cells.matrix(self.features), examples, piece.first_row, self.features, cells)
+def open_tables(
+    run: Run, paths: Sequence[PathLike], options: TableOptions, second: PathLike | None, sheet: str | None
+) -> tuple[Table, Table | None]:
+    """The data, and the examples or truth if there are any. They share their options, each of which must serve one."""
+    require(second is not None or sheet is None, f"the sheet {sheet!r} is of a file that was not given; use `sheet`")
+    require(second is None or is_table(second), f"{second} is no table; the labels for a table are rows like its own")
+    table = open_table(paths, options)
+    other = None if second is None else open_table([second], replace(options, sheet=sheet))
+    files = (*table.files, *(other.files if other else ()))
+    run.staging.protect(files)
+    formats = set(map(format_in, files))
+    applies = {"delimiter": "text" in formats, "encoding": "text" in formats, "header_line": formats != {"parquet"}}
+    for name in (name for name in applies if getattr(options, name) is not None):
+        require(applies[name], f"`{name}` does not apply to the format of {table.name}; leave it out")
+    return table, other

@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from limen.data.tables.arrays import from_texts
+from limen.core.arrow import from_texts
+from limen.core.records import Doubles
 from limen.data.tables.cells import Cells
-from limen.data.tables.files import Partition, Piece, TableFile
-from limen.data.tables.folders import files_in
-from limen.data.tables.formulas import unescape
+from limen.data.tables.formats.base import Chunk, Partition, TableFile
+from limen.data.tables.formats.folders import files_in
+from limen.data.tables.formats.records import unescape
 from limen.data.tables.options import DEFAULTS, FORMATS, TableOptions, format_in, format_of
 from limen.errors import InputError, listing
-from limen.maths.records import Doubles
 
 
 @dataclass(frozen=True)
@@ -46,21 +46,21 @@ class Table:
         """The table's own spelling of a name."""
         return self.names[self.parts[0].position(name)]
 
-    def pieces(self, single_batches: bool = False) -> Iterator[Piece]:
+    def chunks(self, single_batches: bool = False) -> Iterator[Chunk]:
         sizes = [path.stat().st_size for path in self.files]
         total, first_row = sum(sizes), 0
         for index, part in enumerate(self.parts):
-            for piece in part.pieces(single_batches):
-                yield replace(piece, file=index, first_row=first_row, share=piece.share * sizes[index] / total)
-                first_row += piece.rows
+            for chunk in part.chunks(single_batches):
+                yield replace(chunk, file=index, first_row=first_row, share=chunk.share * sizes[index] / total)
+                first_row += chunk.rows
         if not first_row:
             raise InputError(f"{self.name} has no rows")
 
-    def read(self, piece: Piece, names: Sequence[str]) -> Iterator[Cells]:
-        part = self.parts[piece.file]
+    def read(self, chunk: Chunk, names: Sequence[str]) -> Iterator[Cells]:
+        part = self.parts[chunk.file]
         positions = {name: part.position(name) for name in names}
         wanted = sorted(set(positions.values()))
-        for batch in part.read(piece, wanted):
+        for batch in part.read(chunk, wanted):
             columns = dict(
                 zip(wanted, map(_unescaped, batch.columns) if part.is_sample else batch.columns, strict=True)
             )
@@ -68,7 +68,7 @@ class Table:
 
     def cells(self, names: Sequence[str]) -> Iterator[Cells]:
         """These columns, from top to bottom."""
-        return (cells for piece in self.pieces() for cells in self.read(piece, names))
+        return (cells for chunk in self.chunks() for cells in self.read(chunk, names))
 
     def texts(self, name: str) -> list[str]:
         """One whole column, trimmed, with "" where it is empty."""
@@ -109,15 +109,15 @@ def _open_file(path: Path, partition: Partition, options: TableOptions) -> Table
     # Each format's libraries take a noticeable part of a small job to import.
     match format_in(path):
         case "text":
-            from limen.data.tables.delimited import DelimitedFile
+            from limen.data.tables.formats.text import DelimitedFile
 
             return DelimitedFile(path, options, partition)
         case "parquet":
-            from limen.data.tables.parquet import ParquetFile
+            from limen.data.tables.formats.parquet import ParquetFile
 
             return ParquetFile(path, options, partition)
         case "workbook":
-            from limen.data.tables.workbook import WorkbookFile
+            from limen.data.tables.formats.workbook import WorkbookFile
 
             return WorkbookFile(path, options, partition)
     raise InputError(f"{path.name} is not a table that limen reads; its name should end in {', '.join(FORMATS)}")

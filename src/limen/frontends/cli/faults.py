@@ -12,14 +12,14 @@ from types import FrameType
 import click
 
 from limen.data.staging import abandon_outputs
-from limen.errors import InputError, redacted
+from limen.errors import InputError, redacted, with_flags
 
 _SHOW_CURSOR = "\x1b[?25h\n"
 
 
 def say(message: object) -> None:
     """Print one line on standard error."""
-    click.echo(f"limen: {' '.join(redacted(str(message)).splitlines())}", err=True)
+    click.echo(f"limen: {' '.join(with_flags(redacted(str(message))).splitlines())}", err=True)
 
 
 @contextmanager

@@ -14,6 +14,11 @@ from limen.frontends.cli.running import run
 @labels("--examples", type=options.FILE, metavar="FILE", help="Polygons, points, a label raster or a table.")
 @labels("--label", metavar="FIELD", help="The field of the examples, or column of DATA, that holds classes.")
 @labels("--class", "class_", metavar="VALUE", help="The class to find, where there are several.")
+@labels(
+    "--selection",
+    type=click.Choice(["random", "drawn"]),
+    help="How the examples were chosen: at random, or where the class is plainest.  [default: drawn if in patches]",
+)
 @options.label_files
 @options.output(required=True)
 @options.model

@@ -9,8 +9,10 @@ from typing import Any, Self
 import click
 
 import limen
+from limen.errors import with_flags
 from limen.frontends.cli.faults import say
 
+_SENTENCES = ("notes", "caveats", "left_out")
 _QUIET_SECONDS = 0.7  # a quicker job needs no bar, and is spared the import
 
 
@@ -18,7 +20,7 @@ def run(job: str, as_json: bool, **arguments: Any) -> None:
     """Call the function of that name with the options that the user gave, so that only it states defaults."""
     # Importing makes many objects that live to the end. Searching them for cycles would be a sixth of a small job.
     gc.disable()
-    from limen.maths.compiled import on_compile, start_without_blas
+    from limen.core.kernels import on_compile, start_without_blas
 
     function = getattr(limen, job)
     if job == "apply":
@@ -28,7 +30,8 @@ def run(job: str, as_json: bool, **arguments: Any) -> None:
     given = {name: value for name, value in arguments.items() if value is not None and value != ()}
     with _Bar() as bar, on_compile(lambda: say("compiling for this machine, once; later runs are quicker")):
         result = function(**given, progress=bar.show)
-    click.echo(json.dumps(result.summary, allow_nan=False) if as_json else result.text)
+    sentences = {key: json.loads(with_flags(json.dumps(result[key]))) for key in _SENTENCES if key in result}
+    click.echo(json.dumps(result.summary | sentences, allow_nan=False) if as_json else with_flags(result.text))
     gc.freeze()
 
 

@@ -6,9 +6,9 @@ from typing import Any, Self
 from matplotlib.axes import Axes
 from matplotlib.transforms import ScaledTranslation
 
+from limen.core.features import Features
+from limen.core.records import Array, require
 from limen.jobs.result import Result
-from limen.maths.features import Features
-from limen.maths.records import Array, require
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 GREEN, BLUE, RED, ORANGE, GREY, INK = "#009e73", "#0072b2", "#d55e00", "#e69f00", "#8a9199", "#1f2933"

@@ -8,6 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.ticker import StrMethodFormatter
 
+from limen.core.phrases import number
+from limen.core.records import Array, Label, require
 from limen.frontends.displays.base import (
     BLUE,
     GREEN,
@@ -21,10 +23,8 @@ from limen.frontends.displays.base import (
     plain,
 )
 from limen.frontends.displays.fit import judged_rows
-from limen.jobs.check_words import size_keys
-from limen.jobs.phrases import number
 from limen.jobs.result import Result
-from limen.maths.records import Array, Label, require
+from limen.jobs.text.checks import size_keys
 
 _MOST_WRITTEN, _MOST_NAMED = 10, 30  # classes whose cells have room for numbers, and whose names have
 

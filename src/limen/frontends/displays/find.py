@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 from matplotlib.axes import Axes
 
+from limen.core.records import Array, Doubles
 from limen.frontends.displays.base import (
     BLUE,
     GREEN,
@@ -25,9 +26,8 @@ from limen.frontends.displays.base import (
 )
 from limen.jobs.result import Result
 from limen.maths.find.assessment import Assessment
-from limen.maths.find.finder import Finder
 from limen.maths.find.inspection import Group, TradeOff, groups_by_likeness, reliance, trade_off
-from limen.maths.records import Array, Doubles
+from limen.maths.find.model import Finder
 
 _BINS, _MOST_ROWS = 36, 12
 _SCORE = "Score (higher is more like the class)"
@@ -125,7 +125,7 @@ class ExampleDisplay(Display):
     def from_result(cls, result: Result, *, ax: Axes | None = None) -> Self:
         finder, draw = model_of(result, Finder), result.draw
         groups = groups_by_likeness(finder)
-        names = [(draw.group_names or draw.example_places)[group.number] for group in groups]
+        names = [draw.names[group.number] for group in groups]
         return cls(groups, names, finder.threshold).plot(ax)
 
     def _draw(self, ax: Axes) -> None:
@@ -159,7 +159,7 @@ class RelianceDisplay(Display):
     def from_result(cls, result: Result, *, ax: Axes | None = None) -> Self:
         """Of as many examples as unlabelled rows, so that a rare class counts."""
         finder, sample, rng = model_of(result, Finder), result.draw.sample, np.random.default_rng(0)
-        positions = np.concatenate([rng.choice(part, 750) for part in (sample.examples, sample.unlabelled)])
+        positions = np.concatenate([rng.choice(part, 750) for part in (sample.labelled, sample.unlabelled)])
         return cls._of(finder, sample.rows[positions]).plot(ax)
 
     @classmethod

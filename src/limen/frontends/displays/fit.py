@@ -11,6 +11,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
+from limen.core.records import Array, Doubles, Label, require
 from limen.errors import InputError
 from limen.frontends.displays.base import (
     BLUE,
@@ -27,8 +28,7 @@ from limen.frontends.displays.base import (
     rows_of,
 )
 from limen.jobs.result import Result
-from limen.maths.records import Array, Doubles, Label, require
-from limen.maths.rule.choice import class_pairs
+from limen.maths.rule.costs import class_pairs
 from limen.maths.rule.inspection import (
     FACTORS,
     Effect,
@@ -40,7 +40,7 @@ from limen.maths.rule.inspection import (
     mistake_costs,
     reliability,
 )
-from limen.maths.rule.rule import Path, Rule
+from limen.maths.rule.model import Path, Rule
 
 _MOST_LEVELS = 12
 
@@ -62,7 +62,7 @@ class EffectDisplay(Display):
 
     @classmethod
     def from_result(cls, result: Result, feature: str | None = None, *, ax: Axes | None = None) -> Self:
-        return cls._of(model_of(result, Rule), result.draw.rows, feature).plot(ax)
+        return cls._of(model_of(result, Rule), result.draw.sample.rows, feature).plot(ax)
 
     @classmethod
     def _of(cls, rule: Rule, rows: Array, feature: str | None) -> Self:
@@ -220,7 +220,7 @@ def judged_rows(estimator: Any, X: Any, y: Any) -> Judged:
 
 def held_out_rows(result: Result) -> Judged:
     require(result.validation is not None, "this display needs a result of fit")
-    draw, positions = result.draw, result.validation.positions
+    draw, positions = result.draw.sample, result.validation.positions
     weights: Doubles = np.ones(len(positions)) if draw.weights is None else draw.weights[positions]
     return Judged(draw.labels[positions].astype(np.intp), result.validation.probabilities, weights)
 

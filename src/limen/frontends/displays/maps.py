@@ -8,12 +8,12 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
-from limen.data.scenes.maps import NODATA, open_map
-from limen.data.scenes.preview import preview
-from limen.data.scenes.sinks import colour
+from limen.core.records import Array, Bytes, require
+from limen.data.scenes.maps.class_map import NODATA, open_map
+from limen.data.scenes.maps.preview import preview
+from limen.data.scenes.maps.sinks import colour
 from limen.frontends.displays.base import INK, Display, legend_above, plain
 from limen.jobs.result import Result
-from limen.maths.records import Array, Bytes, require
 
 _FOUND = (0, 230, 140)  # brighter than in the map's own file, to show on vegetation
 _MOST_NAMED = 12
@@ -58,9 +58,12 @@ class MapDisplay(Display):
         path = result.staged.get("output", result["outputs"]["output"])
         small, names = preview(result.data, path), open_map(path).classes
         if result["command"] == "find":
-            legend, places = {1: (names[1], _FOUND)}, result.draw.sample.example_places
+            legend, places = {1: (names[1], _FOUND)}, result.draw.sample.places[result.draw.sample.labelled]
         else:
-            legend, places = {code: (name, small.colours[code]) for code, name in names.items()}, result.draw.places
+            legend, places = (
+                {code: (name, small.colours[code]) for code, name in names.items()},
+                result.draw.sample.places,
+            )
         return cls(small.codes, legend, small.image, {"examples": places // small.step})
 
     @classmethod

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
+from limen.core.records import require
 from limen.frontends.exports.decision import Decision
 from limen.frontends.exports.excel import write_excel
 from limen.frontends.exports.python import write_python
 from limen.frontends.exports.sql import write_sql
-from limen.maths.find.finder import Finder
-from limen.maths.records import require
-from limen.maths.rule.rule import Rule
+from limen.maths.find.model import Finder
+from limen.maths.rule.model import Rule
 
 
 def render(model: Rule | Finder, to: str, columns: Sequence[str] | None = None, missing: Sequence[str] = ()) -> str:

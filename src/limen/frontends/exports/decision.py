@@ -8,16 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from limen.data.tables.notation import read_missing
-from limen.data.tables.numbers import MISSING
+from limen.core.features import Features
+from limen.core.records import Label, require
+from limen.core.text import BOOLEANS, Missing, fold, ignores_case, level_numbers
+from limen.data.tables.parse.notation import read_missing
+from limen.data.tables.parse.numbers import MISSING
 from limen.errors import InputError
-from limen.estimators.spelling import BOOLEANS, Missing, fold, ignores_case, level_numbers
-from limen.maths.features import Features
-from limen.maths.find.finder import Finder
-from limen.maths.records import Label, require
-from limen.maths.rule.choice import TIE, class_pairs
+from limen.maths.find.model import Finder
+from limen.maths.rule.costs import TIE, class_pairs
 from limen.maths.rule.formula import Formula
-from limen.maths.rule.rule import Rule
+from limen.maths.rule.model import Rule
 from limen.maths.rule.terms import Factor
 from limen.maths.rule.wording import number_text
 
@@ -88,7 +88,7 @@ class Decision:
         return list(filter(math.isfinite, self.missing.values(self.features[index].kind)))
 
     def choice(self, factor: Factor) -> Choice:
-        """The levels that a factor tests for, as `limen.estimators.encoding.level_positions` matches them."""
+        """The levels that a factor tests for, as `limen.core.arrow.level_positions` matches them."""
         levels = self.features[factor.feature].levels
         texts = [levels[level] for level in factor.levels]
         if ignores_case(levels):

@@ -7,9 +7,9 @@ from functools import partial
 
 from xlsxwriter.utility import xl_col_to_name
 
-from limen.estimators.spelling import fold, ignores_case
+from limen.core.records import Label, require
+from limen.core.text import fold, ignores_case
 from limen.frontends.exports.decision import WIDE_SPACES, Choice, Decision, numeric_factor
-from limen.maths.records import Label, require
 from limen.maths.rule.terms import Factor
 from limen.maths.rule.wording import number_text
 

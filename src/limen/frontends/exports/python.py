@@ -3,7 +3,7 @@
 import math
 from functools import partial
 
-from limen.estimators.spelling import PLAIN_NUMBER, ignores_case
+from limen.core.text import PLAIN_NUMBER, ignores_case
 from limen.frontends.exports.decision import Choice, Decision, numeric_factor
 from limen.maths.rule.terms import Factor
 from limen.maths.rule.wording import number_text

@@ -9,11 +9,11 @@ import string
 from functools import partial
 from itertools import zip_longest
 
-from limen.data.tables.numbers import read_number
-from limen.estimators.spelling import fold, ignores_case, level_numbers
+from limen.core.features import Feature
+from limen.core.records import Label, require
+from limen.core.text import fold, ignores_case, level_numbers
+from limen.data.tables.parse.numbers import read_number
 from limen.frontends.exports.decision import WIDE_SPACES, Choice, Decision, numeric_factor
-from limen.maths.features import Feature
-from limen.maths.records import Label, require
 from limen.maths.rule.terms import Factor
 from limen.maths.rule.wording import number_text
 

@@ -5,16 +5,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from limen.core.phrases import counted, number, percent
 from limen.frontends.displays.check import AccuracyDisplay, AreaDisplay, ConfusionDisplay
 from limen.frontends.displays.find import ExampleDisplay, RelianceDisplay, ScoreDisplay, TradeOffDisplay
 from limen.frontends.displays.fit import CostRatioDisplay, EffectDisplay, PathDisplay, ReliabilityDisplay
 from limen.frontends.report.pictures import Picture, picture
-from limen.jobs import check_words, words
-from limen.jobs.phrases import counted, number, percent
 from limen.jobs.result import Result
+from limen.jobs.text import checks as check_words
+from limen.jobs.text import decisions as words
 from limen.maths.find.assessment import Assessment
 from limen.maths.rule.inspection import FACTORS, feature_effects, mistake_costs
-from limen.maths.rule.rule import Rule
+from limen.maths.rule.model import Rule
 
 _MOST_EFFECTS, _MOST_NAMED = 30, 30
 
@@ -70,7 +71,7 @@ def _rate(figures: Assessment, key: str) -> str:
 
 def _of_fit(result: Result) -> dict[str, Any]:
     rule: Any = result.saved and result.saved.model
-    effects, shifts = feature_effects(rule, result.draw.rows), picture(CostRatioDisplay.from_result, result)
+    effects, shifts = feature_effects(rule, result.draw.sample.rows), picture(CostRatioDisplay.from_result, result)
     effect_size = (3.9, 2.8) if len(rule.classes) == 2 else (4.7, 3.4)
     reach = max((effect.reach for effect in effects), default=0)
     return {

@@ -7,13 +7,13 @@ from functools import wraps
 from pathlib import Path
 from typing import Any
 
+from limen.core.phrases import page
+from limen.core.records import require
 from limen.data.staging import PathLike
 from limen.jobs import check as _check
 from limen.jobs import find as _find
 from limen.jobs import fit as _fit
-from limen.jobs.phrases import page
 from limen.jobs.result import Result
-from limen.maths.records import require
 
 _DOCUMENTED = """report : path, optional
     Also write one self-contained HTML page on the run.
@@ -34,7 +34,7 @@ def _with_report(job: Callable[..., Result]) -> Callable[..., Result]:
         return replace(result, text=page(result.text, f"The report is in {report}."))
 
     signature = inspect.signature(job)
-    report = inspect.signature(run, follow_wrapped=False).parameters["report"]
+    report = inspect.Parameter("report", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=PathLike | None)
     parameters = [report if name == "writers" else parameter for name, parameter in signature.parameters.items()]
     run.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
     run.__doc__ = (inspect.getdoc(job) or "").replace("\nReturns\n", f"{_DOCUMENTED}\nReturns\n")

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import jinja2
 
+from limen.errors import with_flags
 from limen.frontends.report.contents import CONTENTS
 from limen.frontends.report.record import record_of
 from limen.jobs.result import Result
@@ -27,9 +28,12 @@ def render(result: Result) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.filters["with_flags"] = with_flags
     return environment.get_template(f"{result['command']}.html").render(
         summary=result.summary,
-        printed=result.text.removeprefix(result.get("formula") or "").strip(),  # a formula has a section of its own
+        printed=with_flags(
+            result.text.removeprefix(result.get("formula") or "").strip()
+        ),  # a formula has a section of its own
         record=record_of(result),
         style=style,
         script=script,

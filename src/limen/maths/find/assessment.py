@@ -4,7 +4,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from limen.maths.records import Record
+from limen.core.records import Record
 
 Interval: TypeAlias = tuple[float, float]
 

@@ -6,13 +6,12 @@ from functools import cache
 import numpy as np
 from msgspec.structs import replace
 
+from limen.core.records import Doubles, Floats
 from limen.maths.find.assessment import Evidence, Interval, Rates
-from limen.maths.find.parzen import automatic_window, crossing_window
-from limen.maths.find.selection import discovery_threshold
+from limen.maths.find.p_values import discovery_threshold
 from limen.maths.find.settings import Criterion, FindSettings
 from limen.maths.find.share import Membership, estimate_membership
-from limen.maths.find.threshold import NEVER, Curve, fixed_threshold, trace_curve
-from limen.maths.records import Doubles, Floats
+from limen.maths.find.threshold import NEVER, Curve, automatic_window, crossing_window, fixed_threshold, trace_curve
 
 _FEWEST_GROUPS = 10  # that can support a rate
 _INDISTINCT = (

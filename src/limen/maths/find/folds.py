@@ -4,10 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from limen.maths.features import Features
-from limen.maths.find.sample import Sample
-from limen.maths.kin import digests, in_order_of_appearance, kin_groups
-from limen.maths.records import Array, Doubles
+from limen.core.kin import digests, in_order_of_appearance, kin_groups
+from limen.core.records import Array, Doubles
+from limen.core.sample import Sample
 
 _LEAST_PARTS = 4
 _LEAST_TAUGHT = 100
@@ -40,28 +39,26 @@ class Examples:
         return float(np.sqrt(np.bincount(self.groups)).sum())
 
 
-def with_kin(sample: Sample, features: Features) -> Sample:
-    """With each example once, kin in one group, and a group for every unlabelled row.
+def arrange_sample(sample: Sample, rng: np.random.Generator) -> Sample:
+    """The examples, each once, then the unlabelled rows in random order; with kin in one group.
 
     An example's group keeps the number that it had or, without one, takes the position of its first example.
     """
-    count = len(sample.examples)
-    own = np.arange(count) if sample.groups is None else sample.groups
-    fresh = (
-        max(own.max(), 0 if sample.unlabelled_groups is None else sample.unlabelled_groups.max())
-        + 1
-        + np.arange(len(sample.unlabelled))
-    )
-    if sample.example_places is not None:  # pixels are related by their places, and equal values are chance
-        return replace(sample, groups=own, unlabelled_groups=fresh)
-    others = fresh if sample.unlabelled_groups is None else sample.unlabelled_groups
+    count = len(sample.labelled)
+    sample = sample.take(np.r_[sample.labelled, rng.permutation(sample.unlabelled)])
+    groups = np.arange(len(sample.rows)) if sample.groups is None else sample.groups.copy()
     # A value that many unlabelled rows share, such as 0 or "", only says that they have no group.
-    given = np.r_[own, np.where(np.bincount(others)[others] > len(others) / 5, fresh, others)]
-    rows = sample.rows[np.r_[sample.examples, sample.unlabelled]]
-    kin = kin_groups(rows, (np.arange(len(rows)) < count) * 1, features, given, are_outcomes=False)
-    groups = given[np.unique(kin, return_index=True)[1]][kin]
-    kept = np.sort(np.unique(np.c_[kin[:count], digests(rows[:count]).view(np.int64)], True, axis=0)[1])
-    return replace(sample, examples=sample.examples[kept], groups=groups[kept], unlabelled_groups=groups[count:])
+    others = groups[count:]
+    fillers = np.flatnonzero(np.bincount(others)[others] > len(others) / 5)
+    others[fillers] = groups.max() + 1 + fillers
+    if sample.places is not None:  # pixels are related by their places, and equal values are chance
+        return replace(sample, groups=groups)
+    kin = kin_groups(sample.rows, sample.labels + 1, sample.features, groups, are_outcomes=False)
+    related = groups[np.unique(kin, return_index=True)[1]][kin]
+    kept = np.sort(np.unique(np.c_[kin[:count], digests(sample.rows[:count]).view(np.int64)], True, axis=0)[1])
+    if len(kept) < 2:  # examples that are all alike stay single, or none could be held out
+        return replace(sample, groups=groups)
+    return replace(sample, groups=related).take(np.r_[kept, count : len(groups)])
 
 
 def arrange_unlabelled(sample: Sample, examples: Examples) -> tuple[Array, Array]:
@@ -69,8 +66,7 @@ def arrange_unlabelled(sample: Sample, examples: Examples) -> tuple[Array, Array
 
     Those are an even thinning to one row a group. A learner that met each member many times would learn it by heart.
     """
-    assert sample.groups is not None and sample.unlabelled_groups is not None
-    groups = in_order_of_appearance(np.r_[sample.unlabelled_groups, sample.groups])
+    groups = in_order_of_appearance(np.asarray(sample.groups)[np.r_[sample.unlabelled, sample.labelled]])
     others, own = np.split(groups, [len(sample.unlabelled)])
     fold_of = np.arange(groups.max() + 1) % examples.fold_count
     fold_of[own] = examples.folds
@@ -80,12 +76,11 @@ def arrange_unlabelled(sample: Sample, examples: Examples) -> tuple[Array, Array
 
 def arrange_examples(sample: Sample, folds: int, rng: np.random.Generator) -> Examples:
     """Group, weigh and deal the examples into folds."""
-    rows = sample.rows[sample.examples]
-    groups = np.arange(len(rows)) if sample.groups is None else np.unique(sample.groups, return_inverse=True)[1]
+    known = sample.take(sample.labelled)
+    groups = np.unique(np.asarray(known.groups), return_inverse=True)[1]
     weights = np.bincount(groups)[groups] ** -0.5
-    places = np.arange(len(rows))[:, None] if sample.example_places is None else sample.example_places
-    parts = _halve_until_enough(groups, places)
-    return Examples(rows, groups, parts, _deal(parts, folds, rng), weights / weights.sum())
+    parts = _halve_until_enough(groups, np.arange(len(groups))[:, None] if known.places is None else known.places)
+    return Examples(known.rows, groups, parts, _deal(parts, folds, rng), weights / weights.sum())
 
 
 def _halve_until_enough(groups: Array, places: Array) -> Array:

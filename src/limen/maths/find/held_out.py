@@ -6,9 +6,9 @@ from typing import Protocol
 
 import numpy as np
 
-from limen.maths.find.blend import Blend, learn_blend
-from limen.maths.find.sample import Sample
-from limen.maths.records import Array, Floats
+from limen.core.records import Array, Floats
+from limen.core.sample import Sample
+from limen.maths.find.smoothing import Smoother, learn_smoother
 
 
 class Scorer(Protocol):
@@ -19,7 +19,7 @@ class Scorer(Protocol):
 class HeldOut:
     """Scores of the examples and of the unlabelled rows, and what the final model itself gives to both."""
 
-    blend: Blend | None
+    blend: Smoother | None
     examples: Floats
     unlabelled: Floats
     final_examples: Floats
@@ -30,19 +30,19 @@ def score_held_out(
     sample: Sample, models: Sequence[Scorer], example_folds: Array, unlabelled_folds: Array, blended: bool
 ) -> HeldOut:
     """`models` are the final one, then the one without each fold. Fold -1 is scored by the final model."""
-    if not blended or sample.neighbours is None:
-        examples, unlabelled = sample.examples[:, None], sample.unlabelled[:, None]
-    else:
-        examples, unlabelled = sample.neighbours
-    final_examples, final_unlabelled = (_score(models[0], sample.rows, each) for each in (examples, unlabelled))
+    pixels, windows = (
+        sample.windows if blended and sample.windows else (sample.rows, np.arange(len(sample.rows))[:, None])
+    )
+    examples, unlabelled = windows[sample.labelled], windows[sample.unlabelled]
+    final_examples, final_unlabelled = (_score(models[0], pixels, each) for each in (examples, unlabelled))
     scores = [final_examples.copy(), final_unlabelled.copy(), final_examples, final_unlabelled]
     for fold, model in enumerate(models[1:]):
         for target, windows, folds in ((scores[0], examples, example_folds), (scores[1], unlabelled, unlabelled_folds)):
             if (folds == fold).any():
-                target[folds == fold] = _score(model, sample.rows, windows[folds == fold])
+                target[folds == fold] = _score(model, pixels, windows[folds == fold])
     if examples.shape[1] == 1:
         return HeldOut(None, *(each[:, 0] for each in scores))
-    blend = learn_blend(scores[0], scores[1])
+    blend = learn_smoother(scores[0], scores[1])
     return HeldOut(blend, *map(blend.windows, scores))
 
 

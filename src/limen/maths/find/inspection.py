@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
+from limen.core.records import Array, Doubles
 from limen.maths.find.assessment import Assessment, Interval, Output, Rates
-from limen.maths.find.finder import Finder
-from limen.maths.records import Array, Doubles
+from limen.maths.find.model import Finder
 
 _STEPS = 80
 _NEARLY_ALL = 0.995  # of the class; lower thresholds only add false alarms

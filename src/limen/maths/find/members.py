@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from limen.core.records import Doubles
 from limen.maths.find.folds import Examples
 from limen.maths.find.held_out import HeldOut
-from limen.maths.records import Doubles
 
 _DEPTHS = (0, 1 / 3, 2 / 3, 1)
 _COUNT = 2_000

@@ -3,7 +3,7 @@
 import math
 from typing import Literal, get_args
 
-from limen.maths.records import Record, require
+from limen.core.records import Record, require
 
 StatisticName = Literal["auto", "gaussian", "mixture", "rule"]
 Criterion = Literal["balanced", "total"]

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
-from limen.maths.records import Array, Doubles, Record, require
+from limen.core.records import Array, Doubles, Record, require
 
 _BINS = 128
 _DEVIATIONS = np.linspace(-2.5, 6, 18)  # of the logarithm of the slope, under its normal prior

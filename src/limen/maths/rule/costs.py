@@ -1,31 +1,11 @@
-"""Cost matrices, laid out as [true class, decision]."""
+"""From costs to a boundary, and from the sums of a formula, shaped (sums, rows), to a decision."""
 
 import math
+from itertools import combinations
 
 import numpy as np
 
-from limen.maths.records import Doubles, require
-
-MAX_CLASSES = 100
-
-
-def check_costs(costs: Doubles, class_count: int) -> None:
-    require(class_count >= 2, "the labels hold only one class; a rule needs rows of at least two")
-    require(
-        class_count <= MAX_CLASSES,
-        f"the labels hold {class_count:,} classes, over the limit of {MAX_CLASSES}; is this the right column?",
-    )
-    require(
-        costs.shape == (class_count, class_count),
-        f"the costs have shape {costs.shape}; {class_count} classes need a row for each true class "
-        "and a column for each decision",
-    )
-    require(np.isfinite(costs).all(), "the costs hold a missing or infinite value; give a number for every pair")
-    require(np.ptp(costs, axis=1).any(), "every decision costs the same; make some mistake cost more")
-    require(
-        (costs.diagonal() < costs.max(axis=1)).any(),
-        "every right decision is the dearest in its row of the costs; if they are gains, change their sign",
-    )
+from limen.core.records import Array, Doubles
 
 
 def boundary_log_odds(costs: Doubles) -> float:
@@ -39,3 +19,30 @@ def boundary_log_odds(costs: Doubles) -> float:
 def costs_at(log_odds: float) -> Doubles:
     """The costs of two classes whose boundary lies at these log-odds."""
     return np.array([[0, math.exp(log_odds)], [1, 0]])
+
+
+# Coefficients are short decimals, so sums can tie exactly. The earlier class wins a tie, whatever the rounding errors.
+TIE = 1e-9
+
+
+def class_pairs(class_count: int) -> list[tuple[int, int]]:
+    return list(combinations(range(class_count), 2))
+
+
+def pair_standings(sums: Doubles, class_count: int) -> Doubles:
+    """Each class's worst result against another, where a pair's sum is what its later class saves over the earlier.
+
+    The highest standing is the decision of least greatest regret. A class that wins all its pairs always has it.
+    """
+    standings = np.full((class_count, sums.shape[1]), np.inf)
+    for saving, (earlier, later) in zip(sums, class_pairs(class_count), strict=True):
+        np.minimum(standings[earlier], -saving, out=standings[earlier])
+        np.minimum(standings[later], saving, out=standings[later])
+    return standings
+
+
+def choose(standings: Doubles) -> Array:
+    """The class that stands highest. One row of standings is the second of two classes against the first."""
+    if len(standings) == 1:
+        return (standings[0] > TIE).astype(np.intp)
+    return (standings - TIE * np.arange(len(standings))[:, None]).argmax(axis=0)

@@ -4,12 +4,12 @@ from functools import cached_property
 
 import numpy as np
 
-from limen.maths.compiled import kernel
-from limen.maths.features import Features
-from limen.maths.records import Array, Doubles, Record, require
+from limen.core.features import Features
+from limen.core.kernels import kernel
+from limen.core.records import Array, Doubles, Record, require
+from limen.core.threads import over_rows
 from limen.maths.rule.terms import Factor, Program, Term, compile_terms, evaluate_term
 from limen.maths.rule.wording import missing_value_lines, sum_lines
-from limen.maths.threads import over_rows
 
 MAX_TERMS = 2_000
 _CHUNK_VALUES = 1 << 16  # copied at a time, to stay in the core's own cache

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from limen.maths.features import Feature
-from limen.maths.records import Array, Doubles
-from limen.maths.rule.rule import Rule
+from limen.core.features import Feature
+from limen.core.records import Array, Doubles
+from limen.maths.rule.model import Rule
 
 _MOST_ROWS, _MOST_VALUES = 5_000, 10_000_000
 _EFFECT_BINS, _PROBABILITY_BINS = 30, 10

@@ -1,54 +1,41 @@
 """From labelled rows and costs to a rule: choose the terms, solve for the boundary, add probabilities."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
 
+from limen.core.costs import check_costs
+from limen.core.features import Features
+from limen.core.records import Doubles, require
+from limen.core.sample import Quota, Sample
 from limen.maths.drift import learn_profile
-from limen.maths.features import Features
-from limen.maths.records import Array, Doubles, Label, Mask, require
-from limen.maths.rule.costs import check_costs
 from limen.maths.rule.formula import Formula
-from limen.maths.rule.problem import FEWEST_TO_SPLIT, Problem, affordable_rows, draw
-from limen.maths.rule.rule import Path, Rule
-from limen.maths.rule.selection import FULL_EFFORT, Effort, select_terms
+from limen.maths.rule.model import Path, Rule
+from limen.maths.rule.problem import FEWEST_TO_SPLIT, Problem, affordable_rows
+from limen.maths.rule.search.selection import FULL_BUDGET, Budget, select_terms
 from limen.maths.rule.settings import RuleSettings
-from limen.maths.rule.solvers import Solution, solve_as_published, solve_by_narrowing
+from limen.maths.rule.solvers.solve import Solution, solve_as_published, solve_by_narrowing
 from limen.maths.rule.wording import label_text
 
-MAX_ROWS = 200_000  # more would not move a few dozen coefficients
+QUOTA = Quota(200_000)  # more would not move a few dozen coefficients
 _SEARCH_ROWS = 30_000  # for choosing the terms and the band
 _MAX_PAPER_CLASSES = 20
 _LARGEST_VALUE = 1e60  # the square of a product of two must not overflow
 
 
-def learn_rule(
-    rows: Array,
-    labels: Array,
-    features: Features,
-    classes: Sequence[Label],
-    costs: Doubles,
-    settings: RuleSettings,
-    weights: Doubles | None = None,
-    row_costs: Doubles | None = None,
-    groups: Array | None = None,
-    *,
-    effort: Effort = FULL_EFFORT,
-) -> Rule:
-    """Fit a rule. Labels are positions in `classes`; `row_costs`, of shape (rows, decisions), replace `costs`.
+def learn_rule(sample: Sample, costs: Doubles, settings: RuleSettings, budget: Budget = FULL_BUDGET) -> Rule:
+    """Fit a rule. The sample's `row_costs`, if it has any, replace `costs`.
 
     Rows of one group, and copies of a row, are held out together when the size of the formula and the band are chosen.
     """
-    check_costs(costs, len(classes))
-    problem = _pose(rows, labels, features, costs, settings, weights, row_costs, groups)
+    check_costs(costs, len(sample.classes))
+    problem, features, row_costs = _pose(sample, costs, settings), sample.features, sample.row_costs
     with threadpool_limits(1, "blas"):
-        solution, path = _solve(problem, features, settings, effort)
+        solution, path = _solve(problem, features, settings, budget)
         posterior = solution.posterior()
     rule = Rule(
         features=features,
-        classes=tuple(classes),
+        classes=sample.classes,
         costs=problem.costs if row_costs is None else _mean_costs(problem),
         costs_by_row=row_costs is not None,
         settings=settings,
@@ -57,36 +44,27 @@ def learn_rule(
         history=solution.history,
         path=path,
         notes=solution.notes,
-        profile=learn_profile(rows, solution.formula.used, labels),
+        profile=learn_profile(sample.rows, solution.formula.used, sample.labels),
     )
     return _with_notes(rule, problem)
 
 
-def learn_formula(
-    rows: Array,
-    positive: Mask,
-    features: Features,
-    weights: Doubles | None,
-    settings: RuleSettings,
-    groups: Array | None = None,
-) -> Formula:
-    """The formula of least weighted error, positive where it decides for the positive rows."""
-    problem = _pose(rows, positive.astype(np.intp), features, 1 - np.eye(2), settings, weights, None, groups)
+def learn_formula(sample: Sample, settings: RuleSettings) -> Formula:
+    """The formula of least weighted error for two classes, positive where it decides for the second."""
+    problem = _pose(sample, 1 - np.eye(2), settings)
     with threadpool_limits(1, "blas"):
-        return _solve(problem, features, settings, FULL_EFFORT)[0].formula
+        return _solve(problem, sample.features, settings, FULL_BUDGET)[0].formula
 
 
-def _pose(
-    rows: Array,
-    labels: Array,
-    features: Features,
-    costs: Doubles,
-    settings: RuleSettings,
-    weights: Doubles | None,
-    row_costs: Doubles | None,
-    groups: Array | None,
-) -> Problem:
+def _pose(sample: Sample, costs: Doubles, settings: RuleSettings) -> Problem:
     """Check the weights and costs, and copy the rows that will be learned from."""
+    rows, labels, groups, weights, row_costs = (
+        sample.rows,
+        sample.labels,
+        sample.groups,
+        sample.weights,
+        sample.row_costs,
+    )
     weights = np.ones(len(rows)) if weights is None else np.asarray(weights, np.float64)
     require(weights.shape == (len(rows),), f"the weights have shape {weights.shape}; give one for each row")
     require(np.isfinite(weights).all() and weights.min() >= 0, "the weights must be numbers from zero up")
@@ -97,9 +75,9 @@ def _pose(
         require(np.isfinite(row_costs).all(), "the costs by row hold a missing or infinite value")
     kept = np.flatnonzero(weights)
     weights = weights[kept]
-    most = min(MAX_ROWS, affordable_rows(rows.shape[1]))
+    most = min(QUOTA.labelled, affordable_rows(rows.shape[1]))
     if len(kept) > most and settings.solver != "paper":
-        positions, factors = draw(labels[kept], most, settings.seed)
+        positions, factors = Quota(most).draw(labels[kept], settings.seed)
         kept, weights = kept[positions], weights[positions] * factors
     require(np.ptp(labels[kept]) > 0, "the rows that have weight hold only one class; a rule needs at least two")
     problem = Problem(
@@ -110,11 +88,11 @@ def _pose(
         None if row_costs is None else np.ascontiguousarray(row_costs[kept].T, np.float64),
         None if groups is None else np.unique(groups[kept], return_inverse=True)[1],
     )
-    return problem.merged(features) if len(problem) <= _SEARCH_ROWS else problem
+    return problem.merged(sample.features) if len(problem) <= _SEARCH_ROWS else problem
 
 
 def _solve(
-    problem: Problem, features: Features, settings: RuleSettings, effort: Effort
+    problem: Problem, features: Features, settings: RuleSettings, budget: Budget
 ) -> tuple[Solution, Path | None]:
     require(
         settings.solver != "paper" or len(problem.costs) <= _MAX_PAPER_CLASSES,
@@ -127,7 +105,7 @@ def _solve(
     sample = (
         problem if len(problem) <= _SEARCH_ROWS else problem.sample(_SEARCH_ROWS, settings.seed + 1).merged(features)
     )
-    selection = select_terms(sample, features, settings, effort)
+    selection = select_terms(sample, features, settings, budget)
     if settings.solver == "paper":
         return solve_as_published(problem, selection, settings), selection.path
     problem = problem.sample(affordable_rows(len(selection.terms)), settings.seed + 2)

@@ -7,14 +7,14 @@ from itertools import product
 
 import numpy as np
 
-from limen.maths.records import Array, Doubles, Record, require
+from limen.core.records import Array, Doubles, Record, require
+from limen.core.threads import map_threads
 from limen.maths.rule.costs import boundary_log_odds, costs_at
 from limen.maths.rule.formula import Formula
-from limen.maths.rule.logistic import Design
-from limen.maths.rule.newton import Slope, log_loss, minimise
 from limen.maths.rule.problem import Problem
-from limen.maths.rule.rounding import rounded_formula
-from limen.maths.threads import map_threads
+from limen.maths.rule.solvers.logistic import Design
+from limen.maths.rule.solvers.newton import Slope, log_loss, minimise
+from limen.maths.rule.solvers.rounding import rounded_formula
 
 _LEVELS = np.array([-4, -3, -2, -1.25, -0.6, 0, 0.6, 1.25, 2, 3, 4.0])  # log-odds: p* from 0.02 to 0.98
 _HAIR = 1e-6  # past a tie

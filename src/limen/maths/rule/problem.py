@@ -5,9 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from limen.maths.features import Features
-from limen.maths.kin import kin_groups
-from limen.maths.records import Array, Doubles
+from limen.core.features import Features
+from limen.core.kin import kin_groups
+from limen.core.records import Array, Doubles
+from limen.core.sample import Quota
 
 FOLDS = 5
 FEWEST_TO_SPLIT = 2 * FOLDS
@@ -65,7 +66,7 @@ class Problem:
     def sample(self, size: int, seed: int) -> "Problem":
         if len(self) <= size:
             return self
-        positions, factors = draw(self.labels, size, seed)
+        positions, factors = Quota(size).draw(self.labels, seed)
         drawn = self.take(positions)
         return replace(drawn, weights=drawn.weights * factors)
 
@@ -86,17 +87,6 @@ class Problem:
 def affordable_rows(width: int) -> int:
     """How many rows of so many columns or terms are worth holding in memory."""
     return max(_MOST_VALUES // max(width, 1), 5_000)
-
-
-def draw(labels: Array, size: int, seed: int) -> tuple[Array, Doubles]:
-    """Return sorted positions of about `size` rows, rare classes whole, and how many rows each stands for."""
-    counts = np.bincount(labels)
-    ordered = np.sort(counts)
-    quota = ((size - (np.cumsum(ordered) - ordered)) / np.arange(len(ordered), 0, -1)).max()
-    chances = np.minimum(quota / np.maximum(counts, 1), 1)
-    positions = np.flatnonzero(np.random.default_rng(seed).random(len(labels)) < chances[labels])
-    drawn = labels[positions]
-    return positions, counts[drawn] / np.bincount(drawn)[drawn]
 
 
 def split_rows(labels: Array, groups: Array | None, enough: int, seed: int) -> list[tuple[Array, Array]]:

@@ -6,9 +6,9 @@ from typing import Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
-from limen.maths.compiled import kernel
-from limen.maths.features import MAX_FEATURES, MAX_LEVELS
-from limen.maths.records import Array, Doubles, Record, require
+from limen.core.features import MAX_FEATURES, MAX_LEVELS
+from limen.core.kernels import kernel
+from limen.core.records import Array, Doubles, Record, require
 
 Kind = Literal["value", "excess", "shortfall", "over", "up_to", "among", "missing"]
 KINDS: tuple[Kind, ...] = get_args(Kind)

@@ -1,25 +1,24 @@
 """How a rule does on rows that it has not seen. Every choice is made anew within each fold."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from limen.maths.features import Features
-from limen.maths.kin import kin_groups
-from limen.maths.records import Array, Doubles, Label, require
-from limen.maths.rule.costs import check_costs
+from limen.core.costs import check_costs
+from limen.core.kin import kin_groups
+from limen.core.records import Array, Doubles, require
+from limen.core.sample import Sample
+from limen.core.threads import map_threads
 from limen.maths.rule.learn import learn_rule
 from limen.maths.rule.problem import classes_in_one_group, split_rows
-from limen.maths.rule.selection import Effort
+from limen.maths.rule.search.selection import Budget
 from limen.maths.rule.settings import RuleSettings
 from limen.maths.rule.wording import label_text
-from limen.maths.threads import map_threads
 
 _ENOUGH_HELD_OUT = 20_000
 # A fold's rule makes its choices on fewer of its rows than the final rule does, so the stated cost leans high.
-_EFFORT_IN_A_FOLD = Effort(held_out=400, searched=1_500)
+_BUDGET_IN_A_FOLD = Budget(held_out=400, searched=1_500)
 
 
 @dataclass(frozen=True)
@@ -45,31 +44,25 @@ class Validation:
         return 1 - self.cost / self.constant_cost if self.constant_cost > 0 else None
 
 
-def cross_validate(
-    rows: Array,
-    labels: Array,
-    features: Features,
-    classes: Sequence[Label],
-    costs: Doubles,
-    settings: RuleSettings,
-    weights: Doubles | None = None,
-    row_costs: Doubles | None = None,
-    groups: Array | None = None,
-) -> Validation:
+def cross_validate(sample: Sample, costs: Doubles, settings: RuleSettings) -> Validation:
     """Takes the arguments of `learn_rule`. The rows of a group, and copies of a row, are held out together."""
-    count = len(classes)
+    rows, labels, classes, row_costs, count = (
+        sample.rows,
+        sample.labels,
+        sample.classes,
+        sample.row_costs,
+        len(sample.classes),
+    )
     check_costs(costs, count)
     for label, size in zip(classes, np.bincount(labels, minlength=count), strict=True):
         require(size >= 2, f"the class {label_text(label)} has {size} row; label more, or leave the class out")
-    weights = np.ones(len(rows)) if weights is None else weights
-    given = len(rows) if groups is None else len(np.unique(groups))
-    groups = kin_groups(rows, labels, features, groups)
+    weights = np.ones(len(rows)) if sample.weights is None else sample.weights
+    given = len(rows) if sample.groups is None else len(np.unique(sample.groups))
+    groups = kin_groups(rows, labels, sample.features, sample.groups)
 
     def judge(split: tuple[Array, Array]) -> tuple[Array, Array, Doubles]:
         training, held_out = split
-        by_row = (None if values is None else values[training] for values in (weights, row_costs, groups))
-        known = rows[training], labels[training], features, classes, costs, settings
-        rule = learn_rule(*known, *by_row, effort=_EFFORT_IN_A_FOLD)
+        rule = learn_rule(replace(sample, groups=groups).take(training), costs, settings, _BUDGET_IN_A_FOLD)
         return held_out, rule.decide(rows[held_out]), rule.probabilities(rows[held_out])
 
     splits = split_rows(labels, groups, _ENOUGH_HELD_OUT, settings.seed)

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from limen.maths.features import Feature, Features
-from limen.maths.records import Doubles, Label
+from limen.core.features import Feature, Features
+from limen.core.records import Doubles, Label
 from limen.maths.rule.terms import Factor, Term
 
 _DAY_RANGE = 3_000_000  # days from 1970 that are still worth showing as a date

@@ -1,0 +1,35 @@
+"""A result to audit, whether it is a map or a table of decisions."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Protocol
+
+from limen.assess.classes import Matching
+from limen.assess.pairs import Classes, Pairs
+from limen.core.records import Array, Doubles
+from limen.data.opening import kind_of
+from limen.data.run import Run
+
+
+class Decisions(Protocol):
+    """Opened with a job's arguments."""
+
+    classes: Classes
+
+    def write_sample(self, path: Path, counts: Array, seed: int) -> str:
+        """Write so many units of each class to be labelled, and return the name of the field for the truth."""
+
+    def pair(self) -> Pairs: ...
+
+    def mean_costs(self, costs: str, pairs: Pairs, matching: Matching) -> Doubles:
+        """Of the rows in each cell `[true class, decision]`, where columns give the costs."""
+
+
+def open_decisions(arguments: Mapping[str, Any], run: Run) -> Decisions:
+    kind: Any
+    # The layer of a table's truth is its sheet.
+    if kind_of(arguments["result"], {**arguments, "layer": None}) == "table":
+        from limen.assess.tables import DecidedTable as kind
+    else:
+        from limen.assess.maps import DecidedMap as kind
+    return kind(arguments, run)

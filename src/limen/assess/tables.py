@@ -1,0 +1,275 @@
+"""Auditing a table: random rows to label, and pairing its decisions with a column, a sample or another table."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from limen.assess.accuracy import Observations
+from limen.assess.allocation import StratifiedDraw
+from limen.assess.classes import Matching
+from limen.assess.pairs import ROW, STRATUM, STRATUM_SIZE, TRUTH, Classes, Pairs, number_strata
+from limen.core.records import Array, Doubles, require
+from limen.data.opening import paths_of
+from limen.data.options import options_of
+from limen.data.run import Run
+from limen.data.tables.blocks import TableBlocks
+from limen.data.tables.costs import read_entries
+from limen.data.tables.options import TableOptions, suffix_of
+from limen.data.tables.parse.labels import in_order, label_key
+from limen.data.tables.parse.numbers import read_number
+from limen.data.tables.row_costs import mean_costs
+from limen.data.tables.sinks import open_sink
+from limen.data.tables.source import open_tables
+from limen.data.tables.table import Table
+from limen.errors import InputError, listing
+
+MOST_LABELS = 1_000
+
+
+class LabelColumn:
+    """Reads a column's labels as positions in `spellings`, which grows as they are met. An empty cell is -1."""
+
+    def __init__(self, table: Table, name: str) -> None:
+        self.table, self.name = table, table.column(name)
+        self.spellings: list[str] = []
+        self._positions = {"": -1}
+
+    def __iter__(self) -> Iterator[Array]:
+        for cells in self.table.cells([self.name]):
+            texts, positions = cells.texts(self.name)
+            yield np.array([self.position(text) for text in texts])[positions]
+
+    def position(self, text: str) -> int:
+        key = label_key(text)
+        if key not in self._positions:
+            require(
+                len(self.spellings) < MOST_LABELS,
+                f"{self.table.name}: {self.name!r} has over {MOST_LABELS:,} different values; name a column of classes",
+            )
+            self._positions[key] = len(self.spellings)
+            self.spellings.append(text)
+        return self._positions[key]
+
+
+def count_decisions(table: Table, name: str | None) -> tuple[LabelColumn, Classes]:
+    """The column of decisions, which then reads as positions among the classes."""
+    if name is None:
+        require(
+            table.has("predicted"),
+            f"{table.name} has no column 'predicted'; give the output of find, fit or apply, or name the column of "
+            f"decisions with `column`: {listing(table.names)}",
+        )
+        require(not table.has("predicted_2"), f"{table.name} holds several runs' decisions; choose with `column`")
+    first, counts = LabelColumn(table, name or "predicted"), np.zeros(MOST_LABELS + 1, np.int64)
+    for positions in first:
+        counts += np.bincount(positions + 1, minlength=len(counts))
+    by_key = {label_key(text): (text, count) for text, count in zip(first.spellings, counts[1:], strict=False) if count}
+    require(bool(by_key), f"{table.name}: {first.name!r} is empty")
+    names, units = zip(*(by_key[key] for key in in_order(by_key)), strict=True)
+    column = LabelColumn(table, first.name)
+    for text in names:
+        column.position(text)
+    return column, Classes(names, np.array(units))
+
+
+def check_rows_name(path: Path) -> None:
+    require(
+        suffix_of(path) in (".csv", ".tsv", ".xlsx"),
+        f"cannot write rows to label as {path.name}; end the name in .csv, .tsv or .xlsx",
+    )
+
+
+def write_sample(path: Path, decisions: LabelColumn, classes: Classes, counts: Array, seed: int) -> str:
+    """Write the drawn rows whole and in random order, and return the name of the column for the truth."""
+    draw = StratifiedDraw(np.append(counts, 0), seed)  # an empty cell, -1, falls in the last
+    for positions in decisions:
+        draw.add(positions)
+    numbers, strata = draw.drawn()
+    source, lines = TableBlocks(decisions.table, ()), {}
+    with open_sink(path, source, [ROW, STRATUM, STRATUM_SIZE, TRUTH], to_label=True) as sink:
+        for chunk in source.chunks():
+            here = np.flatnonzero((numbers >= chunk.first_row) & (numbers < chunk.first_row + chunk.rows))
+            if not len(here):
+                continue
+            block = source.read(chunk)
+            for place in here[:, None]:
+                added = {
+                    ROW: numbers[place] + 1,
+                    STRATUM: strata[place] + 1,
+                    STRATUM_SIZE: classes.units[strata[place]],
+                }
+                row = block.take(numbers[place] - chunk.first_row)
+                lines[int(place[0])] = sink.encode(row, added | {TRUTH: np.array([""])})
+        for place in sorted(lines):
+            sink.write(lines[place])
+    return sink.names[TRUTH]
+
+
+MOST_KEYS = 2_000_000
+_COMPARED_ROWS, _COMPARED_COLUMNS = 2_000, 12
+_RESULTS = re.compile(rf"(predicted|score|probability|p_value|{ROW}|{STRATUM}|{STRATUM_SIZE}|{TRUTH})(_\d+)?")
+
+
+def pair_table(
+    decisions: LabelColumn, decided: Classes, truth: Table | None, label: str | None, key: str | None
+) -> Pairs:
+    """Rows are matched by `key` if there is one, by their numbers in a sample, and otherwise by their order."""
+    table = decisions.table
+    if truth is None:
+        require(_sample_ending(table) is None, f"{table.name} is a sample; check the whole table, with this as `truth`")
+        require(key is None, "`key` matches the rows of two tables; give `truth`, or leave it out")
+        truth = table
+    ending = _sample_ending(truth)
+    if label is None and ending is None:
+        raise InputError(f"name the column of {truth.name} that holds the truth with `label`: {listing(truth.names)}")
+    labels = LabelColumn(truth, label or f"{TRUTH}{ending}")
+    require(truth is not table or labels.name != decisions.name, f"{labels.name!r} holds the decisions, not the truth")
+    if key is None and ending is None:
+        if truth is not table:
+            _require_same_rows(table, truth, np.arange(min(_COMPARED_ROWS, decided.units.sum())), labels.name)
+        return _in_order(decisions, decided, labels)
+    found = _by_row(decisions, truth, f"{ROW}{ending}", labels.name) if key is None else _by_key(decisions, truth, key)
+    truths = np.concatenate(list(labels))
+    kept = (truths >= 0) & (found >= 0)
+    strata, sizes = found[kept], None
+    if ending is not None:
+        strata, sizes = number_strata(lambda name: truth.numbers(f"{name}{ending}")[kept], truth.name)
+    seen = Observations(strata, truths[kept], found[kept], np.ones(len(strata), np.int64))
+    left_out = {"unlabelled": int((truths < 0).sum()), "unmatched": int(((truths >= 0) & ~kept).sum())}
+    return Pairs(decided, tuple(labels.spellings), seen, "row", sizes, left_out)
+
+
+def _sample_ending(table: Table) -> str | None:
+    """What follows the names of a sample's own columns: nothing, or a number if the table had such names already."""
+    endings = [match[1] for name in table.names if (match := re.fullmatch(rf"{STRATUM_SIZE}(|_\d+)", name.lower()))]
+    return endings[-1] if endings else None
+
+
+def _in_order(decisions: LabelColumn, decided: Classes, labels: LabelColumn) -> Pairs:
+    counts = np.zeros((MOST_LABELS + 1, len(decided.names) + 1), np.int64)  # the last row and column are for -1
+    unequal = f"{decisions.table.name} and {labels.table.name} differ in length; name a column of both with `key`"
+    for cells in _side_by_side(labels, decisions, unequal):
+        np.add.at(counts, cells, 1)
+    truths, found = np.nonzero(counts[:-1, :-1])
+    left_out = {"unlabelled": int(counts[-1].sum()), "unmatched": int(counts[:-1, -1].sum())}
+    seen = Observations(found, truths, found, counts[truths, found])
+    return Pairs(decided, tuple(labels.spellings), seen, "row", None, left_out)
+
+
+def _side_by_side(left: Iterable[Array], right: Iterable[Array], unequal: str) -> Iterator[tuple[Array, Array]]:
+    """Stretches of equal length from two columns that come in blocks of any lengths."""
+    blocks, waiting = iter(right), np.empty(0, np.int64)
+    for block in left:
+        while len(waiting) < len(block):
+            more = next(blocks, None)
+            if more is None:
+                raise InputError(unequal)
+            waiting = np.concatenate([waiting, more])
+        yield block, waiting[: len(block)]
+        waiting = waiting[len(block) :]
+    require(not len(waiting) and not any(map(len, blocks)), unequal)
+
+
+def _by_row(decisions: LabelColumn, truth: Table, column: str, label: str) -> Array:
+    """The decision for each row of a sample."""
+    numbers = truth.numbers(column) - 1
+    require(
+        (numbers >= 0).all() and len(np.unique(numbers)) == len(numbers),
+        f"{truth.name}: {column} is empty or repeated in some rows; remove what was added to the sample",
+    )
+    numbers = numbers.clip(max=2**62).astype(np.int64)
+    _require_same_rows(decisions.table, truth, numbers[:_COMPARED_ROWS], label)
+    [texts] = _cells_at(decisions.table, [decisions.name], numbers)
+    return np.array([decisions.position(text) for text in texts])
+
+
+def _by_key(decisions: LabelColumn, truth: Table, key: str) -> Array:
+    """The decision for each row of the truth, or -1."""
+    require(
+        sum(chunk.rows for chunk in truth.chunks()) <= MOST_KEYS,
+        f"{truth.name} has over {MOST_KEYS:,} rows, too many for `key`; put both tables in the same order",
+    )
+    keys, table = truth.texts(key), decisions.table
+    rows = {text: row for row, text in enumerate(keys) if text}
+    for text in (text for row, text in enumerate(keys) if text and rows[text] != row):
+        raise InputError(f"{truth.name}: {key} is {text!r} in several rows; `key` needs a column that tells rows apart")
+    found, matches = np.full(len(keys), -1), np.zeros(len(keys), np.int64)
+    for cells in table.cells([key, decisions.name]):
+        (texts, positions), (names, classes) = cells.texts(key), cells.texts(decisions.name)
+        matched = np.array([rows.get(text, -1) for text in texts])[positions]
+        found[matched[matched >= 0]] = np.array([decisions.position(name) for name in names])[classes[matched >= 0]]
+        np.add.at(matches, matched[matched >= 0], 1)
+    for row in np.flatnonzero(matches > 1)[:1]:
+        raise InputError(f"{table.name}: {key} is {keys[row]!r} in several rows; `key` needs one that tells rows apart")
+    return found
+
+
+def _cells_at(table: Table, names: Sequence[str], numbers: Array) -> Array:
+    """Shape (names, numbers): the texts in those rows, and "" beyond the table's end."""
+    found, start = np.full((len(names), len(numbers)), "", object), 0
+    for cells in table.cells(names):
+        here = np.flatnonzero((numbers >= start) & (numbers < start + len(cells)))
+        for place, name in enumerate(names if len(here) else ()):
+            texts, positions = cells.take(numbers[here] - start).texts(name)
+            found[place, here] = np.array(texts, object)[positions]
+        start += len(cells)
+        if start > numbers.max():
+            break
+    return found
+
+
+def _require_same_rows(table: Table, truth: Table, numbers: Array, label: str) -> None:
+    """Hold the truth's first rows to these rows of the table, in the other columns that the two share.
+
+    A spreadsheet rewrites dates and long numbers, so half of the columns may differ.
+    """
+    shared = [name for name in truth.names if table.has(name) and name != label and not _RESULTS.fullmatch(name)]
+    if shared := shared[:_COMPARED_COLUMNS]:
+        ours, theirs = _cells_at(table, shared, numbers), _cells_at(truth, shared, np.arange(len(numbers)))
+        differing = [name for name, *texts in zip(shared, ours, theirs, strict=True) if _disagreement(*texts) > 0.02]
+        require(
+            2 * len(differing) <= len(shared),
+            f"the rows of {truth.name} are not those in the same places of {table.name}: they differ in "
+            f"{listing(differing)}; name a column that identifies rows in both with `key`",
+        )
+
+
+def _disagreement(ours: Array, theirs: Array) -> float:
+    def agree(one: str, other: str) -> bool:
+        numbers = [read_number(text.replace(",", "."), "point") for text in (one, other)]
+        return label_key(one) == label_key(other) or (all(map(math.isfinite, numbers)) and _close(*numbers))
+
+    return 1 - sum(map(agree, ours, theirs)) / len(ours)
+
+
+def _close(one: float, other: float) -> bool:
+    """Whole numbers may be identifiers, which differ in their last digit."""
+    return one == other if one.is_integer() and other.is_integer() else math.isclose(one, other, rel_tol=1e-5)
+
+
+class DecidedTable:
+    def __init__(self, arguments: Mapping[str, Any], run: Run) -> None:
+        if "output" in arguments:
+            check_rows_name(Path(arguments["output"]))
+        options, second = options_of(TableOptions, arguments), (arguments.get("truth"), arguments.get("layer"))
+        self._arguments, (table, self._truth) = (
+            arguments,
+            open_tables(run, paths_of(arguments["result"]), options, *second),
+        )
+        self._column, self.classes = count_decisions(table, arguments["column"])
+
+    def write_sample(self, path: Path, counts: Array, seed: int) -> str:
+        return write_sample(path, self._column, self.classes, counts, seed)
+
+    def pair(self) -> Pairs:
+        return pair_table(self._column, self.classes, self._truth, self._arguments["label"], self._arguments["key"])
+
+    def mean_costs(self, costs: str, pairs: Pairs, matching: Matching) -> Doubles:
+        table, columns = self._column.table, (self._arguments["label"], self._column.name)
+        sides = zip(columns, (pairs.labels, pairs.decided.names), (matching.truths, matching.decisions), strict=True)
+        classes = {name: dict(zip(map(label_key, labels), places, strict=True)) for name, labels, places in sides}
+        return mean_costs(table, read_entries(costs, matching.classes, table.options), classes, len(matching.classes))

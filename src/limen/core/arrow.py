@@ -1,0 +1,244 @@
+"""Arrow arrays made straight from buffers, because `pyarrow.array` and `pyarrow.scalar` import pandas if they can."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from limen.core.features import UNSEEN, Feature, Features
+from limen.core.records import Array, Doubles
+from limen.core.text import BOOLEANS, NO_CODES, Missing, code_number, fold, ignores_case, level_numbers
+from limen.errors import InputError
+
+Column: TypeAlias = pa.Array | pa.ChunkedArray
+
+TICKS_A_DAY = {"s": 86_400, "ms": 86_400_000, "us": 86_400_000_000, "ns": 86_400_000_000_000}
+_FALSE_ALARMS = 0.001  # the chance, at most, that stray spellings in a column are taken to differ in outcome
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind)
+
+
+def is_date(kind: pa.DataType) -> bool:
+    return pa.types.is_timestamp(kind) or pa.types.is_date(kind)
+
+
+def is_number(kind: pa.DataType) -> bool:
+    """Booleans count as 0 and 1, and durations as days."""
+    tests = ("integer", "floating", "decimal", "boolean", "duration", "null")
+    return any(getattr(pa.types, f"is_{test}")(kind) for test in tests)
+
+
+def whole(column: Column) -> pa.Array:
+    """The column in one piece."""
+    if isinstance(column, pa.Array):
+        return column
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def view(column: pa.Array, dtype: type) -> Array:
+    """The values of a fixed-width column, with anything at all where it is null.
+
+    Arrow's own `to_numpy` imports pandas where that is installed, which takes longer than a small job.
+    """
+    if not len(column):
+        return np.empty(0, dtype)
+    return np.frombuffer(column.buffers()[1], dtype, column.offset + len(column))[column.offset :]
+
+
+def flags(column: Column) -> Array:
+    """A boolean column without nulls as a NumPy mask."""
+    return view(whole(column).cast(pa.uint8()), np.bool_)
+
+
+def as_doubles(column: Column) -> Doubles:
+    """Numbers as they are, dates as days since 1970-01-01 in UTC, and NaN where null."""
+    column = whole(column)
+    if pa.types.is_date(column.type):
+        column = column.cast(pa.timestamp("ms"))
+    if pa.types.is_timestamp(column.type) or pa.types.is_duration(column.type):
+        days, ticks = np.divmod(view(column, np.int64), TICKS_A_DAY[column.type.unit])
+        values = days + ticks / TICKS_A_DAY[column.type.unit]
+    else:
+        # Through its digits a decimal rounds as the same number in a text file does.
+        exact = column.cast(pa.string()) if pa.types.is_decimal(column.type) else column
+        values = view(exact.cast(pa.float64(), safe=False), np.float64)
+    return np.where(flags(column.is_null()), np.nan, values) if column.null_count else values
+
+
+def distinct_texts(column: Column) -> tuple[list[str], Array]:
+    """The distinct values as trimmed text, and each row's position among them. The last is "", for missing."""
+    column = whole(column)
+    if not pa.types.is_dictionary(column.type):
+        column = pc.dictionary_encode(column if is_text(column.type) else column.cast(pa.string()))
+    texts = [(text or "").strip() for text in column.dictionary.cast(pa.string()).to_pylist()]
+    if pa.types.is_floating(column.dictionary.type):
+        texts = ["" if text == "nan" else text for text in texts]
+    positions = view(column.indices.cast(pa.int32()), np.int32)
+    if column.null_count:
+        positions = np.where(flags(column.is_null()), len(texts), positions)
+    return [*texts, ""], positions
+
+
+def learn_feature(name: str, column: Column, outcomes: Array | None) -> Feature:
+    """Describe a column by its type. Without `outcomes`, nothing shows that two spellings are one category."""
+    if is_number(column.type):
+        return Feature(name)
+    if is_date(column.type):
+        return Feature(name, "date")
+    if not (is_text(column.type) or pa.types.is_dictionary(column.type)):
+        raise InputError(f"column {name!r} holds {column.type}; give numbers, dates or categories, or leave it out")
+    texts, positions = distinct_texts(column)
+    counts = count_texts(texts, positions)
+    levels = learn_levels(counts, apart=False)
+    if counts.keys() - {"", *levels}:
+        cells = np.array(texts, object)[positions]
+        if outcomes is None or spellings_differ(cells, outcomes, np.zeros(len(cells), int)):
+            levels = learn_levels(counts, apart=True)
+    return Feature(name, "category", levels)
+
+
+def count_texts(texts: Sequence[str], positions: Array) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for text, count in zip(texts, np.bincount(positions).tolist(), strict=False):
+        counts[text] += count
+    return +counts
+
+
+def category_key(text: str) -> str:
+    """What the spellings of one category share: north and North, 2 and 2.0, true and 1, but not 7 and 007."""
+    text = fold(text)
+    return f"{BOOLEANS[text]:g}" if text in BOOLEANS else re.sub(r"^(-?\d+)(\.0+|,0)$", r"\1", text)
+
+
+def learn_levels(counts: Counter[str], apart: bool) -> tuple[str, ...]:
+    """The commonest spelling of each category, or every spelling if they are to stay `apart`."""
+    rarest_first = sorted(counts.keys() - {""}, key=lambda text: (counts[text], text))
+    levels = {text if apart else category_key(text): text for text in rarest_first}
+    return tuple(sorted(levels.values(), key=lambda text: (fold(text), text)))
+
+
+def spellings_differ(cells: Array, outcomes: Array, sources: Array) -> bool:
+    """Whether some spelling goes with an outcome more often than the other spellings of its category do.
+
+    These are Fisher's exact tests with Bonferroni's correction. Rows are compared only within their source, since
+    two files may well differ both in their habits of spelling and in their outcomes.
+    """
+    keys = {text: category_key(text) for text in set(cells)}
+    if len(set(keys.values())) == len(keys):
+        return False
+    from scipy.stats import hypergeom
+
+    tables: dict[tuple[str, int], Counter[tuple[str, object]]] = {}
+    for (text, outcome, source), count in Counter(zip(cells, outcomes.tolist(), sources.tolist(), strict=True)).items():
+        tables.setdefault((keys[text], source), Counter())[text, outcome] = count
+    tests = []
+    for table in tables.values():
+        spellings, classes = Counter[str](), Counter[object]()
+        for (text, outcome), count in table.items():
+            spellings[text] += count
+            classes[outcome] += count
+        if len(spellings) > 1 and len(classes) > 1:
+            total = spellings.total()
+            tests += [
+                (table[text, of] - 1, total, spellings[text], classes[of]) for text in spellings for of in classes
+            ]
+    return bool(tests) and bool(hypergeom.sf(*np.transpose(tests)).min() * len(tests) < _FALSE_ALARMS)
+
+
+def level_positions(column: Column, levels: Sequence[str], missing: Missing) -> Doubles:
+    """Each row's level: the one spelt the same, or else in another case, or else the same number, or else `UNSEEN`."""
+    texts, positions = distinct_texts(column)
+    known: dict[str, float] = {level: position for position, level in enumerate(levels)} | {"": np.nan}
+    if others := set(texts) - known.keys():
+        folded = {fold(level): position for position, level in enumerate(levels)} if ignores_case(levels) else {}
+        numbers: dict[Any, int] = level_numbers(levels)
+        known |= {text: folded.get(fold(text), numbers.get(code_number(text), UNSEEN)) for text in others}
+    found = [np.nan if missing.texts and missing.holds(text) else known[text] for text in texts]
+    return np.array(found, dtype=np.float64)[positions]
+
+
+def encode_column(column: Column, feature: Feature, missing: Missing) -> Doubles:
+    if feature.kind == "category":
+        return level_positions(column, feature.levels, missing)
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    if missing.texts and is_text(column.type) and feature.kind == "number":  # a word among numbers makes them all text
+        texts, positions = distinct_texts(column)
+        numbers = [np.nan if not text or missing.holds(text) else code_number(text) for text in texts]
+        if None not in numbers and all(map(str.isascii, texts)):  # folding would read a power as a digit
+            return np.array(numbers)[positions]
+    if column.null_count == len(column):
+        return np.full(len(column), np.nan)
+    if not (is_date if feature.kind == "date" else is_number)(column.type):
+        raise InputError(f"column {feature.name!r} holds {column.type}, but the model learned it as a {feature.kind}")
+    return missing.blank(as_doubles(column), feature.kind)
+
+
+def encode(columns: Sequence[Column], features: Features, missing: Missing = NO_CODES) -> Doubles:
+    """The matrix of rows, given one column for each feature."""
+    rows = np.empty((len(columns[0]), len(features)), order="F")
+    for position, (column, feature) in enumerate(zip(columns, features, strict=True)):
+        rows[:, position] = encode_column(column, feature, missing)
+    return rows
+
+
+def count_unseen(rows: Array, features: Features) -> dict[str, int]:
+    """For each column that has any, the number of rows whose category the model never met."""
+    categories = ((position, feature) for position, feature in enumerate(features) if feature.kind == "category")
+    counts = {feature.name: int(np.count_nonzero(rows[:, position] == UNSEEN)) for position, feature in categories}
+    return {name: count for name, count in counts.items() if count}
+
+
+def from_numpy(values: Array, present: Array | None = None) -> pa.Array:
+    """Numbers or booleans, null where `present` is false."""
+    data = np.packbits(values, bitorder="little") if values.dtype == bool else np.ascontiguousarray(values)
+    buffers = [_validity(present), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
+def from_texts(texts: Sequence[str | None]) -> pa.Array:
+    encoded = [(text or "").encode() for text in texts]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    present = np.array([text is not None for text in texts], dtype=bool)
+    buffers = [_validity(present), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(pa.string(), len(texts), buffers)
+
+
+def text_scalar(text: str | None) -> pa.Scalar:
+    return from_texts([text])[0]
+
+
+def take(values: Any, positions: Array) -> Any:
+    """Those rows of an array or table."""
+    return values.take(from_numpy(positions))
+
+
+def text_bytes(texts: pa.Array) -> pa.Buffer:
+    """All the texts of a string array, end to end."""
+    _, offsets, data = texts.buffers()
+    first, last = np.frombuffer(offsets, np.int32)[[texts.offset, texts.offset + len(texts)]]
+    return data[int(first) : int(last)] if last > first else pa.py_buffer(b"")
+
+
+def holds_any(texts: pa.Array, marks: str) -> bool:
+    """Whether any of these ASCII characters occurs anywhere in the array."""
+    data = np.frombuffer(text_bytes(texts), np.uint8)
+    return any((data == ord(mark)).any() for mark in marks)
+
+
+def join_lines(columns: Sequence[pa.Array], delimiter: str, line_end: str) -> pa.Buffer:
+    """One line of text per row, in which a null is an empty cell."""
+    ended = pc.binary_join_element_wise(columns[-1], text_scalar(line_end), text_scalar(""), null_handling="replace")
+    if len(columns) > 1:
+        ended = pc.binary_join_element_wise(*columns[:-1], ended, text_scalar(delimiter), null_handling="replace")
+    return text_bytes(ended)
+
+
+def _validity(present: Array | None) -> pa.Buffer | None:
+    return None if present is None or present.all() else pa.py_buffer(np.packbits(present, bitorder="little"))

@@ -1,0 +1,26 @@
+"""Cost matrices, laid out as [true class, decision]."""
+
+import numpy as np
+
+from limen.core.records import Doubles, require
+
+MAX_CLASSES = 100
+
+
+def check_costs(costs: Doubles, class_count: int) -> None:
+    require(class_count >= 2, "the labels hold only one class; a rule needs rows of at least two")
+    require(
+        class_count <= MAX_CLASSES,
+        f"the labels hold {class_count:,} classes, over the limit of {MAX_CLASSES}; is this the right column?",
+    )
+    require(
+        costs.shape == (class_count, class_count),
+        f"the costs have shape {costs.shape}; {class_count} classes need a row for each true class "
+        "and a column for each decision",
+    )
+    require(np.isfinite(costs).all(), "the costs hold a missing or infinite value; give a number for every pair")
+    require(np.ptp(costs, axis=1).any(), "every decision costs the same; make some mistake cost more")
+    require(
+        (costs.diagonal() < costs.max(axis=1)).any(),
+        "every right decision is the dearest in its row of the costs; if they are gains, change their sign",
+    )

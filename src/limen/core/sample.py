@@ -1,0 +1,106 @@
+"""The rows that a model learns from, and how they are drawn from a table, a scene or a matrix alike."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
+
+import numpy as np
+
+from limen.core.features import Features
+from limen.core.records import Array, Doubles, require
+
+UNLABELLED = -1
+RADIUS = 3  # of the window in which neighbouring pixels help decide
+
+Selection: TypeAlias = Literal["random", "drawn"]
+"""How the labelled rows were chosen: at random within their class, or drawn by someone where it is plainest."""
+Map: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
+"""The built-in `map`, or one that runs on workers and keeps the order."""
+
+
+class Windows(NamedTuple):
+    """Each sampled pixel's window, row by row, as positions in `pixels`; -1 is nodata or beyond the edge."""
+
+    pixels: Array
+    positions: Array
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Rows, each with a position in `classes` or `UNLABELLED`.
+
+    Rows of one of the `groups`, such as a polygon or a customer, are held out together. `weights` say how much each
+    row counts, and `row_costs` what each decision costs for it. Pixels have `places`, a row and a column each.
+    """
+
+    rows: Array
+    features: Features
+    labels: Array
+    classes: tuple[Any, ...]
+    groups: Array | None = None
+    weights: Doubles | None = None
+    row_costs: Doubles | None = None
+    selection: Selection = "random"
+    places: Array | None = None
+    windows: Windows | None = None
+
+    def __post_init__(self) -> None:
+        require(self.selection in get_args(Selection), f"`selection` is {self.selection!r}; choose random or drawn")
+
+    @property
+    def labelled(self) -> Array:
+        return np.flatnonzero(self.labels != UNLABELLED)
+
+    @property
+    def unlabelled(self) -> Array:
+        return np.flatnonzero(self.labels == UNLABELLED)
+
+    def take(self, positions: Array) -> "Sample":
+        by_row = {name: getattr(self, name) for name in ("rows", "labels", "groups", "weights", "row_costs", "places")}
+        windows = self.windows and self.windows._replace(positions=self.windows.positions[positions])
+        return replace(self, windows=windows, **{name: a[positions] for name, a in by_row.items() if a is not None})
+
+
+class Quota(NamedTuple):
+    """The most rows to draw: of all classes together, small ones being kept whole, and without a label."""
+
+    labelled: int
+    unlabelled: int = 0
+
+    def per_class(self, counts: Array) -> int:
+        """The most that one class may give, so that all together give the quota. Larger counts can only lower it."""
+        ordered = np.sort(counts)
+        shares = (self.labelled - (np.cumsum(ordered) - ordered)) // np.arange(len(ordered), 0, -1)
+        return max(1, int(shares[ordered > shares][0])) if ordered.sum() > self.labelled else self.labelled
+
+    def sizes(self, counts: Array) -> Array:
+        """How many to draw of the unlabelled rows and then of each class, given how many there are."""
+        return np.minimum(counts, [self.unlabelled, *[self.per_class(counts[1:])] * (len(counts) - 1)])
+
+    def within(self, most: int) -> "Quota":
+        """For a memory that holds only so many rows, of which a third at most are labelled if others are wanted."""
+        labelled = min(self.labelled, most // 3 if self.unlabelled else most)
+        return Quota(labelled, min(self.unlabelled, most - labelled))
+
+    def draw(self, labels: Array, seed: int) -> tuple[Array, Doubles]:
+        """The ascending positions of the rows drawn, and how many rows each stands for."""
+        counts = np.bincount(labels + 1)
+        sizes = self.sizes(counts)
+        kept = (sizes == counts)[labels + 1]
+        for stratum in np.flatnonzero(sizes < counts):
+            members = np.flatnonzero(labels + 1 == stratum)
+            kept[members[np.argpartition(random_keys(members, seed), sizes[stratum])[: sizes[stratum]]]] = True
+        return np.flatnonzero(kept), (counts / sizes.clip(1))[labels[kept] + 1]
+
+
+def random_keys(positions: Array, seed: int, stream: int = 0) -> Array:
+    """64 random bits for each row or pixel that depend on nothing but its position, by the SplitMix64 mixer.
+
+    No two tie. Those with the lowest keys are a uniform sample, however the data is cut and whoever reads the pieces.
+    """
+    state = positions.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    state += np.random.SeedSequence([seed, stream]).generate_state(1, np.uint64)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        state ^= state >> np.uint64(shift)
+        state *= np.uint64(factor)
+    return state

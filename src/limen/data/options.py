@@ -1,0 +1,65 @@
+"""What a user says about labels and outputs, for any kind of source. Each field is an argument of the jobs."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar, get_origin, get_type_hints
+
+from limen.core.records import Label, require
+from limen.core.sample import Selection
+from limen.data.staging import PathLike
+from limen.data.tables.options import is_table
+
+Options = TypeVar("Options")
+STRATUM_SIZE = "strat_size"  # the field by which a file is known to be a sample that limen drew
+
+
+@dataclass(frozen=True)
+class LabelOptions:
+    """Where the classes are, and how much each row and each mistake counts."""
+
+    label: str | None = None
+    layer: str | None = None
+    examples_crs: str | None = None
+    examples: PathLike | None = None
+    examples_sheet: str | None = None
+    class_: Label | None = None
+    selection: Selection | None = None
+    group: str | None = None
+    weight: str | None = None
+    costs: PathLike | None = None
+    costs_sheet: str | None = None
+
+    def __post_init__(self) -> None:
+        require(
+            isinstance(self.costs, PathLike | None),
+            f'costs is a {type(self.costs).__name__}; name a file, or write them as text such as "bad as good=5"',
+        )
+        is_priced = self.costs_sheet is None or (self.costs is not None and is_table(self.costs))
+        require(is_priced, "`costs_sheet` needs `costs` to name a workbook; leave it out")
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """The files that deciding writes, and what goes into them."""
+
+    output: Any = None
+    scores: PathLike | None = None
+    probabilities: PathLike | None = None
+    regions: PathLike | None = None
+    min_area: float | None = None
+    min_pixels: int | None = None
+    p_values: bool = False
+
+
+NO_FIELD = LabelOptions()
+
+
+def options_of(kind: type[Options], arguments: Mapping[str, Any]) -> Options:
+    """One group of a job's arguments. An option that takes several values may be given just one."""
+    given = {}
+    for name, hint in get_type_hints(kind).items():
+        if (value := arguments.get(name)) is not None and get_origin(hint) is tuple:
+            value = tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
+            value = tuple(map(str, value)) if hint == tuple[str, ...] else value
+        given[name] = value
+    return kind(**{name: value for name, value in given.items() if value is not None})

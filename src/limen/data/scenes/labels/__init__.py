@@ -1,0 +1,1 @@
+"""Shapes and label rasters on a scene's grid."""

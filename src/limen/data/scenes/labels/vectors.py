@@ -1,0 +1,157 @@
+"""The shapes and labels in a vector file or a table of coordinates, as stored."""
+
+import json
+import re
+import warnings
+import zipfile
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+
+from limen.core.records import Array, require
+from limen.data.options import LabelOptions
+from limen.data.scenes.projections import LONGITUDE_LATITUDE
+from limen.data.tables.options import is_table
+from limen.errors import InputError, listing
+
+SHAPEFILE_PARTS = (".shp", ".shx", ".dbf", ".prj", ".cpg")
+COORDINATE_NAMES = (
+    (("x", "easting", "east", "xcoord", "pointx"), ("y", "northing", "north", "ycoord", "pointy"), None),
+    (("lon", "long", "lng", "longitude"), ("lat", "latitude"), LONGITUDE_LATITUDE),
+)
+GEOMETRY_NAMES = ("wkt", "geometry", "geom", "wktgeom")
+
+
+@dataclass(frozen=True)
+class Vectors:
+    """A shape (or None) for each record, its number as the user's software shows it, and its fields by name."""
+
+    shapes: Array
+    numbers: Array
+    unit: str
+    fields: dict[str, Sequence[Any]]
+    crs: str | None
+    files: tuple[str, ...]
+
+
+def read_vectors(path: Path, options: LabelOptions) -> Vectors:
+    require(path.exists(), f"{path} does not exist")
+    return _read_table(path, options) if is_table(path) and not path.is_dir() else _read_layer(path, options)
+
+
+def field_key(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def find_field(name: str, names: Sequence[str]) -> str | None:
+    """The field as the file spells it."""
+    alike = [known for known in names if field_key(known) == field_key(name)]
+    return name if name in names else alike[0] if len(alike) == 1 else None
+
+
+def _read_layer(path: Path, options: LabelOptions) -> Vectors:
+    import pyogrio
+    from pyogrio.errors import DataLayerError, DataSourceError
+
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # of heights, measures and open rings, none of which matters here
+            source, layer = _choose_layer(path, options)
+            meta, numbers, shapes, columns = pyogrio.raw.read(source, layer=layer, return_fids=True, force_2d=True)
+        shapes = shapely.from_wkb(shapes, on_invalid="fix")
+    except (DataSourceError, DataLayerError, zipfile.BadZipFile, shapely.errors.ShapelyError, UnicodeError) as error:
+        cause = " ".join(str(error).partition("; It might help")[0].split())
+        raise InputError(f"{path} cannot be read as shapes: {cause}") from error
+    is_shapefile = path.suffix.lower() in SHAPEFILE_PARTS
+    if is_shapefile and path.with_suffix(".shp").exists():
+        _check_length(path.with_suffix(".shp"))
+    if path.suffix.lower() in (".geojson", ".json"):
+        _check_count(path, len(shapes))
+    files = [path, *(path.with_suffix(suffix) for suffix in SHAPEFILE_PARTS if is_shapefile)]
+    fields = dict(zip(meta["fields"], columns, strict=True))
+    for name, dtype in zip(meta["fields"], meta["dtypes"], strict=True):
+        if dtype == "bool" and fields[name].dtype != bool:  # a column with gaps arrives as floats
+            fields[name] = [None if np.isnan(value) else bool(value) for value in fields[name]]
+    present = tuple(dict.fromkeys(str(file.absolute()) for file in files if file.exists()))
+    return Vectors(shapes, numbers, "feature", fields, meta["crs"], present)
+
+
+def _check_length(path: Path) -> None:
+    """GDAL reads the missing end of a shapefile as features without shapes. The header gives its length in words."""
+    with path.open("rb") as file:
+        expected = 2 * int.from_bytes(file.read(28)[24:], "big")
+    require(path.stat().st_size >= expected, f"{path} cannot be read as shapes: it is cut short; copy it again")
+
+
+def _check_count(path: Path, count: int) -> None:
+    """GDAL passes over a member of a GeoJSON collection that does not call itself a Feature."""
+    listed = 0
+    with suppress(ValueError, KeyError, TypeError):  # GDAL also reads single shapes, and JSON that is not strict
+        listed = len(json.loads(path.read_bytes())["features"])
+    require(
+        count >= listed, f'{path} lists {listed} features, of which {count} can be read; each needs "type": "Feature"'
+    )
+
+
+def _choose_layer(path: Path, options: LabelOptions) -> tuple[str, str]:
+    """The layer asked for, or the only one with shapes, or the only one with the label field."""
+    import pyogrio
+
+    sources = [str(path)]
+    if path.suffix.lower() == ".zip":  # GDAL looks only at the top of an archive
+        with zipfile.ZipFile(path) as archive:
+            members = [name for name in archive.namelist() if not Path(name).name.startswith(".")]
+        inner = [name for name in members if name.lower().endswith((".shp", ".gpkg", ".geojson"))]
+        sources = [f"/vsizip/{path.absolute()}/{name}" for name in inner] or sources
+    layers = [(source, str(name)) for source in sources for name, kind in pyogrio.list_layers(source) if kind]
+    require(bool(layers), f"{path} holds no shapes")
+    names = listing(name for _, name in layers)
+    if options.layer is not None:
+        name = find_field(options.layer, [name for _, name in layers])
+        layers = [layer for layer in layers if layer[1] == name]
+        require(bool(layers), f"{path} has no layer {options.layer!r}; its layers are {names}")
+    elif len(layers) > 1 and options.label is not None:
+        fields = [list(pyogrio.read_info(source, layer=name)["fields"]) for source, name in layers]
+        layers = [layer for layer, known in zip(layers, fields, strict=True) if find_field(options.label, known)]
+    require(len(layers) == 1, f"{path} has the layers {names}; choose one with `layer`")
+    return layers[0]
+
+
+def _read_table(path: Path, options: LabelOptions) -> Vectors:
+    from limen.data.tables.options import TableOptions
+    from limen.data.tables.table import open_table
+
+    table = open_table([path], TableOptions(sheet=options.layer))
+    by_key = {field_key(name): name for name in table.names}
+    pairs = [
+        (by_key[x], by_key[y], crs) for xs, ys, crs in COORDINATE_NAMES for x in xs for y in ys if {x, y} <= set(by_key)
+    ]
+    if pairs:
+        # Longitude and latitude say what they are. A stated CRS is more likely meant for the other pair.
+        x, y, crs = pairs[0 if options.examples_crs else -1]
+        coordinates = np.column_stack([table.numbers(x), table.numbers(y)])
+        shapes: Array = shapely.points(np.nan_to_num(coordinates))
+        shapes[np.isnan(coordinates).any(axis=1)] = None
+        used = {x, y}
+    else:
+        column = next((by_key[key] for key in GEOMETRY_NAMES if key in by_key), "")
+        require(
+            bool(column),
+            f"{path} has no coordinates among its columns {listing(table.names)}; "
+            "name them x and y, longitude and latitude, or wkt",
+        )
+        shapes, crs, used = _parse_wkt(table.texts(column), f"{path}, column {column}"), None, {column}
+    fields: dict[str, Sequence[Any]] = {name: table.texts(name) for name in table.names if name not in used}
+    return Vectors(shapes, np.arange(1, len(shapes) + 1), "record", fields, crs, (str(path.absolute()),))
+
+
+def _parse_wkt(texts: list[str], where: str) -> Array:
+    shapes = shapely.from_wkt(np.array([text or None for text in texts], object), on_invalid="ignore")
+    for number, (text, shape) in enumerate(zip(texts, shapes, strict=True), 1):
+        require(not text or shape is not None, f"{where}, record {number}: {text[:40]!r} is not a shape in WKT")
+    return shapes

@@ -1,0 +1,1 @@
+"""Maps of classes and scores: writing, reading, areas and regions."""

@@ -1,0 +1,1 @@
+"""Raster files and arrays: what they declare, and their pixels."""

@@ -1,0 +1,70 @@
+"""A table's rows in blocks, for a model to score and a sink to copy."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from limen.core.arrow import count_unseen
+from limen.core.features import Features
+from limen.core.records import Array, Doubles, Mask
+from limen.data.tables.cells import Cells
+from limen.data.tables.formats.base import Chunk
+from limen.data.tables.parse.labels import Marker
+from limen.data.tables.table import Table
+from limen.errors import InputError, listing
+
+
+@dataclass(frozen=True)
+class TableBlock:
+    """Rows to score, which of them are marked as examples, and the cells that a sink copies."""
+
+    rows: Doubles
+    examples: Mask
+    first_row: int
+    features: Features
+    cells: Cells
+
+    @property
+    def unseen(self) -> dict[str, int]:
+        """For each column that has any, the number of rows whose category the model never met."""
+        return count_unseen(self.rows, self.features)
+
+    def take(self, positions: Array) -> "TableBlock":
+        cells = self.cells.take(np.asarray(positions, np.int64))
+        return TableBlock(self.rows[positions], self.examples[positions], self.first_row, self.features, cells)
+
+
+@dataclass(frozen=True)
+class TableBlocks:
+    """The model's features are matched to columns by name."""
+
+    table: Table
+    features: Features
+    marks: Marker | None = None
+
+    def __post_init__(self) -> None:
+        if absent := [feature.name for feature in self.features if not self.table.has(feature.name)]:
+            raise InputError(
+                f"{self.table.name} lacks the columns {listing(absent)}, which the model needs; "
+                f"it has {listing(self.table.names)}"
+            )
+        matched: dict[str, str] = {}
+        for feature in self.features:
+            other = matched.setdefault(self.table.column(feature.name), feature.name)
+            if other != feature.name:
+                raise InputError(f"{self.table.name} has one column for {other!r} and {feature.name!r}; give both")
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return self.table.files
+
+    def chunks(self) -> Iterator[Chunk]:
+        return self.table.chunks(single_batches=True)
+
+    def read(self, chunk: Chunk) -> TableBlock:
+        names = [feature.name for feature in self.features] + ([self.marks.column] if self.marks else [])
+        [cells] = self.table.read(chunk, names)
+        examples = self.marks.of(*cells.texts(self.marks.column)) if self.marks else np.zeros(len(cells), bool)
+        return TableBlock(cells.matrix(self.features), examples, chunk.first_row, self.features, cells)

@@ -1,0 +1,1 @@
+"""Numbers, dates, names and labels as people type them."""

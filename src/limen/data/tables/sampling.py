@@ -1,0 +1,214 @@
+"""The sample that a model learns from, drawn from a table."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from limen.core.costs import MAX_CLASSES
+from limen.core.features import Features
+from limen.core.records import Array, Doubles, Label, require
+from limen.core.sample import UNLABELLED, Map, Quota, Sample
+from limen.core.text import fold
+from limen.data.options import LabelOptions
+from limen.data.source import Draw, Schema
+from limen.data.tables.cells import Cells
+from limen.data.tables.costs import cost_columns, read_costs, read_entries
+from limen.data.tables.options import TableOptions
+from limen.data.tables.parse.labels import Marker, commonest_spellings, in_order, label_key, pick_class
+from limen.data.tables.parse.numbers import MISSING
+from limen.data.tables.reservoir import Drawn, draw
+from limen.data.tables.row_costs import costs_of_rows
+from limen.data.tables.schema import candidates, choose_columns
+from limen.data.tables.table import Table
+from limen.errors import InputError, listing
+
+MAX_SAMPLE_CELLS = 8_000_000
+_EXAMPLE, _UNLABELLED = "\0example", "\0unlabelled"  # strata that no label can spell
+_LABEL_NAMES = frozenset({"class", "label", "target"})
+
+
+@dataclass(frozen=True)
+class _Strata:
+    """Rows by their label in the `column`. With a `marker`, marked rows are examples; the rest fall to `others`."""
+
+    quota: Quota
+    column: str | None = None
+    marker: Marker | None = None
+    others: str | None = None
+
+    def of(self, key: str) -> str | None:
+        if self.marker is None:
+            return key or self.others
+        return _EXAMPLE if self.marker.is_example(key) else self.others
+
+    def quotas(self, counts: Mapping[str, int]) -> Mapping[str, int]:
+        if len(counts) > MAX_CLASSES:
+            raise InputError(f"column {self.column!r} holds over {MAX_CLASSES} classes; check that `label` names it")
+        most = self.quota.per_class(np.array([count for key, count in counts.items() if key != _UNLABELLED], np.int64))
+        return {key: self.quota.unlabelled if key == _UNLABELLED else most for key in counts}
+
+
+def sample_table(
+    table: Table, examples: Table | None, options: LabelOptions, quota: Quota, seed: int = 0, map_chunks: Map = map
+) -> tuple[Draw, Marker | None]:
+    """Draw labelled rows, from the table or from a second one, and the marker of any examples in the table itself.
+
+    If the quota has unlabelled rows, only one class is labelled. Otherwise thinned classes are weighted to stay whole.
+    """
+    home, finding = examples or table, quota.unlabelled > 0
+    table = table if finding else home
+    if options.label is None and not (finding and examples and options.class_ is None):
+        what = "marks the examples" if finding else "holds the classes"
+        raise InputError(f"name the column that {what} with `label`; {home.name} has {listing(home.names)}")
+    priced = [name for name in cost_columns(options.costs) if home.has(name)]
+    given = {options.weight: "the weight", options.group: "the group", options.label: "the label"}
+    roles = {home.column(name): role for name, role in (dict.fromkeys(priced, "a cost") | given).items() if name}
+    names, left_out = candidates(table, {table.column(name): role for name, role in roles.items() if table.has(name)})
+    left_out |= {} if home is table else _absent_from(home, names, table)
+    names = [name for name in names if name not in left_out]
+    quota = quota.within(max(MAX_SAMPLE_CELLS // max(len(names), 1), 1_000))
+    label = home.column(options.label) if options.label else None
+    marker = Marker(label, None if options.class_ is None else label_key(options.class_)) if finding and label else None
+    others = None if not finding else _UNLABELLED if home is table else None if label else _EXAMPLE
+    known = data = draw(home, [*names, *roles], _Strata(quota, label, marker, others), seed, map_chunks)
+    if home is not table:
+        data = draw(table, names, _Strata(quota, others=_UNLABELLED), seed, map_chunks)
+    apart = [] if home is table else [known]
+    keys = [_EXAMPLE] if finding else in_order(known.counts)
+    if finding:
+        marker, target = _confirm(marker, options.class_, known, home)
+        require(data.counts[_UNLABELLED] > 0, f"every row of {table.name} is an example, so there is nothing to search")
+        left_out |= _label_like(known, names, table)
+    classes = (target,) if finding else _classes(home, str(label), known, keys)
+    positions = {key: position for position, key in enumerate(keys)} | {_UNLABELLED: UNLABELLED}
+    labels = np.array([positions[key] for part in (data, *apart) for key in part.strata], np.int32)
+    columns = choose_columns(table, data.cells, labels, data.total_rows, left_out, known.cells if apart else ())
+    cells = [each for part in (data, *apart) for each in part.cells]
+    sample = Sample(
+        matrix_of(cells, columns.features), columns.features, labels, classes, selection=options.selection or "random"
+    )
+    counts, places = [known.counts[key] for key in keys], _places(cells, sample.labelled) if finding else []
+    if options.group:
+        groups, places = groups_of(known.cells, home.column(options.group), np.arange(len(known.strata)))
+        sample = replace(sample, groups=np.r_[len(places) + np.arange(len(labels) - len(groups)), groups])
+    account = {"used": sum(counts), "drawn": len(sample.labelled)}
+    account |= {"outside": 0, "on_nodata": 0} if finding else {"unlabelled": known.total_rows - sum(counts)}
+    drawn = Draw(
+        sample, Schema(columns.features, table.options.missing), account, places, None, columns.left_out, columns.notes
+    )
+    if not finding:
+        return _priced(drawn, table, cells, options, counts), None
+    return (drawn, None) if apart else (replace(drawn, marked_among=data.total_rows), marker)
+
+
+def _priced(drawn: Draw, table: Table, cells: Sequence[Cells], options: LabelOptions, counts: Sequence[int]) -> Draw:
+    """With the weights and the costs. Where those are by row, the matrix holds each class's mean."""
+    sample, reading, row_costs = drawn.sample, TableOptions(sheet=options.costs_sheet), None
+    labels, count = sample.labels, len(sample.classes)
+    if any(map(table.has, cost_columns(options.costs))):
+        entries = read_entries(options.costs, sample.classes, reading)
+        parts = zip(cells, np.split(labels, np.cumsum([len(part) for part in cells])[:-1]), strict=True)
+        row_costs = np.concatenate([costs_of_rows(table, part, entries, own, count) for part, own in parts])
+        matrix = np.array([row_costs[labels == truth].mean(axis=0) for truth in range(count)])
+    else:
+        matrix = read_costs(options.costs, sample.classes, reading)
+    weights = _weights(cells, table.column(options.weight) if options.weight else None, labels, counts)
+    notes = (*drawn.notes, *_fit_notes(sample.classes, drawn.left_out, options.costs), *_copies_of_the_label(sample))
+    return replace(drawn, sample=replace(sample, weights=weights, row_costs=row_costs), costs=matrix, notes=notes)
+
+
+def matrix_of(sample: Sequence[Cells], features: Features) -> Doubles:
+    matrices = [cells.matrix(features) for cells in sample]
+    return matrices[0] if len(matrices) == 1 else np.concatenate(matrices)
+
+
+def groups_of(sample: Sequence[Cells], name: str, chosen: Array) -> tuple[Array, list[str]]:
+    """The group of each chosen row, and the name of each group. A row without one is a group of its own."""
+    blocks = (cells.texts(name) for cells in sample)
+    cells = np.concatenate([np.array(texts, object)[positions] for texts, positions in blocks])[chosen]
+    keys = {text: label_key(text) for text in set(cells)}
+    found: dict[str | int, tuple[int, str]] = {}
+    groups = [found.setdefault(keys[text] or row, (len(found), text))[0] for row, text in enumerate(cells)]
+    return np.array(groups, np.int32), [text for _, text in found.values()]
+
+
+def _confirm(marks: Marker | None, target: object, drawn: Drawn, home: Table) -> tuple[Marker | None, str | None]:
+    """Now that the labels are known, the marks of exactly one class, and that class as typed."""
+    if marks is None:
+        return None, None
+    key = marks.key
+    if key is None or not drawn.counts[_EXAMPLE]:
+        key = pick_class(target, drawn.spellings, f"column {marks.column!r} of {home.name}")
+    return Marker(marks.column, key), commonest_spellings(drawn.spellings).get(key, str(target))
+
+
+def _absent_from(examples: Table, names: Sequence[str], table: Table) -> dict[str, str]:
+    absent = [name for name in names if not examples.has(name)]
+    if absent and (table.options.features or len(names) - len(absent) < min(2, len(absent))):
+        raise InputError(
+            f"{examples.name} lacks the columns {listing(absent)} of {table.name}; it has {listing(examples.names)}. "
+            "Give whole rows, or mark the examples in a column of the data and name it with `label`"
+        )
+    return dict.fromkeys(absent, f"not in {examples.name}")
+
+
+def _label_like(known: Drawn, names: Sequence[str], table: Table) -> dict[str, str]:
+    """A column named as a label, in which all examples agree, would be all that the model learned."""
+    suspects = [] if table.options.features else [name for name in names if fold(name) in _LABEL_NAMES]
+    examples = np.flatnonzero(known.strata == _EXAMPLE)
+    return {name: "a label" for name in suspects if len(groups_of(known.cells, name, examples)[1]) == 1}
+
+
+def _places(sample: Sequence[Cells], chosen: Array) -> list[str]:
+    rows = [(cells, row) for cells in sample for row in range(len(cells))]
+    return [cells.place(row) for cells, row in map(rows.__getitem__, chosen)]
+
+
+def _classes(table: Table, label: str, drawn: Drawn, keys: Sequence[str]) -> tuple[Label, ...]:
+    """As typed, and in the column's own type if that is whole numbers or booleans."""
+    spellings = commonest_spellings(drawn.spellings)
+    texts = [spellings.get(key, key) for key in keys]
+    if len(texts) < 2:
+        raise InputError(
+            f"column {label!r} of {table.name} holds {f'only {texts[0]!r}' if texts else 'no labels'}; fit needs two classes or more"
+        )
+    types = [part.schema[part.position(label)].type for part in table.parts]
+    if all(map(pa.types.is_integer, types)):
+        return tuple(map(int, texts))
+    if all(map(pa.types.is_boolean, types)):
+        return tuple(text == "true" for text in texts)
+    return tuple(texts)
+
+
+def _weights(sample: Sequence[Cells], name: str | None, labels: Array, counts: Sequence[int]) -> Doubles | None:
+    thinning = (np.array(counts) / np.bincount(labels))[labels]
+    if name is None:
+        return thinning if sum(counts) > len(labels) else None
+    for cells in sample:
+        for row in np.flatnonzero(~(cells.numbers(name) >= 0))[:1]:
+            raise cells.fault(name, row, "is no weight; give a number from 0 up")
+    return thinning * np.concatenate([cells.numbers(name) for cells in sample])
+
+
+def _fit_notes(classes: Sequence[Label], left_out: Mapping[str, str], costs: str | Path | None) -> tuple[str, ...]:
+    notes = [
+        f"{label!r} was taken to be a class; if it stands for no label, give `missing` {label}."
+        for label in classes
+        if fold(str(label)) in MISSING - {"none"}
+    ]
+    unused = [name for name, reason in left_out.items() if reason == "a cost"]
+    if unused and costs is None:
+        notes.append(f'The cost columns were not used; to use one, give `costs` "TRUE CLASS as DECISION={unused[0]}".')
+    return tuple(notes)
+
+
+def _copies_of_the_label(sample: Sample) -> Iterator[str]:
+    """A column with one value for each class is the label under another name, and makes the rule look perfect."""
+    labels = sample.labels
+    _, firsts = np.unique(labels, return_index=True)
+    for feature, values in zip(sample.features, sample.rows.T, strict=True):
+        if len(np.unique(values[firsts])) == len(firsts) and np.array_equal(values, values[firsts][labels], True):
+            yield f"{feature.name!r} has one value for each class; if it only restates the label, give it to `ignore`."

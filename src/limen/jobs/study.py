@@ -1,0 +1,65 @@
+"""A study holds a source, its sample and the model learned from that. Each job is a few steps of one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from limen.core.sample import Quota
+from limen.data.opening import open_source
+from limen.data.options import LabelOptions, Outputs
+from limen.data.source import Draw, Source, Written
+from limen.jobs.deciding import Decider
+from limen.jobs.drift import Drift, of_scene, of_table, remembering_scene
+from limen.jobs.job import Job
+from limen.model_file.file import write_model
+from limen.model_file.schema import SavedModel
+
+
+@dataclass
+class Study:
+    """One that applies a saved model has no `draw`. `written` and `drift` describe the output, once there is one."""
+
+    source: Source
+    draw: Draw | None
+    saved: SavedModel
+    written: Written | None = None
+    drift: Drift | None = None
+
+    @classmethod
+    def learning(cls, job: Job, quota: Quota, seed: int, learn: Callable[[Draw], Any]) -> Self:
+        """Open the job's data, draw a sample, and learn a model from it."""
+        source = open_source(job.arguments["data"], job.arguments, job)
+        draw = source.draw(job.options(LabelOptions), quota, seed, job)
+        job.progress("Learning", None)
+        model = learn(draw)
+        if overview := source.overview(job):
+            model = remembering_scene(model, overview[0], draw.sample.take(draw.sample.labelled))
+        target = draw.sample.classes[0] if quota.unlabelled else None
+        return cls(
+            source, draw, SavedModel(model=model, target=target, missing=draw.schema.missing, bands=draw.schema.bands)
+        )
+
+    @classmethod
+    def applying(cls, job: Job, saved: SavedModel) -> Self:
+        return cls(open_source(job.arguments["data"], job.arguments, job, saved.schema), None, saved)
+
+    @property
+    def parts(self) -> dict[str, Any]:
+        """What a `Result` holds beside the summary."""
+        return {"saved": self.saved, "data": self.source.data, "draw": self.draw}
+
+    def write(self, job: Job, is_new: bool = False) -> None:
+        """Write whichever of the decisions and the model the job names. Data that `is_new` is checked for drift."""
+        model, name, force = self.saved.model, self.source.data.name, job.arguments.get("force", False)
+        if "output" in job.outputs:
+            decider = Decider(model, model.legend(self.saved.target))
+            if is_new and model.profile and (overview := self.source.overview(job)):
+                self.drift = of_scene(model, *overview, name, force)
+                decider = replace(decider, guard=self.drift.guard)
+            elif is_new:  # that takes all rows, since they may be sorted
+                decider = replace(decider, profile=model.profile)
+            self.written = self.source.write(decider, job.options(Outputs), job)
+            if self.written.totals.seen:
+                self.drift = of_table(model, self.written.totals.seen, name, force)
+        if "model" in job.outputs:
+            write_model(self.saved, job.staging.path(job.outputs["model"]))

@@ -1,0 +1,1 @@
+"""Each summary in plain words."""

@@ -1,0 +1,183 @@
+"""Each job's summary in plain words. It says nothing that the JSON summary does not hold."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from limen.core.phrases import Summary, confusion_grid, counted, facts, grid, listed, number, page, paragraph, percent
+
+_FAR_LARGER = 1.5  # times the class's size, from which a balanced map needs explaining
+_WITHHELD = "withheld; see below"
+_FATES = {
+    "outside": "outside the scene",
+    "on_nodata": "on nodata",
+    "conflicting": "claimed by two classes",
+    "unlabelled": "without a label",
+}
+
+
+def find_words(summary: Summary) -> str:
+    return page(
+        summary.get("formula") or "",
+        paragraph(found_sentence(summary)),
+        facts([*estimate_facts(summary), *(input_facts(summary) if "examples" in summary else ())]),
+        paragraph(*rarity_sentences(summary)),
+        paragraph(*summary["caveats"]),
+        _closing(summary),
+    )
+
+
+def fit_words(summary: Summary) -> str:
+    return page(
+        summary["formula"],
+        paragraph(*saving_sentences(summary)),
+        facts([*_size(summary), *input_facts(summary)]),
+        _confusion(summary),
+        paragraph(*summary["caveats"]),
+        _decisions(summary) if "counts" in summary else "",
+        _closing(summary),
+        "" if "model" in summary["outputs"] else "To keep the rule, add `model` FILE.json.",
+    )
+
+
+def apply_words(summary: Summary) -> str:
+    return find_words(summary) if "found" in summary else page(_decisions(summary), _closing(summary))
+
+
+def found_sentence(summary: Summary) -> str:
+    name = summary["class"]
+    what = name if isinstance(name, str) and not name.isdigit() else "the class" if name is None else f"class {name}"
+    found, among = _among_unlabelled(summary)
+    rest = "other " if among < summary["decided"] else ""
+    counts = f"{found:,} of {counted(among, rest + summary['unit'])}"
+    if summary["mapped_area_ha"] is None:
+        return f"Found {what} in {counts} ({percent(found / max(among, 1))})."
+    area = f"{number(summary['mapped_area_ha'])} of {number(summary['area_ha'])} ha"
+    return f"Found {what} on {area} ({percent(summary['mapped_area_ha'] / summary['area_ha'])}; {counts})."
+
+
+def _among_unlabelled(summary: Summary) -> tuple[int, int]:
+    examples_found = summary.get("examples", {}).get("found", 0)
+    return summary["found"] - examples_found, summary["unlabelled"]
+
+
+def amount(summary: Summary, *shares: float) -> str:
+    """A share of the unlabelled rows, or a range of them, in hectares where there is an area."""
+    if summary["area_ha"] is not None:
+        return " to ".join(number(share * summary["area_ha"]) for share in shares) + " ha"
+    *least, most = (share * summary["unlabelled"] for share in shares)
+    return " to ".join([*(f"{count:,.0f}" for count in least), counted(most, summary["unit"])])
+
+
+def estimate_facts(summary: Summary) -> Iterator[tuple[str, str]]:
+    share, interval, units = summary["share"], summary["share_interval"], f"{summary['unit']}s"
+    parts = [] if share is None else [f"{amount(summary, share)} ({percent(share)})"]
+    if interval is not None and not summary["share_given"]:
+        parts.append(f"90% interval {amount(summary, *interval)}")
+    size = f"{'Given' if summary['share_given'] else 'Estimated'} {'count' if summary['area_ha'] is None else 'area'}"
+    yield size, ", ".join(parts) or _WITHHELD
+    for name, key, meaning in (
+        ("Miss rate", "miss_rate", "of the class is not found"),
+        ("False-alarm rate", "false_alarm_rate", f"of the other {units} are taken for it"),
+        ("Precision", "precision", f"of the found {units} belong to it"),
+    ):
+        figures = summary[f"{key}_range"] if summary[key] is None else [summary[key]]
+        yield name, _WITHHELD if figures is None else f"{' to '.join(map(percent, figures))} {meaning}"
+
+
+def rarity_sentences(summary: Summary) -> Iterator[str]:
+    found, among = _among_unlabelled(summary)
+    share, by_total = summary["share"], summary["accepted_by_total"]
+    if summary["criterion"] != "balanced" or not summary["threshold_chosen"] or share is None:
+        return
+    most = share if summary["share_interval"] is None else summary["share_interval"][1]
+    if found > max(_FAR_LARGER * share, most) * among:
+        if share * among < 1:
+            yield f"The class seems to be all but absent from these {summary['unit']}s, so expect false alarms."
+        else:
+            times = number(found / (share * among), 2)
+            yield f"What was found is {times} times the class's estimated size, so do not quote it as that size."
+        yield "The balanced criterion counts missing 1% of the class as badly as taking in 1% of everything else."
+        if by_total is not None:
+            yield f"`criterion` total counts every mistake alike, and would find {amount(summary, by_total)}."
+
+
+def input_facts(summary: Summary) -> Iterator[tuple[str, str]]:
+    examples, names = summary["examples"], summary["features"]
+    account = [f"{counted(examples['used'], summary['unit'])} used"]
+    if examples["drawn"] < examples["used"]:
+        account[0] += f" (through a sample of {examples['drawn']:,})"
+    if "found" in examples:
+        account[0] += f", of which the model accepts {examples['found']:,}"
+    account += [f"{examples[key]:,} {fate}" for key, fate in _FATES.items() if examples.get(key)]
+    yield "Examples", "; ".join(account)
+    yield f"{'Bands' if summary['unit'] == 'pixel' else 'Columns'} used", f"{len(names):,}: {listed(names, 30)}"
+    by_reason = defaultdict(list)
+    for name, reason in summary["left_out"].items():
+        by_reason[reason].append(name)
+    if by_reason:
+        yield "Left out", "; ".join(f"{listed(columns)} ({reason})" for reason, columns in by_reason.items())
+
+
+def saving_sentences(summary: Summary) -> Iterator[str]:
+    cost = f"{number(summary['cost'])} \N{PLUS-MINUS SIGN} {number(summary['cost_standard_error'], 2)}"
+    yield f"On held-out {summary['unit']}s this rule costs {cost} a {summary['unit']}."
+    constant = f"Always deciding {summary['constant_decision']}, the best without a rule, costs"
+    saving = summary["saving"]
+    if summary["cost"] >= summary["constant_cost"]:
+        yield f"{constant} {number(summary['constant_cost'])}, so the rule saves nothing."
+    else:
+        saved = number(summary["constant_cost"] - summary["cost"]) if saving is None else percent(saving)
+        yield f"{constant} {number(summary['constant_cost'])}, so the rule saves {saved}."
+
+
+def _size(summary: Summary) -> Iterator[tuple[str, str]]:
+    size, costs = summary["size"], summary["cost_by_terms"]
+    shared = f", shared by {size['formulas']} formulas with {counted(size['coefficients'], 'coefficient')}"
+    yield "Size", counted(size["terms"], "term") + (shared if size["formulas"] > 1 else "")
+    if costs is not None:
+        shown = {0, 1, 2, 3, 5, 10, 20, 50, 100, size["terms"], len(costs) - 1}
+        steps = ", ".join(f"{terms}:\xa0{number(cost)}" for terms, cost in enumerate(costs) if terms in shown)
+        yield "Cost by terms", f"{steps}; choose with `terms`"
+
+
+def _confusion(summary: Summary) -> str:
+    confusion = summary["confusion"]
+    how = counted(summary["folds"], "fold") + (", whole groups held out" if summary["grouped"] else "")
+    how += f", {counted(summary['copies'], 'repeated row')} held out with the originals" * bool(summary["copies"])
+    right = sum(row[position] for position, row in enumerate(confusion))
+    total = sum(map(sum, confusion))
+    heading = f"Cross-validation ({how}) decides {right:,} of {counted(total, summary['unit'])} rightly"
+    return confusion_grid(heading, summary)
+
+
+def _decisions(summary: Summary) -> str:
+    columns = {"class": summary["classes"], f"{summary['unit']}s": [f"{count:,}" for count in summary["counts"]]}
+    columns["share"] = [percent(count / max(summary["decided"], 1)) for count in summary["counts"]]
+    if summary["areas_ha"] is not None:
+        columns["hectares"] = [number(area) for area in summary["areas_ha"]]
+    if summary["codes"]:
+        columns["map value"] = summary["codes"]
+    table = grid([list(columns), *zip(*columns.values(), strict=True)])
+    return f"Decided {counted(summary['decided'], summary['unit'])}:\n{table}"
+
+
+def _closing(summary: Summary) -> str:
+    files = dict(summary["outputs"])
+    if "regions" in files:
+        files["regions"] += f" ({counted(summary['regions'], 'region')})"
+    wrote = paragraph(f"Wrote {listed(files.values())}.") if files else ""
+    return page(paragraph(*_drift_sentences(summary)), paragraph(*summary["notes"]), wrote)
+
+
+def _drift_sentences(summary: Summary) -> Iterator[str]:
+    if undecided := summary.get("undecided"):
+        yield (
+            f"Left undecided, as nodata: {counted(undecided, 'pixel')} "
+            f"({percent(undecided / (undecided + summary['decided']))}) unlike all that the model learned from, "
+            "such as cloud. `force` decides them."
+        )
+    if shifts := [f"{name} {number(index, 2)}" for name, index in (summary.get("drift") or {}).items()]:
+        yield (
+            f"The data has drifted from what the model learned. Population stability index: {listed(shifts)}. "
+            "Over 0.25 is a large shift, which the model's accuracy may not survive."
+        )

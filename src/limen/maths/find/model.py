@@ -1,0 +1,149 @@
+"""A fitted find model."""
+
+from collections.abc import Collection
+from typing import TypeAlias
+
+import msgspec
+import numpy as np
+
+from limen.core.features import Features
+from limen.core.records import Array, Doubles, Floats, Integers, Label, Mask, Record, Results, require
+from limen.core.sample import RADIUS
+from limen.maths.drift import Profile, check_profile
+from limen.maths.find.assessment import UNLIKE, Assessment, Evidence, Output
+from limen.maths.find.p_values import conformal_p_values
+from limen.maths.find.settings import FindSettings
+from limen.maths.find.share import Membership
+from limen.maths.find.smoothing import Smoother
+from limen.maths.find.statistics.ensemble import Ensemble
+from limen.maths.find.statistics.gaussian import Gaussian
+from limen.maths.find.statistics.mixture import Mixture
+from limen.maths.find.threshold import NEVER, Curve
+from limen.maths.rule.formula import Formula
+
+Statistic: TypeAlias = Ensemble | Gaussian | Mixture | Formula
+
+
+class Finder(Record, frozen=True, tag="find"):
+    """A statistic, its threshold, and the held-out scores that they were calibrated on.
+
+    Scores are higher for rows more like the class. In a scene they pass through `blend` before anything else uses them.
+    `degrees_of_freedom` is set under the chi-squared calibration. `unlabelled_scores` is a sorted, thinned sample.
+    """
+
+    features: Features
+    settings: FindSettings
+    statistic: Statistic
+    smoother: Smoother | None
+    threshold: float
+    acceptance: float
+    curve: Curve
+    membership: Membership
+    evidence: Evidence
+    example_scores: Floats
+    example_groups: Integers
+    unlabelled_scores: Floats
+    degrees_of_freedom: int | None = None
+    classes: tuple[Label, Label] = (0, 1)
+    profile: Profile | None = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.statistic, Formula):
+            self.statistic.check(self.features)
+            require(len(self.statistic.constants) == 1, "a statistic must be a single formula")
+        else:
+            require(self.statistic.columns_needed <= len(self.features), "the statistic reads a column that is absent")
+        check_profile(self.profile, self.features)
+        require(max(map(abs, (self.threshold, *self._cuts))) <= NEVER, "a threshold is out of range")
+        shapes = {self.example_scores.shape, self.example_groups.shape}
+        require(shapes == {(self.example_scores.size,)}, "the examples' scores and groups differ in shape")
+        require(
+            self.degrees_of_freedom is None or self.degrees_of_freedom > 0, "the degrees of freedom are not positive"
+        )
+
+    @property
+    def radius(self) -> int:
+        """How far `blend` looks, in pixels."""
+        return RADIUS if self.smoother else 0
+
+    @property
+    def labels(self) -> Array:
+        """What a table says for each decision."""
+        return np.array([0, 1], np.int8)
+
+    @property
+    def background(self) -> int | None:
+        """The code of the class that is only what is left over."""
+        return 0
+
+    def legend(self, target: Label | None) -> dict[int, str]:
+        """The code and the name of each decision in a map."""
+        return {0: "other", 1: "found" if target is None else str(target)}
+
+    def score(self, rows: Array) -> Floats:
+        return self.statistic.score(rows).astype(np.float32, copy=False)
+
+    def smooth(self, scores: Floats) -> Floats:
+        """Let neighbours weigh in on a grid of scores in which NaN is nodata."""
+        return self.smoother.image(scores) if self.smoother else scores
+
+    def decide(self, scores: Floats) -> Mask:
+        return scores >= np.float32(self.threshold)
+
+    def probability(self, scores: Floats) -> Floats:
+        return self.membership.probability(scores).astype(np.float32)
+
+    def results(self, rows: Array, layers: Collection[str]) -> Results:
+        return self.results_of(self.score(rows), layers)
+
+    def results_of(self, scores: Floats, layers: Collection[str]) -> Results:
+        """For scores that have been smoothed already."""
+        makers = {"score": np.asarray, "probability": self.probability, "p_value": self.p_values}
+        return Results(self.decide(scores).view(np.uint8), {name: makers[name](scores) for name in layers}, scores)  # type: ignore[operator]
+
+    def p_values(self, scores: Floats) -> Doubles:
+        """The chance that a member scores this low."""
+        if self.degrees_of_freedom is None:
+            return conformal_p_values(scores, self.example_scores)
+        from scipy.special import chdtrc
+
+        return chdtrc(self.degrees_of_freedom, -scores.astype(np.float64))
+
+    def tally(self, scores: Floats) -> Array:
+        """Counts that add up over blocks and let `assess` speak of all rows rather than of the sample."""
+        return np.array([np.count_nonzero(scores >= np.float32(cut)) for cut in (-np.inf, *self._cuts)])
+
+    def assess(self, tally: Array | None = None, other_data: bool = False, output: Output | None = None) -> Assessment:
+        """The figures for the sample, or for the tallied rows: those that it was drawn from, unless `other_data`."""
+        if tally is None or tally[0] == 0:
+            return self.evidence.assess(
+                Output(self.evidence.chosen.rows), self.evidence.core.rows, self.evidence.total.rows
+            )
+        accepted, in_core, by_total = (tally[1:] / tally[0]).tolist()
+        if other_data and not self.evidence.fits(accepted, in_core):
+            return Assessment(caveats=(UNLIKE,))
+        # A minimum mapping unit changes the doubtful pixels first, as another threshold would.
+        output = output or Output(accepted)
+        before, after = np.interp([accepted, output.found], self.curve.accepted, self.curve.acceptance)
+        return self.evidence.assess(output._replace(gain=after - before), in_core, by_total)
+
+    def among_all_rows(self, examples: int, rows: int) -> "Finder":
+        """Allow for labels that are really complete: many examples, and hardly a member among the other rows.
+
+        The probability for an unlabelled row is then nil whatever its score. What is wanted is that for a new row.
+        """
+        hidden = self.membership.share * (rows - examples)
+        settings = self.settings
+        imposed = (settings.share, settings.acceptance, settings.false_discovery_rate) != (None, None, None)
+        if 3 * examples < rows or 4 * hidden > examples or imposed or settings.criterion != "balanced":
+            return self
+        return msgspec.structs.replace(self, membership=self.membership.with_prior(examples / rows, self.threshold))
+
+    def formula(self) -> str:
+        """The statistic "rule" and its threshold, in the user's names and units."""
+        assert isinstance(self.statistic, Formula)
+        return f"{self.statistic.text(self.features)}\nfound where score >= {np.float32(self.threshold)!s}"
+
+    @property
+    def _cuts(self) -> tuple[float, float, float]:
+        return self.evidence.chosen.cut, self.evidence.core.cut, self.evidence.total.cut

@@ -1,0 +1,1 @@
+"""What scores a row for find, and how each kind is learned."""
