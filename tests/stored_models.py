@@ -85,11 +85,15 @@ def use(model):
             rows[2:, column] = np.arange(61) % (len(feature.levels) + 1) - 1
     if isinstance(model, Finder):
         scores = model.score(rows)
-        blended = model.blend(scores.reshape(7, 9)).ravel()
+        blended = model.smooth(scores.reshape(7, 9)).ravel()
         model.assess(model.tally(blended))
         answers = [model.decide(blended), model.probability(blended), model.p_values(blended)]
     else:
         model.formula()
-        answers = [*model.results(rows), model.probabilities(rows)]
+        answers = [
+            (results := model.results(rows, ["score", "probability"]))[0],
+            *results.layers.values(),
+            model.probabilities(rows),
+        ]
     assert all(len(answer) == len(rows) for answer in answers)
     assert 0 <= answers[0].min() <= answers[0].max() < len(model.classes)

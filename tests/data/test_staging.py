@@ -67,7 +67,7 @@ def test_abandoning_leaves_nothing():
 
 def test_an_existing_file_is_refused_before_any_work():
     Path("a.csv").write_text("old")
-    with pytest.raises(InputError, match=r"a.csv exists.*--overwrite"):
+    with pytest.raises(InputError, match=r"a.csv exists.*`overwrite`"):
         Staging(["a.csv"], [], False)
 
 

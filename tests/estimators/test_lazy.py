@@ -7,6 +7,7 @@ import pytest
 from job_inputs import table_columns
 
 import limen
+from limen.core.sample import Quota
 from limen.estimators import lazy
 
 CASES = pytest.mark.parametrize(
@@ -64,19 +65,18 @@ def test_wrong_columns_are_refused_at_once(loans):
         model.predict(dd.from_pandas(loans[["income"]], npartitions=2))
 
 
-def test_a_large_array_is_sampled_by_class_whatever_its_chunks(monkeypatch):
-    monkeypatch.setattr(lazy, "MAX_ROWS", 800)
+def test_a_large_array_is_sampled_by_class_whatever_its_chunks():
     numbers = np.arange(100_000)
     y = (numbers % 1000 == 7).astype(int)
     samples = [
-        lazy.gather_for_rule(da.from_array(numbers[:, None], chunk), da.from_array(y, 30_000), None, None, numbers, 0)
+        lazy.gather((da.from_array(numbers[:, None], chunk), da.from_array(y, 30_000), numbers), Quota(800), 0)
         for chunk in (7_000, 100_000)
     ]
-    X, labels, weights, _, groups = samples[0]
-    np.testing.assert_array_equal(X, samples[1][0])
+    (X, labels, groups), weights = samples[0]
+    np.testing.assert_array_equal(X, samples[1][0][0])
     np.testing.assert_array_equal(labels, y[X[:, 0]])
     np.testing.assert_array_equal(groups, X[:, 0])
-    assert np.bincount(labels).tolist() == [799, 100]
+    assert np.bincount(labels).tolist() == [700, 100]
     assert np.bincount(labels, weights) == pytest.approx([99_900, 100])
     assert X[labels == 0].mean() == pytest.approx(50_000, rel=0.07)
 

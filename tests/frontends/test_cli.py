@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
-from typing import get_args, get_origin, get_type_hints
+from typing import get_args, get_origin
 
 import click
 import numpy as np
@@ -41,8 +41,8 @@ def pausing(seconds):
     """Code that says when the outputs have been written but not yet published, and then waits."""
     return (
         "import time, limen.jobs.job as job\n"
-        "def finish(self, result): self.progress('Resting', 0.5); print('written', flush=True); "
-        f"time.sleep({seconds}); return result\n"
+        "def finish(self, *_, finish=job.Job.finish, **parts): self.progress('Resting', 0.5); print('written', flush=True); "
+        f"time.sleep({seconds}); return finish(self, *_, **parts)\n"
         "job.Job.finish = finish"
     )
 
@@ -55,16 +55,13 @@ def modules_loaded_by(*arguments):
 
 @pytest.mark.parametrize("name", ["find", "fit", "apply", "export", "sample", "check"])
 def test_a_command_and_its_function_take_the_same_arguments(name):
-    function = getattr(limen, name)
-    hints = get_type_hints(inspect.unwrap(function))
-    arguments = inspect.signature(function).parameters.keys() | hints.keys()
-    if "options" in hints:
-        arguments |= get_args(hints["options"])[0].__annotations__.keys()
+    parameters = inspect.signature(getattr(limen, name)).parameters
+    hints = {name: parameter.annotation for name, parameter in parameters.items()}
     options = {option.name: option for option in group.commands[name].params}
-    assert options.keys() - {"as_json", "report"} == arguments - {"options", "progress", "writers", "return", "report"}
+    assert options.keys() - {"as_json"} == parameters.keys() - {"progress"}
     for option in options.values():
         assert isinstance(option, click.Argument) or option.help
-        if isinstance(option.type, click.Choice) and get_origin(hints.get(option.name)):
+        if isinstance(option.type, click.Choice) and "Literal" in str(hints.get(option.name)):
             choices = get_args(hints[option.name])
             assert tuple(option.type.choices) == (get_args(choices[0]) or choices)  # the first, of an optional one
 
@@ -220,6 +217,6 @@ def test_a_pipe_with_a_code_page_gets_every_letter():
     options = {"env": os.environ | {"PYTHONIOENCODING": "cp1252"}, "encoding": "utf-8"}
     assert "西" in run_limen("fit", "loans.csv", "--label", "side", "--model", "m.json", **options).stdout
     assert (
-        run_limen("export", "m.json", "--to", "sql", **options).stdout.strip() == limen.export("m.json", "sql").strip()
+        run_limen("export", "m.json", "--to", "sql", **options).stdout.split() == limen.export("m.json", "sql").split()
     )
     assert "Łódź.json" in run_limen("export", "Łódź.json", "--to", "sql", **options).stderr

@@ -14,6 +14,7 @@ from job_inputs import files_here, run_limen, table_columns, write_labels, write
 from playwright.sync_api import sync_playwright
 
 import limen
+from limen.errors import with_flags
 from limen.frontends.report.page import render
 from limen.frontends.report.record import record_of
 
@@ -170,7 +171,7 @@ def test_a_report_appears_with_the_other_outputs_or_nothing_does(scratch, monkey
 @pytest.mark.parametrize("name", PAGES)
 def test_a_page_says_all_that_was_printed_before_its_first_picture(runs, name):
     top = html.unescape((runs[0] / f"{name}.html").read_text().partition('<img src="data:')[0])
-    *printed, _ = runs[1][name].text.split("\n\n")  # the last part says where the report is
+    *printed, _ = with_flags(runs[1][name].text).split("\n\n")  # the last part says where the report is
     assert [part for part in printed if part.strip() not in top.replace("\x07", "\N{REPLACEMENT CHARACTER}")] == []
 
 
@@ -184,4 +185,4 @@ def test_the_command_names_each_mask_and_area(runs):
     result = runs[1]["scene"]
     several = {"mask": ("a,b.tif", 4), "area": ["c.shp", "d.shp"], "mask_values": (3, 8)}
     command = record_of(replace(result, arguments=result.arguments | several)).command
-    assert command.endswith("--mask a,b.tif --mask 4 --area c.shp --area d.shp --mask-values 3,8")
+    assert "--mask a,b.tif --mask 4 --mask-values 3,8 --area c.shp --area d.shp" in command

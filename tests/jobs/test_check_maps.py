@@ -146,7 +146,7 @@ def test_polygons_get_counts_and_no_interval():
 def test_a_full_raster_of_the_truth_gives_exact_areas():
     write_map()
     truth = write_raster(Path("truth.tif"), np.where(TRUE_FOREST, 5, 1 + COLUMNS % 2).astype("uint8"))
-    with pytest.raises(limen.InputError, match="say which one was found with --class"):
+    with pytest.raises(limen.InputError, match="say which one was found with `class_`"):
         limen.check("map.tif", truth)
     result = limen.check("map.tif", truth, class_=5)
     assert (result["design"], result["estimated_area_interval_ha"]) == ("census", None)
@@ -246,7 +246,7 @@ def test_numbers_in_a_legend_are_matched_and_a_poor_map_is_still_checked():
 def test_a_found_class_under_another_number_must_be_named():
     write_map(legend=("other", "3"))
     truth = write_raster(Path("truth.tif"), np.where(TRUE_FOREST, 5, 2 + COLUMNS % 2).astype("uint8"))
-    with pytest.raises(limen.InputError, match="goes with its '5'; say which one was found with --class"):
+    with pytest.raises(limen.InputError, match="goes with its '5'; say which one was found with `class_`"):
         limen.check("map.tif", truth)
     assert limen.check("map.tif", truth, class_=5)["precision"] == 1
 

@@ -72,7 +72,7 @@ def test_a_reordered_table_is_refused_until_a_key_matches_it():
     write_table("result.csv", columns)
     expected = limen.check("result.csv", labelled_sample(columns, size=200))
     write_table("sorted.csv", {name: cells[::-1] for name, cells in columns.items()})
-    with pytest.raises(limen.InputError, match=r"not those in the same places.*--key"):
+    with pytest.raises(limen.InputError, match=r"not those in the same places.*`key`"):
         limen.check("sorted.csv", "review.csv")
     with pytest.raises(limen.InputError, match="not those in the same places"):
         limen.check("result.csv", "sorted.csv", label="outcome", class_="bad")
@@ -102,8 +102,8 @@ def test_partly_labelled_rows_are_extended_to_the_table_only_if_said_to_be_rando
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({}, "holds the truth with --label"),
-        ({"label": "outcome"}, "say which one was found with --class"),
+        ({}, "holds the truth with `label`"),
+        ({"label": "outcome"}, "say which one was found with `class_`"),
         ({"label": "predicted"}, "holds the decisions, not the truth"),
         ({"label": "id"}, "over 1,000 different values"),
         ({"label": "outcome", "truth": "result.csv", "key": "region"}, "in several rows"),
@@ -172,7 +172,7 @@ def test_costs_for_a_class_that_does_not_occur_are_noted_by_check_and_refused_by
 @pytest.mark.parametrize("job", [limen.fit, limen.check])
 @pytest.mark.parametrize("costs", [None, "bad as good=5", "bad as good=income"])
 def test_a_sheet_of_costs_needs_a_workbook(job, costs):
-    with pytest.raises(limen.InputError, match="--costs-sheet needs"):
+    with pytest.raises(limen.InputError, match="`costs_sheet` needs"):
         job(write_table("result.csv", decided(50)), label="outcome", costs=costs, costs_sheet="Costs")
 
 

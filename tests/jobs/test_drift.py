@@ -40,14 +40,14 @@ def new():
         ("income", lambda x: x / 1000, "convert it"),
         ("income", lambda x: x * 2.2, "convert it"),
         ("debt", lambda x: x.where(x.index < 450, x * 100), "convert it"),
-        ("debt", lambda x: x.mask(x.index == 77, -999), "-999.* with --missing"),
+        ("debt", lambda x: x.mask(x.index == 77, -999), "-999.* with `missing`"),
         ("debt", lambda x: x * np.nan, "is empty"),
         ("region", lambda x: x.str[0], "new categories"),
     ],
 )
 def test_gross_change_is_refused_with_the_column_unless_forced(model, new, column, change, remedy):
     new[column] = change(new[column])
-    with pytest.raises(limen.InputError, match=f"'{column}'.*{remedy}.*--force"):
+    with pytest.raises(limen.InputError, match=f"'{column}'.*{remedy}.*`force`"):
         applied(model, new)
     assert files_here() == ["new.csv"]
     forced = applied(model, new, force=True)

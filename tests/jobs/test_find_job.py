@@ -131,10 +131,10 @@ def test_a_further_writer_sees_the_outputs_and_takes_them_with_it_when_it_fails(
         (find_lake, {"output": "map.csv"}, "map.csv will be a GeoTIFF; end its name with .tif"),
         (find_lake, {"output": "labels.tif", "overwrite": True}, "labels.tif is also an input"),
         (find_lake, {"scores": "map.tif"}, "named for two outputs"),
-        (find_lake, {"p_values": True}, "--p-values does not apply to a scene"),
-        (find_lake, {"header_line": 0}, "--header-line does not apply to a scene"),
-        (find_bad, {"scores": "scores.tif"}, "--scores does not apply to a table"),
-        (find_bad, {"nodata": 0}, "--nodata does not apply to a table"),
+        (find_lake, {"p_values": True}, "`p_values` does not apply to a scene"),
+        (find_lake, {"header_line": 0}, "`header_line` does not apply to a scene"),
+        (find_bad, {"scores": "scores.tif"}, "`scores` does not apply to a table"),
+        (find_bad, {"nodata": 0}, "`nodata` does not apply to a table"),
         (find_bad, {"model": "loans.csv", "overwrite": True}, "loans.csv is also an input"),
         (find_bad, {"examples": "polygons.shp"}, "polygons.shp is no table"),
         (find_bad, {"share": 2}, "share is 2"),
@@ -147,7 +147,7 @@ def test_a_mistake_is_named_and_nothing_is_written(find, options, message):
 
 
 def test_data_of_the_wrong_kind_is_explained():
-    with pytest.raises(limen.InputError, match="a scene needs --examples"):
+    with pytest.raises(limen.InputError, match="a scene needs `examples`"):
         limen.find(write_scene(), "map.tif")
     with pytest.raises(limen.InputError, match=r"loans.csv is a table and scene.tif is not"):
         limen.find(["scene.tif", write_table()], "map.tif")

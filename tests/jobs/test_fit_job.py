@@ -78,20 +78,20 @@ def test_a_map_keeps_the_numbers_of_its_classes():
 
 
 def test_mistakes_are_named():
-    with pytest.raises(limen.InputError, match="--label"):
+    with pytest.raises(limen.InputError, match="`label`"):
         limen.fit(write_table())
     with pytest.raises(limen.InputError, match="costs is a list; name a file"):
         fit_loans(costs=[[0, 1], [5, 0]])
-    with pytest.raises(limen.InputError, match="name it with -o"):
+    with pytest.raises(limen.InputError, match="name it with `output`"):
         limen.fit(write_scene(), examples=write_labels(), scores="scores.tif")
-    with pytest.raises(limen.InputError, match="only a model from find gives --p-values"):
+    with pytest.raises(limen.InputError, match="only a model from find gives `p_values`"):
         limen.apply(fit_loans(), "loans.csv", "out.csv", p_values=True)
 
 
 def test_a_model_that_relies_on_neighbours_is_not_run_on_a_table():
     pixels = write_table(columns={"green": [800, 900], "red": [1400, 1500], "nir": [2300, 2400]})
     arguments = {"examples": write_labels(), "class_": 7, "overwrite": True}
-    with pytest.raises(limen.InputError, match="--no-neighbours"):
+    with pytest.raises(limen.InputError, match="`no_neighbours`"):
         limen.apply(limen.find(write_scene(), "map.tif", **arguments), pixels, "out.csv")
     limen.apply(limen.find("scene.tif", "map.tif", no_neighbours=True, **arguments), pixels, "out.csv")
     assert read_table("out.csv")["predicted"].tolist() == ["1", "0"]
@@ -101,7 +101,7 @@ def test_export_returns_and_writes_the_same_rule():
     result = fit_loans(model="rule.json")
     text = limen.export("rule.json", "sql", "rule.sql")
     assert "income" in text
-    assert Path("rule.sql").read_text().strip() == text.strip() == limen.export(result, "sql").strip()
+    assert Path("rule.sql").read_bytes().decode().strip() == text.strip() == limen.export(result, "sql").strip()
     with pytest.raises(limen.InputError, match="is also an input"):
         limen.export("rule.json", "sql", "rule.json", overwrite=True)
 

@@ -39,13 +39,13 @@ def test_a_rare_class_is_told_apart_from_its_balanced_map():
     assert text.startswith("Found water on 60.0 of 1,000 ha (6.0%; 6,000 of 100,000 pixels).")
     assert "Estimated area 10.0 ha (1.0%), 90% interval 8.00 to 13.0 ha" in text
     assert "6.0 times the class's estimated size" in text
-    assert "--criterion total counts every mistake alike, and would find 9.00 ha" in text
+    assert "`criterion` total counts every mistake alike, and would find 9.00 ha" in text
     assert "149 pixels used; 203 on nodata" in text
 
 
 @pytest.mark.parametrize("changes", [{"share": 0.05}, {"criterion": "total"}, {"threshold_chosen": False}])
 def test_nothing_is_said_of_the_balanced_criterion_where_it_is_not_the_cause(changes):
-    assert "--criterion" not in words(**changes)
+    assert "`criterion`" not in words(**changes)
 
 
 def test_a_withheld_figure_comes_with_its_reason():

@@ -115,7 +115,7 @@ class Staging:
         if output.exists() and not output.is_file():
             raise InputError(f"{output} is a folder or a device; name a file to write")
         if output.exists() and not self._overwrite:
-            raise InputError(f"{output} exists; choose another name, or replace it with `overwrite` (overwrite=True)")
+            raise InputError(f"{output} exists; choose another name, or replace it with `overwrite`")
         for journal in filter(os.path.exists, (f"{output.resolve()}{ending}" for ending in _JOURNALS)):
             raise InputError(
                 f"{output} is open in another program; close it there, or choose another name. "
