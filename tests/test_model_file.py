@@ -10,6 +10,7 @@ from stored_models import STORED, damage, decisions, use
 
 from limen.core.records import Record
 from limen.errors import InputError
+from limen.maths.find.assessment import Assessment
 from limen.model_file.file import MAX_BYTES, read_model, write_model
 from limen.model_file.schema import SCHEMA, VERSION, SavedModel
 
