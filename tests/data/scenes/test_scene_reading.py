@@ -7,10 +7,10 @@ import rasterio
 import rasterio.shutil
 import rioxarray
 import xarray
-from limen.jobs.reading import sort_out
 from rasterio.enums import ColorInterp
 from scene_files import TILES, TRANSFORM, cells, noise, read_whole, shifted, write_raster, write_shapes
 
+from limen.data.options import options_of
 from limen.data.scenes.grid import MOST_PIECE_BYTES, Grid, Piece, fit_tiling
 from limen.data.scenes.opening import open_scene
 from limen.data.scenes.options import SceneOptions
@@ -214,11 +214,11 @@ def test_masks_add_up_and_areas_unite(tmp_path):
     drawn, north, south = (
         write_shapes(tmp_path / f"{row}.gpkg", [cells(row, 0, height, 50)]) for row, height in ((3, 1), (0, 5), (38, 2))
     )
-    options = sort_out(path, {"mask": [3, cloud, drawn], "mask_values": 4, "area": (north, south)}).scene_options
+    options = options_of(SceneOptions, {"mask": [3, cloud, drawn], "mask_values": 4, "area": (north, south)})
     values, valid = read_whole(open_scene([path], options))
     assert len(values) == 2
     np.testing.assert_array_equal(valid, np.isin(rows, (0, 4, 38, 39)))
-    assert sort_out(path, {"mask": 3, "area": north}).scene_options == SceneOptions(mask=("3",), area=(str(north),))
+    assert options_of(SceneOptions, {"mask": 3, "area": north}) == SceneOptions(mask=("3",), area=(str(north),))
 
 
 def test_a_marker_declared_with_few_digits_still_marks(tmp_path):
@@ -231,7 +231,7 @@ def test_an_infinity_is_refused_with_its_place_unless_it_is_nodata(tmp_path):
     image = noise(dtype="float32")
     image[1, 9, 11] = -np.inf
     path = write_raster(tmp_path / "a.tif", image)
-    with pytest.raises(InputError, match="band_2 is infinite at row 9, column 11; give --nodata inf"):
+    with pytest.raises(InputError, match="band_2 is infinite at row 9, column 11; give `nodata` inf"):
         read([path])
     assert (~read([path], nodata=np.inf)[1]).sum() == 1
 
@@ -263,7 +263,7 @@ def test_a_mask_band_leaves_pixels_out_and_is_no_feature(tmp_path):
     assert len(values) == 2
     np.testing.assert_array_equal(valid, image[2] == 0)
     np.testing.assert_array_equal(read([path], mask=("3",), mask_values=(2, 4))[1], ~np.isin(image[2], (2, 4)))
-    assert "give --mask 3" in open_scene([path]).notes[0]
+    assert "give `mask` 3" in open_scene([path]).notes[0]
 
 
 def test_masks_and_areas_come_from_rasters_on_any_grid_or_from_polygons(tmp_path):

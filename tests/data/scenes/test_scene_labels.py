@@ -10,12 +10,13 @@ from pyproj import Transformer
 from rasterio import Affine
 from scene_files import UTM, at, cells, noise, shifted, write_raster, write_shapes
 
+from limen.core.sample import Quota
 from limen.data.options import LabelOptions
 from limen.data.scenes.grid import Tiling
 from limen.data.scenes.labels.opening import open_labels
 from limen.data.scenes.opening import open_scene
 from limen.data.scenes.read import placement
-from limen.data.scenes.sampling import sample_for_find, sample_for_fit
+from limen.data.scenes.sampling import sample_scene
 from limen.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("ignore:'crs' was not provided")
@@ -30,12 +31,20 @@ def scene(tmp_path):
     return open_scene([write_raster(tmp_path / "scene.tif", image, nodata=0)])
 
 
+def sample_for_find(scene, labels, wanted):
+    return sample_scene(scene, labels, LabelOptions(class_=wanted), Quota(10_000, 100))
+
+
+def sample_for_fit(scene, labels, most):
+    return sample_scene(scene, labels, LabelOptions(), Quota(most))
+
+
 def draw(scene, path, wanted=None, **options):
     return sample_for_find(scene, open_labels(path, scene.grid, LabelOptions(**options)), wanted)
 
 
 def places(found):
-    return set(map(tuple, found.sample.example_places.tolist()))
+    return set(map(tuple, found.sample.places[found.sample.labelled].tolist()))
 
 
 def in_degrees(shape):
@@ -52,27 +61,33 @@ def test_polygons_give_the_same_pixels_in_any_format_and_crs(scene, tmp_path, su
 def test_every_pixel_is_used_outside_or_on_nodata(scene, tmp_path):
     shapes = [cells(30, 45, 8, 10), cells(100, 0, 2, 2), shapely.Point(at(-3, 4)), shapely.Point(at(2.5, 2.5))]
     account = draw(scene, write_shapes(tmp_path / "e.gpkg", shapes)).account
-    assert (account.used, account.on_nodata, account.outside) == (25 + 1, 15, 40 + 4 + 1)
+    assert (account["used"], account["on_nodata"], account["outside"]) == (25 + 1, 15, 40 + 4 + 1)
 
 
 def test_each_part_of_a_feature_is_a_group_and_overlaps_count_once(scene, tmp_path):
     shapes = [shapely.MultiPolygon([cells(0, 0, 2, 2), cells(5, 5, 2, 3)]), cells(20, 0, 2, 4), cells(20, 2, 2, 4)]
     found = draw(scene, write_shapes(tmp_path / "e.gpkg", shapes))
-    assert np.bincount(found.sample.groups).tolist() == [4, 6, 8, 4]
-    assert found.group_names == ("feature 1", "feature 1", "feature 2", "feature 3")
+    assert np.bincount(found.sample.groups[found.sample.labelled]).tolist() == [4, 6, 8, 4]
+    assert found.names == ["feature 1", "feature 1", "feature 2", "feature 3"]
 
 
 def test_pixels_that_two_classes_claim_are_left_out(scene, tmp_path):
     path = write_shapes(tmp_path / "e.gpkg", [cells(0, 0, 10, 10), cells(8, 8, 4, 4)], kind=["forest", "pond"])
-    assert draw(scene, path, "forest", field="kind").account[:4] == (96, 0, 0, 4)
+    assert draw(scene, path, "forest", label="kind").account == {
+        "used": 96,
+        "outside": 0,
+        "on_nodata": 0,
+        "conflicting": 4,
+        "drawn": 96,
+    }
     fitted = sample_for_fit(scene, open_labels(path, scene.grid, LabelOptions("kind")), 1000)
-    assert np.bincount(fitted.labels).tolist() == [96, 12]
-    assert fitted.account.conflicting == 4
+    assert np.bincount(fitted.sample.labels).tolist() == [96, 12]
+    assert fitted.account["conflicting"] == 4
 
 
 def test_a_bow_tie_keeps_both_halves(scene, tmp_path):
     bow_tie = shapely.Polygon([at(0, 0), at(10, 21), at(0, 21), at(10, 0)])
-    columns = draw(scene, write_shapes(tmp_path / "e.gpkg", [bow_tie])).sample.example_places[:, 1]
+    columns = np.array([column for _, column in places(draw(scene, write_shapes(tmp_path / "e.gpkg", [bow_tie])))])
     assert (columns < 10).sum() == (columns > 10).sum() > 45
 
 
@@ -88,7 +103,7 @@ def test_a_tiny_polygon_and_a_line_mark_the_pixels_under_them(scene, tmp_path):
     shapes = [cells(3.1, 4.1, 0.2, 0.2), shapely.LineString([at(7.5, -2), at(7.5, 2.5)])]
     found = draw(scene, write_shapes(tmp_path / "e.gpkg", shapes))
     assert places(found) == {(3, 4), (7, 0), (7, 1), (7, 2)}
-    assert found.account.outside == 2
+    assert found.account["outside"] == 2
 
 
 def test_a_table_of_coordinates_gives_points(scene, tmp_path):
@@ -100,7 +115,7 @@ def test_a_table_of_coordinates_gives_points(scene, tmp_path):
         f'WKT,class\n"{point.wkt}",a\n',
     ):
         (tmp_path / "e.csv").write_text(text)
-        assert places(draw(scene, tmp_path / "e.csv", "a", field="class")) == {(3, 4)}
+        assert places(draw(scene, tmp_path / "e.csv", "a", label="class")) == {(3, 4)}
 
 
 def test_a_shapefile_in_a_folder_in_a_zip(scene, tmp_path):
@@ -115,8 +130,8 @@ def test_a_shapefile_in_a_folder_in_a_zip(scene, tmp_path):
 def test_of_several_layers_the_one_with_the_field_is_read(scene, tmp_path):
     path = write_shapes(tmp_path / "e.gpkg", [cells(0, 0, 9, 9)], layer="boundary")
     write_shapes(path, [cells(10, 20, 4, 5)], layer="training", kind=["a"])
-    assert places(draw(scene, path, field="kind")) == places(draw(scene, path, layer="Training")) == SQUARE
-    with pytest.raises(InputError, match="has the layers 'boundary', 'training'; choose one with --layer"):
+    assert places(draw(scene, path, label="kind")) == places(draw(scene, path, layer="Training")) == SQUARE
+    with pytest.raises(InputError, match="has the layers 'boundary', 'training'; choose one with `layer`"):
         draw(scene, path)
 
 
@@ -126,18 +141,22 @@ def test_case_and_spaces_do_not_split_a_class_and_unlabelled_features_are_report
     labels = open_labels(path, scene.grid, LabelOptions("label"))
     assert labels.classes == ("Forest", "water")
     assert "for want of a label: 1 in e.gpkg, the first being feature 4" in labels.notes[0]
-    assert sample_for_find(scene, labels, "FOREST").account.used == 4
+    assert sample_for_find(scene, labels, "FOREST").account["used"] == 4
 
 
 @pytest.mark.parametrize(
     ("wanted", "options", "message"),
     [
-        ("forest", {"field": "kind"}, "no field 'kind'; its fields are 'label'"),
-        ("sand", {"field": "label"}, "sand.*forest.*water"),
-        (None, {}, "holds the classes 'forest', 'water'; give --label label"),
-        ("water", {"field": "label"}, "no pixel of the class 'water'.* 4 on nodata"),
-        ("forest", {"field": "label", "crs": "EPSG:32634"}, "nothing in .* lies in the scene.*zone 34N.*zone 33N"),
-        ("forest", {"field": "label", "crs": "mars"}, "the CRS 'mars' is unknown"),
+        ("forest", {"label": "kind"}, "no field 'kind'; its fields are 'label'"),
+        ("sand", {"label": "label"}, "sand.*forest.*water"),
+        (None, {}, "holds the classes 'forest', 'water'; give `label` label"),
+        ("water", {"label": "label"}, "no pixel of the class 'water'.* 4 on nodata"),
+        (
+            "forest",
+            {"label": "label", "examples_crs": "EPSG:32634"},
+            "nothing in .* lies in the scene.*zone 34N.*zone 33N",
+        ),
+        ("forest", {"label": "label", "examples_crs": "mars"}, "the CRS 'mars' is unknown"),
     ],
 )
 def test_mistakes_name_what_exists(scene, tmp_path, wanted, options, message):
@@ -154,10 +173,10 @@ def test_a_point_without_coordinates_is_reported_and_spoils_no_other(scene, tmp_
 
 
 def test_the_example_scene_has_its_stated_pixels():
-    folder = Path(__file__).parents[2] / "examples"
+    folder = Path(__file__).parents[3] / "examples"
     scene = open_scene([folder / "raleigh.tif"])
     assert scene.read(scene.grid.whole).valid.sum() == 135_092
-    assert draw(scene, folder / "raleigh_polygons.gpkg", "forest", field="label").account.used == 749
+    assert draw(scene, folder / "raleigh_polygons.gpkg", "forest", label="label").account["used"] == 749
     points = open_labels(folder / "raleigh_points.gpkg", scene.grid, LabelOptions("label")).points
     assert scene.read(scene.grid.whole).valid[points[0], points[1]].sum() == 562
 
@@ -210,12 +229,13 @@ def test_a_label_raster_may_lie_on_any_grid(scene, tmp_path, monkeypatch, grid):
         profile = {"transform": transform, "crs": "EPSG:4326"}
     found = draw(scene, write_raster(tmp_path / "e.tif", values, **profile), "7")
     assert places(found) == SQUARE
-    assert (found.label, found.account.outside) == (7, 0)
+    assert (found.sample.classes, found.account["outside"]) == ((7,), 0)
 
 
 def test_labels_beyond_the_scene_are_counted_in_the_scenes_pixels(scene, tmp_path):
     path = write_raster(tmp_path / "e.tif", np.ones((4, 4), "uint8"), transform=shifted(-2, 0, 20))
-    assert draw(scene, path).account[:2] == (48, 16)
+    account = draw(scene, path).account
+    assert (account["used"], account["outside"]) == (48, 16)
 
 
 @pytest.mark.parametrize(
@@ -270,7 +290,7 @@ def test_a_truncated_vector_file_is_refused(scene, tmp_path, suffix, part):
 def test_real_scenes_give_their_published_counts(shared, folder, bands, examples, field, used):
     scene = open_scene(sorted((shared / "scenes" / folder).glob(bands)))
     labels = open_labels(shared / "scenes" / folder / examples, scene.grid, LabelOptions(field))
-    assert np.bincount(sample_for_fit(scene, labels, 200_000).labels).tolist() == used
+    assert np.bincount(sample_for_fit(scene, labels, 200_000).sample.labels).tolist() == used
 
 
 def test_a_geojson_feature_that_gdal_would_drop_is_refused(scene, tmp_path):

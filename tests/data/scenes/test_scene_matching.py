@@ -5,7 +5,7 @@ import pytest
 from scene_files import noise, read_whole, write_raster
 
 from limen.core.features import Feature, numbered_features
-from limen.data.scenes.matching import describe_bands, open_matching
+from limen.data.scenes.matching import describe_bands, draw_pixels, open_matching
 from limen.data.scenes.opening import open_scene
 from limen.data.scenes.options import SceneOptions
 from limen.errors import InputError
@@ -13,9 +13,13 @@ from limen.errors import InputError
 NAMES = ["blue", "red", "nir"]
 
 
+def remembered(scene):
+    return describe_bands(scene, draw_pixels(scene, map)[0])
+
+
 def matched(learned_from, paths, learning=None, **options):
     scene = open_scene(learned_from, learning or SceneOptions())
-    return read_whole(open_matching(paths, scene.features, describe_bands(scene), SceneOptions(**options)))
+    return read_whole(open_matching(paths, scene.features, remembered(scene), SceneOptions(**options))[0])
 
 
 @pytest.fixture
@@ -45,7 +49,7 @@ def test_band_files_of_another_date_are_matched_by_their_names(tmp_path):
 def test_other_names_are_refused_until_the_user_pairs_them(tmp_path, named):
     other = [write_raster(tmp_path / "b.tif", noise()[::-1], {"descriptions": ["B8", "B4", "B2"]})]
     with pytest.raises(
-        InputError, match=r"but not 'blue', 'red', 'nir'; list the bands that stand for .* with --bands"
+        InputError, match=r"but not 'blue', 'red', 'nir'; list the bands that stand for .* with `bands`"
     ):
         matched(named, other)
     np.testing.assert_array_equal(matched(named, other, bands=("B2", "B4", "B8"))[0], noise())
@@ -93,8 +97,8 @@ def test_the_options_of_learning_hold_at_apply(tmp_path, names):
 
 def test_a_model_from_a_table_takes_bands_by_name_and_one_from_an_array_by_position(named, unnamed):
     features = (Feature("NIR"), Feature("blue"))
-    np.testing.assert_array_equal(read_whole(open_matching(named, features, None))[0], noise()[[2, 0]])
-    np.testing.assert_array_equal(read_whole(open_matching(named, numbered_features(3), None))[0], noise())
+    np.testing.assert_array_equal(read_whole(open_matching(named, features, None)[0])[0], noise()[[2, 0]])
+    np.testing.assert_array_equal(read_whole(open_matching(named, numbered_features(3), None)[0])[0], noise())
     with pytest.raises(InputError, match="but not 'NIR', 'blue'"):
         open_matching(unnamed, features, None)
 
@@ -118,7 +122,7 @@ def test_a_mask_band_is_found_again_in_a_scene_without_names(tmp_path):
 def test_a_mask_file_that_is_no_longer_in_force_is_noted(tmp_path, named):
     scene = open_scene(named, SceneOptions(mask=(str(write_raster(tmp_path / "m.tif", noise(1) % 2)),)))
     assert (
-        "--mask or --area that is not in force" in open_matching(named, scene.features, describe_bands(scene)).notes[0]
+        "`mask` or `area` that is not in force" in open_matching(named, scene.features, remembered(scene))[0].notes[0]
     )
 
 
@@ -137,7 +141,7 @@ def test_an_offset_or_two_exchanged_bands_on_another_date_of_a_real_scene_are_re
     learned_from = [folder / "scene_4.tif"]
     values, _ = matched(learned_from, [folder / f"scene_{date}.tif"])
     raised = [write_raster(tmp_path / "raised.tif", values + 0.1)]
-    with pytest.raises(InputError, match=r"every band is off by about 0\.(09|1)\d*; undo that with --offset"):
+    with pytest.raises(InputError, match=r"every band is off by about 0\.(09|1)\d*; undo that with `offset`"):
         matched(learned_from, raised)
     np.testing.assert_allclose(matched(learned_from, raised, offset=-0.1)[0], values, atol=1e-6)
     values[[1, 3]] = values[[3, 1]]

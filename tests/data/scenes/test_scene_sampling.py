@@ -4,27 +4,26 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from limen.maths.find.sample import RADIUS
 from scene_files import TILES, cells, write_raster, write_shapes
 from scipy import ndimage, stats
 
-from limen.data.scenes import grid, sampling
+from limen.core.sample import RADIUS, Quota
+from limen.data.options import LabelOptions
+from limen.data.scenes import grid
 from limen.data.scenes import pixels as uniform
 from limen.data.scenes.grid import Tiling
 from limen.data.scenes.labels.opening import open_labels
 from limen.data.scenes.maps.patches import Seams, find_patches
 from limen.data.scenes.opening import open_scene
-from limen.data.scenes.sampling import sample_for_find, sample_for_fit
+from limen.data.scenes.sampling import sample_scene
 from limen.data.scenes.scene import Scene
 from limen.errors import InputError
 
 SIDE = 160
 
 
-@pytest.fixture(autouse=True)
-def small_limits(monkeypatch):
-    monkeypatch.setattr(sampling, "MAX_EXAMPLES", 200)
-    monkeypatch.setattr(sampling, "MAX_UNLABELLED", 1000)
+def sample_for_find(scene, labels, wanted, seed=0, map=map):
+    return sample_scene(scene, labels, LabelOptions(class_=wanted), Quota(200, 1000), seed, map)
 
 
 @pytest.fixture
@@ -54,13 +53,12 @@ def test_windows_hold_each_pixels_true_neighbours(tmp_path, small_pieces):
     sample = sample_for_find(
         scene, open_labels(write_raster(tmp_path / "e.tif", blobs().astype("uint8")), scene.grid), 1
     ).sample
-    np.testing.assert_array_equal(sample.rows[sample.examples], sample.example_places)
+    np.testing.assert_array_equal(sample.rows, sample.places)
     steps = np.indices((2 * RADIUS + 1,) * 2).reshape(2, -1).T - RADIUS
-    for centres, windows in zip((sample.examples, sample.unlabelled), sample.neighbours, strict=True):
-        expected = sample.rows[centres][:, None] + steps
-        present = np.pad(valid, RADIUS)[expected[..., 0] + RADIUS, expected[..., 1] + RADIUS]
-        np.testing.assert_array_equal(windows >= 0, present)
-        np.testing.assert_array_equal(sample.rows[windows[present]], expected[present])
+    expected, (pixels, windows) = sample.rows[:, None] + steps, sample.windows
+    present = np.pad(valid, RADIUS)[expected[..., 0] + RADIUS, expected[..., 1] + RADIUS]
+    np.testing.assert_array_equal(windows >= 0, present)
+    np.testing.assert_array_equal(pixels[windows[present]], expected[present])
 
 
 @pytest.mark.parametrize("kind", ["raster", "polygons"])
@@ -76,8 +74,8 @@ def test_the_sample_depends_on_the_seed_but_not_on_the_tiling_or_the_workers(tmp
         sample = found.sample
         return (
             found.account,
-            found.group_names,
-            *(a.tolist() for a in (sample.rows, sample.unlabelled, sample.examples, sample.groups)),
+            found.names,
+            *(a.tolist() for a in (sample.rows, sample.unlabelled, sample.labelled, sample.groups)),
         )
 
     whole = drawn()
@@ -104,15 +102,17 @@ def test_thinning_leaves_every_group_some_pixels(tmp_path, small_pieces):
     marked[:120] = marked[130::6, ::20] = 1
     scene = addressed(tmp_path / "a.tif", **TILES)
     found = sample_for_find(scene, open_labels(write_raster(tmp_path / "e.tif", marked), scene.grid), 1)
-    assert (found.account.used, found.account.drawn) == (marked.sum(), 200)
-    assert np.bincount(found.sample.groups).tolist() == [160] + [1] * 40
+    assert (found.account["used"], found.account["drawn"]) == (marked.sum(), 200)
+    assert np.bincount(found.sample.groups[found.sample.labelled]).tolist() == [160] + [1] * 40
 
 
 def test_fit_keeps_small_classes_whole_and_weighs_the_thinned_ones(tmp_path, small_pieces):
     marked = np.ones((SIDE, SIDE), "uint8")
     marked[:40], marked[50, :30] = 2, 3
     scene = addressed(tmp_path / "a.tif", **TILES)
-    drawn = sample_for_fit(scene, open_labels(write_raster(tmp_path / "e.tif", marked), scene.grid), 430)
+    drawn = sample_scene(
+        scene, open_labels(write_raster(tmp_path / "e.tif", marked), scene.grid), LabelOptions(), Quota(430)
+    ).sample
     assert np.bincount(drawn.labels).tolist() == [200, 200, 30]
     np.testing.assert_array_equal(marked[tuple(drawn.rows.T)], np.array(drawn.classes)[drawn.labels])
     np.testing.assert_allclose(

@@ -143,7 +143,7 @@ def test_the_amazon_scene_in_degrees_covers_its_published_area(shared):
 def test_there_is_no_area_without_a_place_on_earth(tmp_path, crs):
     grid = make_grid((60, 70), Affine.identity(), crs)
     assert write_map(tmp_path / "map.tif", patchy(), grid).hectares is None
-    with pytest.raises(InputError, match="--min-area needs a scene with a CRS"):
+    with pytest.raises(InputError, match="`min_area` needs a scene with a CRS"):
         MapSink(tmp_path / "other.tif", grid, CLASSES, min_area_ha=1)
 
 
