@@ -182,6 +182,21 @@ def test_regions_are_the_maps_patches_whole_and_valid(tmp_path, monkeypatch, row
     assert hectares.sum() == pytest.approx(totals.hectares[1:3].sum())
 
 
+@pytest.mark.parametrize("rows", [1, 4, 40])
+@pytest.mark.parametrize("share", [0.2, 0.5, 0.62, 0.9, 1])
+def test_regions_of_speckle_are_the_union_of_their_pixels(tmp_path, monkeypatch, rows, share):
+    monkeypatch.setattr(regions, "STRIP_PIXELS", 30 * rows)
+    found = np.random.default_rng(0).random((40, 30)) < share
+    write_map(tmp_path / "map.tif", found.astype("uint8"))
+    write_regions(tmp_path / "map.tif", tmp_path / "r.gpkg", [1])
+    outlines = shapely.from_wkb(pyogrio.raw.read(tmp_path / "r.gpkg")[2])
+    numbers, count = ndimage.label(found, EIGHT)
+    expected = [shapely.union_all([cells(*at, 1, 1) for at in np.argwhere(numbers == n + 1)]) for n in range(count)]
+    assert len(outlines) == count
+    assert shapely.is_valid(outlines).all()
+    assert shapely.equals(outlines[:, None], expected).any(axis=0).all()
+
+
 def test_a_map_without_regions_gives_an_empty_layer(tmp_path):
     write_map(tmp_path / "map.tif", np.zeros((5, 5), "uint8"))
     assert write_regions(tmp_path / "map.tif", tmp_path / "r.gpkg", [1]) == 0

@@ -1,4 +1,8 @@
-"""Connected patches of equal codes, found piece by piece and joined across the seams. Diagonal neighbours connect."""
+"""Connected patches of equal codes, found piece by piece and joined across the seams.
+
+Pixels that meet at a corner connect, unless `diagonal` is false. All codes are labelled in one pass, where
+`scipy.ndimage.label` takes a pass for each.
+"""
 
 from typing import NamedTuple
 
@@ -31,8 +35,8 @@ class Patches(NamedTuple):
         return Outline(*(edge.copy() for edge in edges), self.codes)  # type: ignore[call-arg]
 
 
-def find_patches(codes: Array, background: int) -> Patches:
-    return Patches(*_number_patches(np.ascontiguousarray(codes, np.int16), background))
+def find_patches(codes: Array, background: int, diagonal: bool = True) -> Patches:
+    return Patches(*_number_patches(np.ascontiguousarray(codes, np.int16), background, int(diagonal)))
 
 
 class Seams:
@@ -41,7 +45,8 @@ class Seams:
     Each patch of each piece gets an id. Only the links between them are kept, so memory follows the seams.
     """
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, diagonal: bool = True) -> None:
+        self._shifts = (0, 1, 2) if diagonal else (1,)
         self._above, self._below = np.zeros((2, 2, width + 2), np.int64)  # ids and codes, with a spare at each end
         self._left = np.zeros((2, 0), np.int64)
         self._last = Piece(-1, 0, 0, 0)
@@ -66,7 +71,7 @@ class Seams:
         return offset
 
     def _link(self, edge: Array, facing: Array) -> None:
-        for shift in range(3):
+        for shift in self._shifts:
             ids, codes = facing[:, shift : shift + edge.shape[1]]
             joined = (edge[0] > 0) & (ids > 0) & (edge[1] == codes)
             joined[1:] &= (np.diff(edge[0]) != 0) | (np.diff(ids) != 0)
@@ -122,7 +127,7 @@ def _components(links: Array, count: int) -> Array:
 
 
 @kernel
-def _number_patches(codes: Array, background: int) -> tuple[Array, Array, Array]:
+def _number_patches(codes: Array, background: int, reach: int) -> tuple[Array, Array, Array]:
     """Give each run of equal codes in a row a number, unite it with the runs that it touches above, then renumber."""
     height, width = codes.shape
     numbers = np.zeros((height, width), np.int32)
@@ -139,7 +144,7 @@ def _number_patches(codes: Array, background: int) -> tuple[Array, Array, Array]
                 parents[runs] = runs
                 numbers[row, start:stop] = runs
                 seen = 0
-                for column in range(max(start - 1, 0), min(stop + 1, width) if row else 0):
+                for column in range(max(start - reach, 0), min(stop + reach, width) if row else 0):
                     if codes[row - 1, column] == code and numbers[row - 1, column] != seen:
                         seen = numbers[row - 1, column]
                         _unite(parents, runs, seen)
