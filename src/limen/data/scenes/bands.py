@@ -30,8 +30,7 @@ class BandSet(Record, frozen=True):
     """The bands' names, how they were read, and statistics of their values.
 
     `positions` counts from 0 among the `band_count` bands of the files. `nodata` is the option as text, because it may
-    be infinite. `masks` holds the position and name of each mask band; of a mask or area file,
-    only its use is kept.
+    be infinite. `masks` holds the position and name of each mask band; of a mask or area file, only its use is kept.
     """
 
     names: tuple[str, ...]

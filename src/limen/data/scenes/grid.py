@@ -46,6 +46,9 @@ class Piece(NamedTuple):
         right = min(self.column + self.width, other.column + other.width)
         return Piece(top, left, bottom - top, right - left) if top < bottom and left < right else None
 
+    def moved(self, down: int, across: int) -> "Piece":
+        return Piece(self.row + down, self.column + across, self.height, self.width)
+
     def grown(self, margin: int) -> "Piece":
         return Piece(self.row - margin, self.column - margin, self.height + 2 * margin, self.width + 2 * margin)
 

@@ -1,7 +1,6 @@
 """Masks that leave pixels out of a scene."""
 
 from dataclasses import dataclass
-from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +9,7 @@ import numpy as np
 from limen.core.records import Array
 from limen.data.options import NO_FIELD
 from limen.data.scenes.grid import Grid, Piece
+from limen.data.scenes.labels.base import UNMARKED
 from limen.data.scenes.read.nodata import has_value, is_marked
 from limen.data.scenes.read.placement import Placement
 from limen.data.scenes.read.rasters import Raster
@@ -22,25 +22,21 @@ if TYPE_CHECKING:
 class RasterMask:
     """Keeps either the flagged pixels of a band or the others. Flagged are the given values, or all but 0."""
 
-    raster: Raster
+    source: Raster
     band: int
     placement: Placement
     keep_flagged: bool
     values: tuple[float, ...] = ()
-
-    @property
-    def files(self) -> tuple[str, ...]:
-        return self.raster.files
 
     def keeps(self, piece: Piece) -> Array:
         """A pixel that the mask does not reach is left out: nothing says that it is clear."""
         return self.placement.fetch(self._keeps, piece, np.zeros(piece.shape, bool))
 
     def _keeps(self, piece: Piece) -> Array:
-        stored = self.raster.read([self.band], piece)[0]
+        stored = self.source.read([self.band], piece)[0]
         flagged = np.any([is_marked(stored, value) for value in self.values], axis=0) if self.values else stored != 0
         if self.keep_flagged:
-            return flagged & has_value(stored, [self.raster.bands[self.band].nodata])
+            return flagged & has_value(stored, [self.source.bands[self.band].nodata])
         # Cloud masks often declare their clear value as nodata, so that only the clouds are drawn.
         return ~flagged | np.isnan(stored)
 
@@ -49,28 +45,17 @@ class RasterMask:
 class ShapeMask:
     """Keeps either the pixels inside polygons or those outside."""
 
-    shapes: "Shapes"
+    source: "Shapes"
     keep_flagged: bool
 
-    @property
-    def files(self) -> tuple[str, ...]:
-        return self.shapes.files
-
     def keeps(self, piece: Piece) -> Array:
-        return (self.shapes.burn(piece).classes != -1) == self.keep_flagged
+        return (self.source.burn(piece).classes != UNMARKED) == self.keep_flagged
 
 
-@dataclass(frozen=True)
-class AnyScreen:
-    """Keeps what any of several areas keeps."""
-
-    masks: tuple[RasterMask | ShapeMask, ...]
-
-    def keeps(self, piece: Piece) -> Array:
-        return reduce(np.logical_or, (mask.keeps(piece) for mask in self.masks))
+Mask = RasterMask | ShapeMask
 
 
-def open_mask(path: str, grid: Grid, keep_flagged: bool, values: tuple[float, ...] = ()) -> RasterMask | ShapeMask:
+def open_mask(path: str, grid: Grid, keep_flagged: bool, values: tuple[float, ...] = ()) -> Mask:
     """A mask from a file of polygons or a raster on any grid."""
     from limen.data.scenes.labels.opening import is_vector, open_band
 

@@ -150,7 +150,7 @@ def describe_bands(scene: Scene, rows: Array) -> BandSet:
         mask_values=tuple(float(value) for value in options.mask_values) if masks else (),
         scale=options.scale,
         offset=options.offset,
-        had_mask_file=bool(scene.masks),
+        had_mask_file=bool(scene.masks or scene.areas),
     )
 
 
@@ -162,9 +162,9 @@ def open_matching(
     map: Map = map,
     force: bool = False,
 ) -> tuple[Scene, tuple[Array, bool]]:
-    """A scene for a model, and `draw_pixels` of it. `bands` vouches for the order, and `scale` or `offset` for the scale.
+    """A scene for a model, and `draw_pixels` of it.
 
-    `force` does for both.
+    The option `bands` vouches for the order, `scale` or `offset` for the scale, and `force` for both.
     """
     for feature in features:
         require(feature.kind == "number", f"the model needs the {feature.kind} {feature.name!r}; apply it to a table")
@@ -176,14 +176,9 @@ def open_matching(
     notes = ["The bands were matched to the model's by position, not by name."] * (by_position and len(names) > 1)
     pixels = draw_pixels(scene, map)
     if bands is not None:
-        _check_values(
-            scene,
-            bands,
-            by_position and not force,
-            options.scale is None and options.offset is None and not force,
-            pixels[0],
-        )
-        if (bands.had_mask_file and not scene.masks) or len(scene.mask_bands) < len(bands.masks):
+        if not force:
+            _check_values(scene, bands, by_position, options.scale is None and options.offset is None, pixels[0])
+        if (bands.had_mask_file and not (scene.masks or scene.areas)) or len(scene.mask_bands) < len(bands.masks):
             notes.append("The model was learned under a `mask` or `area` that is not in force here.")
     return replace(scene, names=names, notes=(*scene.notes, *notes)), pixels
 

@@ -12,7 +12,7 @@ import numpy as np
 from limen.core.features import MAX_FEATURES
 from limen.core.records import Array, require
 from limen.data.scenes.grid import Grid, Piece
-from limen.data.scenes.masks import AnyScreen, RasterMask, open_mask
+from limen.data.scenes.masks import RasterMask, open_mask
 from limen.data.scenes.options import AS_DECLARED, SceneOptions
 from limen.data.scenes.read.arrays import array_rasters
 from limen.data.scenes.read.catalogue import WAVELENGTH, Catalogue, list_bands
@@ -20,7 +20,7 @@ from limen.data.scenes.read.mosaic import arrange, common_block
 from limen.data.scenes.read.nodata import UNMISTAKABLE, corners, fill_value, is_transparency
 from limen.data.scenes.read.placement import Placement
 from limen.data.scenes.read.rasters import Band, Raster, RasterFile
-from limen.data.scenes.scene import Run, Scene, Tile
+from limen.data.scenes.scene import BandRun, Scene, Tile
 from limen.data.staging import SIDECARS
 from limen.errors import listing
 
@@ -47,8 +47,8 @@ class Inputs:
             position -= len(raster.bands)
         return raster, position
 
-    def declared(self, position: int, tile: int = 0) -> Band:
-        raster, band = self.band(position, tile)
+    def declared(self, position: int) -> Band:
+        raster, band = self.band(position)
         return raster.bands[band]
 
 
@@ -80,8 +80,8 @@ def assemble(inputs: Inputs, options: SceneOptions) -> Scene:
     alphas = [
         position for position in range(len(catalogue.names)) if position not in chosen and _is_alpha(inputs, position)
     ]
-    notes = [] if chosen else _band_notes(inputs, mask_bands, usable_bands(inputs, options))
     chosen = chosen or usable_bands(inputs, options)
+    notes = [] if options.bands else _band_notes(inputs, mask_bands, chosen)
     _check_bands(inputs, chosen)
     tiles = [_tile(inputs, number, chosen, alphas, mask_bands, options) for number in range(len(inputs.stacks))]
     dtype = np.result_type(
@@ -111,8 +111,9 @@ def assemble(inputs: Inputs, options: SceneOptions) -> Scene:
         positions=tuple(chosen),
         mask_bands=tuple(mask_bands),
         tiles=tuple(replace(tile, fills=fills) for tile in tiles),
-        masks=(AnyScreen(areas), *masks) if areas else masks,
-        files=(*files, *(file for mask in (*areas, *masks) for file in mask.files)),
+        masks=masks,
+        areas=areas,
+        files=(*files, *(file for mask in (*areas, *masks) for file in mask.source.files)),
         notes=tuple(notes),
         options=options,
         catalogue=catalogue,
@@ -207,7 +208,7 @@ def _tile(
     for (raster, _), members in groupby(located, lambda place: (place[0], place[0].bands[place[1]].dtype)):
         bands = tuple(band for _, band in members)
         markers = tuple(_markers(raster.bands[band], options) for band in bands)
-        runs.append(Run(raster, Placement(raster.grid, inputs.grid), bands, markers))
+        runs.append(BandRun(raster, Placement(raster.grid, inputs.grid), bands, markers))
     masks = [mask(position, True) for position in alphas]
     masks += [mask(position, False, options.mask_values) for position in mask_bands]
     scaling = _scaling([raster.bands[band] for raster, band in located], options)

@@ -3,17 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Protocol
 
 import numpy as np
 
 from limen.core.features import Feature, Features
 from limen.core.records import Array
 from limen.data.scenes.grid import Grid, Piece, Tiling, fit_tiling
+from limen.data.scenes.masks import Mask
 from limen.data.scenes.options import SceneOptions
+from limen.data.scenes.read import nodata
 from limen.data.scenes.read.catalogue import Catalogue
-from limen.data.scenes.read.fills import SOLID, Black, judge_black, marked_pixels, plausible_markers, solid
-from limen.data.scenes.read.nodata import HUGE, has_value, is_marked
 from limen.data.scenes.read.placement import Placement
 from limen.data.scenes.read.rasters import Raster
 from limen.errors import InputError
@@ -44,14 +43,8 @@ class SceneBlock:
         return spread
 
 
-class PixelMask(Protocol):
-    """Something that leaves pixels out: a cloud mask, an alpha band, an area of interest."""
-
-    def keeps(self, piece: Piece) -> Array: ...
-
-
 @dataclass(frozen=True)
-class Run:
+class BandRun:
     """Bands of one type in one raster that stand side by side in the scene, and so are read in one call."""
 
     raster: Raster
@@ -76,7 +69,7 @@ class Run:
             valid &= self.placement.fetch(partial(self.raster.read_mask, masked), piece, np.zeros(piece.shape, bool))
         for values, markers in zip(stored, self.markers, strict=True):
             if markers or values.dtype.kind == "f":
-                valid &= has_value(values, markers)
+                valid &= nodata.has_value(values, markers)
         if stored is not out:
             out[:] = stored
 
@@ -90,8 +83,8 @@ class Tile:
     """
 
     extent: Piece
-    runs: tuple[Run, ...]
-    masks: tuple[PixelMask, ...]
+    runs: tuple[BandRun, ...]
+    masks: tuple[Mask, ...]
     scaling: Array | None
     seeks_fills: bool
     fills: tuple[float, ...] = ()
@@ -110,8 +103,8 @@ class Tile:
         block = self.read_stored(piece, dtype)
         values, valid = block.values, block.valid
         for fill in self.fills:
-            if is_marked(values[0], fill).any():
-                valid &= ~is_marked(values, fill).all(axis=0)
+            if nodata.is_marked(values[0], fill).any():
+                valid &= ~nodata.is_marked(values, fill).all(axis=0)
         if self.seeks_fills:
             self._clear_fills(block)
         if self.scaling is not None:
@@ -123,8 +116,8 @@ class Tile:
     def _clear_fills(self, block: SceneBlock) -> None:
         """The sample is read only once a suspect value turns up."""
         piece, values, valid = block.piece, block.values, block.valid
-        for band, marker, marked in marked_pixels(values):
-            if (marked & valid).any() and (marker == HUGE or (band, marker) not in self._plausible):
+        for band, marker, marked in nodata.marked_pixels(values):
+            if (marked & valid).any() and (marker == nodata.HUGE or (band, marker) not in self._plausible):
                 valid &= ~marked
         if len(values) == 1 or not (black := valid & (values[0] == 0)).any():
             return
@@ -133,25 +126,25 @@ class Tile:
         if not black.any():
             return
         top, left = self.extent[:2]
-        for cell in self._tiling.touched_by([piece._replace(row=piece.row - top, column=piece.column - left)]):
-            part = piece.overlap(self._on_scene(cell))
+        for cell in self._tiling.touched_by([piece.moved(-top, -left)]):
+            part = piece.overlap(cell.moved(top, left))
             if part is None or not black[place := part.within(piece)].any():
                 continue
             # The sample may have missed the scene's only shadow, so the pixel's own cell has a say.
-            verdict = self.black if self.black.reached else judge_black(self._cells([cell]))
+            verdict = self.black if self.black.reached else nodata.judge_black(self._cells([cell]))
             if not verdict.reached:
                 valid[place] &= ~black[place]
             elif verdict.has_holes:
-                around = self.read_stored(part.grown(SOLID).overlap(self.extent) or part, values.dtype)
-                valid[place] &= ~solid(np.count_nonzero(around.values, axis=0) == 0)[part.within(around.piece)]
+                around = self.read_stored(part.grown(nodata.SOLID).overlap(self.extent) or part, values.dtype)
+                valid[place] &= ~nodata.solid(np.count_nonzero(around.values, axis=0) == 0)[part.within(around.piece)]
 
     @cached_property
-    def black(self) -> Black:
-        return judge_black(self._sample())
+    def black(self) -> nodata.Black:
+        return nodata.judge_black(self._sample())
 
     @cached_property
     def _plausible(self) -> set[tuple[int, float]]:
-        return plausible_markers(self._sample())
+        return nodata.plausible_markers(self._sample())
 
     @cached_property
     def _tiling(self) -> Tiling:
@@ -160,15 +153,12 @@ class Tile:
             raster.grid._replace(height=self.extent.height, width=self.extent.width), raster.block, pixel_bytes
         )
 
-    def _on_scene(self, cell: Piece) -> Piece:
-        return cell._replace(row=self.extent.row + cell.row, column=self.extent.column + cell.column)
-
     def _sample(self) -> Iterator[tuple[Array, Array]]:
         return self._cells([self._tiling[number] for number in self._tiling.spread_order()[:SAMPLED_PIECES]])
 
     def _cells(self, cells: list[Piece]) -> Iterator[tuple[Array, Array]]:
         for cell in cells:
-            block = self.read_stored(self._on_scene(cell), np.result_type(*(run.dtype for run in self.runs)))
+            block = self.read_stored(cell.moved(*self.extent[:2]), np.result_type(*(run.dtype for run in self.runs)))
             yield block.values, block.valid
 
 
@@ -184,7 +174,8 @@ class Scene:
     positions: tuple[int, ...]
     mask_bands: tuple[int, ...]
     tiles: tuple[Tile, ...] = field(repr=False)
-    masks: tuple[PixelMask, ...] = field(repr=False)
+    masks: tuple[Mask, ...] = field(repr=False)
+    areas: tuple[Mask, ...] = field(repr=False)
     files: tuple[str, ...]
     notes: tuple[str, ...]
     options: SceneOptions
@@ -206,7 +197,9 @@ class Scene:
         return iter(self.tiling)
 
     def read(self, piece: Piece) -> SceneBlock:
-        kept = np.ones(piece.shape, bool)
+        kept = np.full(piece.shape, not self.areas)
+        for area in self.areas:
+            kept |= area.keeps(piece)
         for mask in self.masks:
             kept &= mask.keeps(piece)
         block = self._join(piece, self.tiles if kept.any() else ())

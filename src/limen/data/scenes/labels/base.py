@@ -1,6 +1,8 @@
 """Labels on a grid, whatever kind of file they came from."""
 
-from typing import NamedTuple, Protocol
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from limen.core.records import Array, Label
 from limen.data.scenes.grid import Piece, Tiling
@@ -17,32 +19,29 @@ class LabelBlock(NamedTuple):
     groups: Array | None
 
 
-class Labels(Protocol):
-    """Labelled places on one grid. `outside` counts for each class the pixels' worth that lies beyond the grid.
+@dataclass(frozen=True)
+class Labels(ABC):
+    """Labelled places on one grid. A file without a label field has the one class None.
 
-    A file without a label field has the one class None.
+    `outside` is each class's area beyond the grid, in pixels. If the labels are all points, `points` holds the row,
+    column and class of each, sorted by row.
     """
 
-    @property
-    def name(self) -> str: ...
-    @property
-    def files(self) -> tuple[str, ...]: ...
-    @property
-    def notes(self) -> tuple[str, ...]: ...
-    @property
-    def classes(self) -> tuple[Label | None, ...]: ...
-    @property
-    def outside(self) -> Array: ...
+    name: str
+    files: tuple[str, ...]
+    notes: tuple[str, ...]
+    classes: tuple[Label | None, ...]
+    outside: Array
+    points: Array | None
 
-    @property
-    def points(self) -> Array | None:
-        """If the labels are all points: the row, column and class of each, sorted by row."""
-
+    @abstractmethod
     def pieces(self, tiling: Tiling, wanted: int | None) -> list[Piece]:
         """In order, the pieces that may hold the wanted class, or any class."""
 
+    @abstractmethod
     def burn(self, piece: Piece, wanted: int | None = None) -> LabelBlock:
         """The marks of the wanted class, or of all."""
 
     def group_name(self, group: int, row: int, column: int) -> str:
         """How a user finds the group that has a pixel at this place."""
+        return f"the patch at row {row}, column {column}"

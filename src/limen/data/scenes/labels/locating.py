@@ -12,6 +12,9 @@ from limen.data.scenes.projections import LONGITUDE_LATITUDE, parse_crs, transfo
 from limen.data.scenes.read.control_points import WARP_FIRST
 from limen.errors import InputError
 
+FAR = 1e9  # pixels: where points go that the scene's projection cannot reach
+LARGE_DEGREES, LARGE_METRES = 10, 1e6  # the edges of a larger shape are curves in another CRS
+
 
 def fold(shapes: Array, west: float, east: float, projected: bool) -> Array:
     """Bring shapes within half a turn of a scene's middle. `projected` ones were drawn where there is no seam."""
@@ -78,10 +81,6 @@ def _cut(shape: shapely.Geometry, start: float, end: float) -> shapely.Geometry:
     window = shapely.box(start, -180, end, 180)
     parts = shapely.get_parts([translate(shape, 360 * turn).intersection(window) for turn in turns])
     return shapely.union_all(parts[shapely.get_dimensions(parts) == shapely.get_dimensions(shape)])
-
-
-FAR = 1e9  # pixels: where points go that the scene's projection cannot reach
-LARGE_DEGREES, LARGE_METRES = 10, 1e6  # the edges of a larger shape are curves in another CRS
 
 
 def to_pixels(

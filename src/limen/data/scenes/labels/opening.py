@@ -24,12 +24,8 @@ def open_labels(path: str | Path, grid: Grid, options: LabelOptions = NO_FIELD) 
         return open_shapes(Path(path), grid, options, need_field=True)
     from limen.data.scenes.labels.raster import open_label_raster
 
-    for option, value in (
-        ("`label`", options.label),
-        ("`layer`", options.layer),
-        ("`examples_crs`", options.examples_crs),
-    ):
-        require(value is None, f"{path} is a raster, whose values are the classes; leave out {option}")
+    for name in ("label", "layer", "examples_crs"):
+        require(getattr(options, name) is None, f"{path} is a raster, whose values are the classes; leave out `{name}`")
     return open_label_raster(*open_band(path, grid))
 
 

@@ -6,9 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from limen.core.records import Array, Label, require
+from limen.core.records import Array, require
 from limen.data.scenes.grid import Piece, Tiling, fit_tiling, piece_around
-from limen.data.scenes.labels.base import MAX_CLASSES, UNMARKED, LabelBlock
+from limen.data.scenes.labels.base import MAX_CLASSES, UNMARKED, LabelBlock, Labels
 from limen.data.scenes.maps.class_map import class_names
 from limen.data.scenes.read.nodata import read_codes
 from limen.data.scenes.read.placement import Placement
@@ -16,25 +16,13 @@ from limen.data.scenes.read.rasters import RasterFile
 
 
 @dataclass(frozen=True)
-class LabelRaster:
+class LabelRaster(Labels):
     """`Labels` whose groups are connected patches. `values` are the classes as stored, in rising order."""
 
     raster: RasterFile
     placement: Placement
     values: Array
-    classes: tuple[Label, ...]
-    outside: Array
     reaches: dict[int, list[Piece]]
-    notes: tuple[str, ...]
-    points: None = None
-
-    @property
-    def name(self) -> str:
-        return self.raster.name
-
-    @property
-    def files(self) -> tuple[str, ...]:
-        return self.raster.files
 
     def pieces(self, tiling: Tiling, wanted: int | None) -> list[Piece]:
         values = self.values if wanted is None else self.values[[wanted]]
@@ -43,9 +31,6 @@ class LabelRaster:
     def burn(self, piece: Piece, wanted: int | None = None) -> LabelBlock:
         unmarked = np.full(piece.shape, UNMARKED, np.int16)
         return LabelBlock(self.placement.fetch(partial(self._classes, wanted), piece, unmarked), None)
-
-    def group_name(self, group: int, row: int, column: int) -> str:
-        return f"the patch at row {row}, column {column}"
 
     def _classes(self, wanted: int | None, piece: Piece) -> Array:
         stored, known = read_codes(self.raster, piece)
@@ -85,11 +70,10 @@ def open_label_raster(raster: RasterFile, placement: Placement) -> LabelRaster:
             outside.update(_count(stored[known & (stored == 0) & ~scene.covers(piece)]))
     require(bool(reaches), f"{raster.name} holds no label: every pixel is 0 or nodata")
     values = sorted(reaches)
-    worth = _pixel_ratio(placement) if outside else 1.0
-    beyond = np.array([np.ceil(outside[value] * worth - 1e-3) for value in values], np.int64)
-    return LabelRaster(
-        raster, placement, np.array(values), tuple(names.get(v, v) for v in values), beyond, reaches, notes
-    )
+    ratio = _pixel_ratio(placement) if outside else 1.0
+    beyond = np.array([np.ceil(outside[value] * ratio - 1e-3) for value in values], np.int64)
+    classes, stored = tuple(names.get(value, value) for value in values), np.array(values)
+    return LabelRaster(raster.name, raster.files, notes, classes, beyond, None, raster, placement, stored, reaches)
 
 
 def _meaning_of_zero(raster: RasterFile, count: int, plainly_a_class: bool) -> tuple[bool, tuple[str, ...]]:
@@ -122,5 +106,5 @@ def _pixel_ratio(placement: Placement) -> float:
     """How many of the scene's pixels one of the raster's covers, at the raster's middle."""
     middle = np.array(placement.source[:2])[:, None] / 2 + 0.01  # the very middle may be the seam of the longitudes
     (row, down, beside), (column, under, across) = placement.project(*(middle + np.array([[0, 1, 0], [0, 0, 1]])))
-    worth = abs((down - row) * (across - column) - (beside - row) * (under - column))
-    return (round(worth, 3) if worth > 0.5 else worth) if np.isfinite(worth) else 1.0
+    ratio = abs((down - row) * (across - column) - (beside - row) * (under - column))
+    return (round(ratio, 3) if ratio > 0.5 else ratio) if np.isfinite(ratio) else 1.0

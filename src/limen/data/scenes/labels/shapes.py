@@ -14,7 +14,7 @@ from rasterio.features import rasterize
 from limen.core.records import Array, Label, require
 from limen.data.options import LabelOptions
 from limen.data.scenes.grid import Grid, Piece, Tiling, piece_around
-from limen.data.scenes.labels.base import CONFLICT, MAX_CLASSES, UNMARKED, LabelBlock
+from limen.data.scenes.labels.base import CONFLICT, MAX_CLASSES, UNMARKED, LabelBlock, Labels
 from limen.data.scenes.labels.locating import to_pixels
 from limen.data.scenes.labels.vectors import Vectors, field_key, find_field, read_vectors
 from limen.data.tables.parse.labels import label_key
@@ -26,25 +26,19 @@ MOST_CENTRES = 1 << 16  # a polygon whose bounds hold more pixels than this is t
 
 
 @dataclass(frozen=True)
-class Shapes:
+class Shapes(Labels):
     """`Labels` in pixel coordinates. Each part of a feature is a group; `group_classes` and `numbers` follow them.
 
     `spots` holds the row, column and group of pixels marked one by one, sorted by row: points, the course of lines,
     and polygons too small to cover any pixel's centre.
     """
 
-    name: str
-    files: tuple[str, ...]
-    notes: tuple[str, ...]
-    classes: tuple[Label | None, ...]
-    outside: Array
     group_classes: Array
     numbers: Array
     unit: str
     polygons: Array
     polygon_groups: Array
     spots: Array
-    points: Array | None
 
     @cached_property
     def _bounds(self) -> Array:

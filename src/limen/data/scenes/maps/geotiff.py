@@ -3,8 +3,9 @@
 import errno
 import os
 import zlib
+from abc import abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,24 @@ from limen.data.scenes.read.rasters import first_cause, limit_cache
 TILE = 256
 
 
-class BandWriter:
+class Sink(AbstractContextManager[Any]):
+    """An output that is finished at the end of a `with` block, unless the block fails."""
+
+    @abstractmethod
+    def finish(self) -> None: ...
+
+    @abstractmethod
+    def abandon(self) -> None: ...
+
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        try:
+            if error is None:
+                self.finish()
+        finally:
+            self.abandon()
+
+
+class BandWriter(Sink):
     """Takes pieces row by row, and hands GDAL whole rows of tiles, so that each tile is compressed once.
 
     GDAL does not report every failed write, least of all on closing, so `finish` reads the file back.

@@ -5,15 +5,14 @@ import math
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Self
 from xml.etree import ElementTree
 
 import numpy as np
 
-from limen.core.records import Array, Bytes, require
+from limen.core.records import Bytes, require
 from limen.data.scenes.grid import Grid, Piece
 from limen.data.scenes.maps.class_map import CLASS_TAG, NODATA, Tally, Totals, open_map
-from limen.data.scenes.maps.geotiff import BandWriter
+from limen.data.scenes.maps.geotiff import BandWriter, Sink
 from limen.data.scenes.maps.sieve import Sieve
 from limen.errors import InputError
 
@@ -31,28 +30,15 @@ COLOURS = [
 ]
 
 
-class ScoreSink:
+class ScoreSink(BandWriter):
     """A float32 raster with NaN as nodata."""
 
     def __init__(self, path: str | Path, grid: Grid, name: str) -> None:
-        self._writer = BandWriter(Path(path), grid, "float32", math.nan)
-        self._writer.dataset.set_band_description(1, name)
-
-    def write(self, piece: Piece, values: Array) -> None:
-        self._writer.write(piece, values)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
-        try:
-            if error is None:
-                self._writer.finish()
-        finally:
-            self._writer.abandon()
+        super().__init__(Path(path), grid, "float32", math.nan)
+        self.dataset.set_band_description(1, name)
 
 
-class MapSink:
+class MapSink(Sink):
     """A map of class codes with its colours, names and overviews. Once closed, `totals` describes the final map."""
 
     def __init__(
@@ -78,21 +64,12 @@ class MapSink:
         if self._writer.path == self._path:
             self._tally.add(piece, np.ascontiguousarray(codes, np.uint8))
 
-    def __enter__(self) -> Self:
-        return self
+    def abandon(self) -> None:
+        self._writer.abandon()
+        if self._drafts:
+            self._drafts.cleanup()
 
-    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
-        try:
-            if error is None:
-                if self._drafts:
-                    self._sieve()
-                self._writer.finish()
-        finally:
-            self._writer.abandon()
-            if self._drafts:
-                self._drafts.cleanup()
-
-    def _sieve(self) -> None:
+    def finish(self) -> None:
         """Merge small patches into their neighbours, from draft to draft, until one more round gives the final map."""
         rounds = 0
         while self._writer.path != self._path:
@@ -103,6 +80,7 @@ class MapSink:
             for piece, codes in sieve.strips():
                 self.write(piece, codes)
             del sieve  # and with it the handle on the draft, which the next round replaces
+        self._writer.finish()
 
     def _draft(self, number: int) -> BandWriter:
         assert self._drafts is not None

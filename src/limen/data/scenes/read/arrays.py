@@ -40,13 +40,7 @@ class RasterArray:
         self.block = (chunks[1][0], chunks[2][0]) if chunks else (1, self.grid.width)
         nodata = attributes.get("_FillValue", attributes.get("nodata"))
         scale, offset = float(array.attrs.get("scale_factor", 1)), float(array.attrs.get("add_offset", 0))
-        dtype = (
-            "uint8"
-            if array.dtype == bool
-            else np.result_type(array.dtype, "f4").name
-            if array.dtype.kind == "f"
-            else array.dtype.name
-        )
+        dtype = {"bool": "uint8", "float16": "float32"}.get(array.dtype.name, array.dtype.name)
         self.bands = tuple(
             Band(dtype, name, None if nodata is None else float(nodata), scale, offset) for name in names
         )

@@ -26,17 +26,19 @@ def arrange(rasters: Sequence[Raster]) -> tuple[Grid, list[tuple[Piece, list[Ras
             stacks.append((extent, [raster]))
         else:
             stack.append(raster)
-    order = {id(raster): position for position, raster in enumerate(rasters)}
+    order = {raster: position for position, raster in enumerate(rasters)}
     for _, stack in stacks:
-        stack.sort(key=lambda raster: order[id(raster)])
-    stacks.sort(key=lambda tile: order[id(tile[1][0])])
+        stack.sort(key=order.__getitem__)
+    stacks.sort(key=lambda tile: order[tile[1][0]])
     _check_tiles(stacks)
     top, left = (min(extent[axis] for extent, _ in stacks) for axis in (0, 1))
     bottom, right = (max(extent.window[axis][1] for extent, _ in stacks) for axis in (0, 1))
     controls = {raster.grid.control for raster in rasters} - {None}
     require(len(controls) <= 1, f"{rasters[0].name} and the other files have different control points; {WARP}")
     crs = finest.grid.crs or next((raster.grid.crs for raster in rasters if raster.grid.crs), None)
-    grid = Grid(bottom - top, right - left, _moved(finest.grid, top, left), crs, next(iter(controls), None))
+    own, (x, y) = finest.grid.transform, finest.grid.coordinates(np.array(top), np.array(left))
+    transform = Affine(own.a, own.b, float(x), own.d, own.e, float(y))
+    grid = Grid(bottom - top, right - left, transform, crs, next(iter(controls), None))
     require(
         len(stacks) == 1 or not grid.wraps or grid.bounds[2] - grid.bounds[0] < 365,
         f"{rasters[0].name} and {stacks[-1][1][0].name} count longitude from different meridians; {WARP}",
@@ -45,7 +47,7 @@ def arrange(rasters: Sequence[Raster]) -> tuple[Grid, list[tuple[Piece, list[Ras
         grid.height * grid.width <= MOST_PIXELS,
         f"{finest.name}: the scene would be {grid.height:,} x {grid.width:,} pixels, over the limit of {MOST_PIXELS:,}",
     )
-    return grid, [(Piece(e.row - top, e.column - left, e.height, e.width), stack) for e, stack in stacks]
+    return grid, [(extent.moved(-top, -left), stack) for extent, stack in stacks]
 
 
 def common_block(rasters: Sequence[Raster], grid: Grid) -> tuple[int, int]:
@@ -56,12 +58,6 @@ def common_block(rasters: Sequence[Raster], grid: Grid) -> tuple[int, int]:
     ]
     height, width = np.max(sizes, axis=0).round()
     return int(height), int(width)
-
-
-def _moved(grid: Grid, row: int, column: int) -> Affine:
-    x, y = grid.coordinates(np.array(row), np.array(column))
-    own = grid.transform
-    return Affine(own.a, own.b, float(x), own.d, own.e, float(y))
 
 
 def _extent(raster: Raster, finest: Raster) -> Piece:

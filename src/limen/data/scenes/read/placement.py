@@ -1,4 +1,10 @@
-"""Read a raster on another grid than its own: each pixel takes the value that lies under its centre."""
+"""Read a raster on another grid than its own: each pixel takes the value that lies under its centre.
+
+GDAL's warper cannot do this. Measured with rasterio 1.4.4, from degrees to UTM on 2,048 x 2,048 pixels: with
+`reproject`, 5.7% of the pixels take another source pixel when the block changes, and with `WarpedVRT` 4.6%. An exact
+`WarpedVRT` is steady, but takes 0.66 s for 0.08 s here, and loses half of a global raster whose longitudes are counted
+from another meridian than the scene's.
+"""
 
 from collections.abc import Callable
 from functools import cached_property, partial
@@ -37,7 +43,7 @@ class Placement:
         """The piece on the source grid, if the source has exactly these pixels."""
         if self._shift is None:
             return None
-        moved = piece._replace(row=piece.row + self._shift[0], column=piece.column + self._shift[1])
+        moved = piece.moved(*self._shift)
         return moved if moved.overlap(self.source.whole) == moved else None
 
     def fetch(self, read: Callable[[Piece], Array], piece: Piece, out: Array) -> Array:

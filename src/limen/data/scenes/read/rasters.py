@@ -21,43 +21,6 @@ from limen.data.scenes.read.control_points import grid_of
 from limen.errors import InputError, redacted
 
 DATA_SUFFIXES = {"", ".bil", ".bip", ".bsq", ".bin", ".dat", ".envi", ".flt", ".img", ".raw"}
-
-
-def data_file(header: Path) -> Path:
-    """The file that a header describes: `scene.hdr` and `scene.bil.hdr` both describe `scene.bil`."""
-    if header.with_suffix("").is_file():
-        return header.with_suffix("")
-    beside = header.parent.glob(f"{glob.escape(header.stem)}.*")
-    found = sorted(path for path in beside if path.stem == header.stem and path.suffix.lower() in DATA_SUFFIXES)
-    require(bool(found), f"{header} has no data file beside it; give the data file itself")
-    require(len(found) == 1, f"{header} could describe {' or '.join(path.name for path in found)}; give one of them")
-    return found[0]
-
-
-def check_size(dataset: Any) -> None:
-    """Refuse a file that disagrees with its header. GDAL would read the missing part as zeros."""
-    path, header = Path(dataset.name), dataset.tags(ns="ENVI")
-    if dataset.driver != "ENVI" or not path.is_file() or header.get("file_compression", "0") != "0":
-        return
-    band_bytes = dataset.height * dataset.width * np.dtype(dataset.dtypes[0]).itemsize
-    expected, size = int(header.get("header_offset", 0)) + dataset.count * band_bytes, path.stat().st_size
-    sizes = f"it has {size:,} bytes and its header describes {expected:,}"
-    require(size >= expected, f"{path} is cut short: {sizes}; copy it again")
-    require(
-        size < expected + band_bytes, f"{path} does not fit its header: {sizes}; check the size and data type there"
-    )
-
-
-def bad_bands(dataset: Any) -> set[int]:
-    """The positions that an ENVI header's bad band list marks with 0."""
-    listed = dataset.tags(ns="ENVI").get("bbl", "").strip("{} ").replace(",", " ").split()
-    require(
-        len(listed) in (0, dataset.count),
-        f"{dataset.name}: its bad band list has {len(listed)} entries for {dataset.count} bands; mend its header",
-    )
-    return {position for position, flag in enumerate(listed) if not flag.lower().partition("e")[0].strip("0.")}
-
-
 CACHE_BYTES = 32 << 20  # each block is read once, so GDAL's default of 5% of memory would only fill up
 
 # A plain picture is a fine scene. The filter is set once, because `catch_warnings` is not safe among threads.
@@ -103,7 +66,7 @@ class RasterFile:
         self._idle: list[Any] = []
         self._keep_open = keep_open
         with self.handle() as dataset:
-            _check_whole(dataset)
+            _check_size(dataset)
             self.files = tuple(dataset.files)
             self.subdatasets = tuple(dataset.subdatasets) if dataset.count == 0 else ()
             self.grid = grid_of(dataset)
@@ -168,18 +131,46 @@ def _locate(name: str) -> str:
     if not os.path.exists(name):  # noqa: PTH110, since Path.exists raises on a long address
         require(":" in name or name.startswith("/vsi"), f"{name} does not exist")
         return name
-    return str((data_file(path) if path.suffix.lower() == ".hdr" else path).absolute())
+    return str((_data_file(path) if path.suffix.lower() == ".hdr" else path).absolute())
 
 
-def _check_whole(dataset: Any) -> None:
-    """Refuse a flat binary file of the wrong size, also behind a virtual raster."""
-    if dataset.driver != "VRT":
-        check_size(dataset)
-        return
-    for part in dataset.files[1:]:
+def _data_file(header: Path) -> Path:
+    """The file that a header describes: `scene.hdr` and `scene.bil.hdr` both describe `scene.bil`."""
+    if header.with_suffix("").is_file():
+        return header.with_suffix("")
+    beside = header.parent.glob(f"{glob.escape(header.stem)}.*")
+    found = sorted(path for path in beside if path.stem == header.stem and path.suffix.lower() in DATA_SUFFIXES)
+    require(bool(found), f"{header} has no data file beside it; give the data file itself")
+    require(len(found) == 1, f"{header} could describe {' or '.join(path.name for path in found)}; give one of them")
+    return found[0]
+
+
+def _check_size(dataset: Any) -> None:
+    """Refuse a file that disagrees with its header, also behind a VRT. GDAL would read the missing part as zeros."""
+    for part in dataset.files[1:] if dataset.driver == "VRT" else ():
         if Path(part).with_suffix(".hdr").exists() or Path(f"{part}.hdr").exists() or part.endswith(".vrt"):
             with rasterio.open(part) as source:
-                _check_whole(source)
+                _check_size(source)
+    path, header = Path(dataset.name), dataset.tags(ns="ENVI")
+    if dataset.driver != "ENVI" or not path.is_file() or header.get("file_compression", "0") != "0":
+        return
+    band_bytes = dataset.height * dataset.width * np.dtype(dataset.dtypes[0]).itemsize
+    expected, size = int(header.get("header_offset", 0)) + dataset.count * band_bytes, path.stat().st_size
+    sizes = f"it has {size:,} bytes and its header describes {expected:,}"
+    require(size >= expected, f"{path} is cut short: {sizes}; copy it again")
+    require(
+        size < expected + band_bytes, f"{path} does not fit its header: {sizes}; check the size and data type there"
+    )
+
+
+def _bad_bands(dataset: Any) -> set[int]:
+    """The positions that an ENVI header's bad band list marks with 0."""
+    listed = dataset.tags(ns="ENVI").get("bbl", "").strip("{} ").replace(",", " ").split()
+    require(
+        len(listed) in (0, dataset.count),
+        f"{dataset.name}: its bad band list has {len(listed)} entries for {dataset.count} bands; mend its header",
+    )
+    return {position for position, flag in enumerate(listed) if not flag.lower().partition("e")[0].strip("0.")}
 
 
 def _declared_bands(dataset: Any) -> tuple[Band, ...]:
@@ -187,7 +178,7 @@ def _declared_bands(dataset: Any) -> tuple[Band, ...]:
         not any(dtype.startswith("complex") for dtype in dataset.dtypes),
         f"{dataset.name} holds complex numbers; convert it to amplitude or intensity first",
     )
-    bad = bad_bands(dataset)
+    bad = _bad_bands(dataset)
     implied = {MaskFlags.all_valid, MaskFlags.nodata, MaskFlags.alpha}
     declared = zip(
         dataset.dtypes,
