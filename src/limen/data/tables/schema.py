@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from limen.core.arrow import category_key, count_texts, holds_any, is_date, is_text, learn_levels, spellings_differ
 from limen.core.features import MAX_FEATURES, Feature, Features
 from limen.core.records import Array, Doubles
+from limen.core.sample import UNLABELLED
 from limen.core.text import fold
 from limen.data.tables.cells import Cells, is_simple
 from limen.data.tables.parse.dates import is_serial, looks_like_date
@@ -40,7 +41,7 @@ class ColumnSample:
     name: str
     own: Sequence[Cells]
     examples: Sequence[Cells]  # from another file: they may repeat rows of the table, and must follow its types
-    outcomes: Array  # of each row of `sample`: its class or, for find, True if it is an example
+    outcomes: Array  # of each row of `sample`: its class, or `UNLABELLED`
     total_rows: int
     insisted: bool
     notes: list[str]
@@ -98,8 +99,8 @@ class ColumnSample:
     def _keeps_spellings_apart(self) -> bool:
         parts = [np.array(texts, object)[at] for texts, at in (cells.texts(self.name) for cells in self.sample)]
         cells, sources = np.concatenate(parts), np.repeat(np.arange(len(parts)), list(map(len, parts)))
-        if self.outcomes.dtype == bool:  # examples in a spelling that no other row has were typed elsewhere
-            searched = set(cells[~self.outcomes])
+        if searched := set(cells[self.outcomes == UNLABELLED]):
+            # Examples in a spelling that no other row has were typed elsewhere.
             sources[[text not in searched for text in cells]] = -1
         if spellings_differ(cells, self.outcomes, sources):
             return True
