@@ -5,9 +5,11 @@ import io
 
 import numpy as np
 
+from limen.core.sample import Quota
+from limen.data.options import LabelOptions
 from limen.data.tables.blocks import TableBlocks
 from limen.data.tables.options import TableOptions
-from limen.data.tables.sampling import sample_for_fit
+from limen.data.tables.sampling import sample_table
 from limen.data.tables.table import open_table
 
 HEADER = ["id", "amount", "age", "since", "city", "class"]
@@ -48,8 +50,16 @@ def table_of(path, **options):
     return open_table([path], TableOptions(**options))
 
 
+def draw_for_fit(table, max_rows, seed=0, map_chunks=map, **labels):
+    return sample_table(table, None, LabelOptions(**labels), Quota(max_rows), seed, map_chunks)[0]
+
+
+def draw_for_find(table, examples=None, **labels):
+    return sample_table(table, examples, LabelOptions(**labels), Quota(1_000, 1_000))[0]
+
+
 def learn(path, **options):
-    return sample_for_fit(table_of(path, **options), label="class", max_rows=100_000)
+    return draw_for_fit(table_of(path, **options), label="class", max_rows=100_000)
 
 
 def read_matrix(table, features):

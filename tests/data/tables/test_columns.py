@@ -1,9 +1,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from table_files import learn, table_of
+from table_files import draw_for_find, draw_for_fit, learn, table_of
 
-from limen.data.tables.sampling import sample_for_find, sample_for_fit
 from limen.errors import InputError
 
 ROWS = 100
@@ -16,7 +15,7 @@ def learn_with(folder, columns, **options):
     for name, cells in columns.items():
         frame[name] = np.resize(cells, ROWS)
     frame.to_csv(folder / "data.csv", index=False)
-    return learn(folder / "data.csv", **options).columns
+    return learn(folder / "data.csv", **options)
 
 
 @pytest.mark.parametrize(
@@ -62,7 +61,7 @@ def test_what_says_nothing_of_the_class_is_left_out_with_its_reason(tmp_path, na
     ],
 )
 def test_look_alikes_are_learned_from(tmp_path, name, cells, kind):
-    assert learn_with(tmp_path, {name: cells}).features[1].kind == kind
+    assert learn_with(tmp_path, {name: cells}).sample.features[1].kind == kind
 
 
 @pytest.mark.parametrize(
@@ -87,22 +86,22 @@ def test_look_alikes_are_learned_from(tmp_path, name, cells, kind):
 def test_keys_of_a_place_are_left_out_unless_asked_for(tmp_path, name, pattern):
     cells = {name: [pattern.format(digit, "CFG"[digit]) for digit in range(3)]}
     assert learn_with(tmp_path, cells).left_out[name] == "a geometry or the key of a place"
-    assert learn_with(tmp_path, cells, features=(name,)).features[0].name == name
+    assert learn_with(tmp_path, cells, features=(name,)).sample.features[0].name == name
 
 
 def levels_for_find(folder, cells, marked, examples=None):
     pd.DataFrame({"kind": cells, "known": marked * 1}).to_csv(folder / "data.csv", index=False)
     if examples is None:
-        rows = sample_for_find(table_of(folder / "data.csv"), label="known")
+        rows = draw_for_find(table_of(folder / "data.csv"), label="known")
     else:
         pd.DataFrame({"kind": examples}).assign(known=1).to_csv(folder / "examples.csv", index=False)
-        rows = sample_for_find(table_of(folder / "data.csv"), examples=table_of(folder / "examples.csv"))
-    return rows.columns.features[0].levels
+        rows = draw_for_find(table_of(folder / "data.csv"), examples=table_of(folder / "examples.csv"))
+    return rows.sample.features[0].levels
 
 
 def test_spellings_that_differ_in_outcome_stay_apart(tmp_path):
     genes = np.resize(["AA", "aa", "Aa", "aa"], 400)
-    assert learn_with(tmp_path, {"gene": genes}).features[1].levels == ("AA", "Aa", "aa")
+    assert learn_with(tmp_path, {"gene": genes}).sample.features[1].levels == ("AA", "Aa", "aa")
     assert levels_for_find(tmp_path, genes, np.arange(400) % 8 == 1) == ("AA", "Aa", "aa")
     with pytest.raises(InputError, match="column 'kind' holds 'AA', 'Aa', 'aa', whose case may or may not matter"):
         levels_for_find(tmp_path, genes, np.zeros(400, int), examples=["aa"] * 40)
@@ -116,25 +115,25 @@ def test_examples_typed_in_another_case_are_of_the_same_category(tmp_path):
 
 def test_a_code_is_one_category_with_or_without_a_decimal_point(tmp_path):
     columns = learn_with(tmp_path, {"site": ["2", "2", "2.0", "3", "-9.0"]}, categories=("site",), missing=("-9",))
-    assert columns.features[1].levels == ("2", "3")
+    assert columns.sample.features[1].levels == ("2", "3")
 
 
 def test_an_earlier_result_is_not_learned_from(tmp_path):
     columns = learn_with(tmp_path, {"predicted": ["a", "b"], "score": WHOLE, "probability": WHOLE / 50})
-    assert [feature.name for feature in columns.features] == ["x"]
+    assert [feature.name for feature in columns.sample.features] == ["x"]
 
 
 def test_options_override_the_choice(tmp_path):
     cells = {"id": np.arange(ROWS), "b1": WHOLE, "b2": WHOLE, "site": [1, 2, 3]}
     columns = learn_with(tmp_path, cells, features=("ID,b*", "site"), ignore=("b2",), categories=("site",))
-    assert [(feature.name, feature.levels) for feature in columns.features] == [
+    assert [(feature.name, feature.levels) for feature in columns.sample.features] == [
         ("id", ()),
         ("b1", ()),
         ("site", ("1", "2", "3")),
     ]
-    with pytest.raises(InputError, match=r"--ignore: data\.csv has no column 'b3'; it has 'x', 'class', 'id'"):
+    with pytest.raises(InputError, match=r"`ignore`: data\.csv has no column 'b3'; it has 'x', 'class', 'id'"):
         learn_with(tmp_path, cells, ignore=("b3",))
-    with pytest.raises(InputError, match=r"no column to learn from .'x' is named by --ignore"):
+    with pytest.raises(InputError, match=r"no column to learn from .'x' is named by `ignore`"):
         learn_with(tmp_path, {}, ignore=("x",))
 
 
@@ -149,7 +148,7 @@ def test_measurements_are_not_quietly_made_categories(tmp_path, cells, message):
 
 def test_a_category_takes_its_commonest_spelling_and_says_so(tmp_path):
     columns = learn_with(tmp_path, {"city": ["Oslo", "OSLO", "Oslo", "NA", "Oslo"]})
-    assert columns.features[1].levels == ("NA", "Oslo")
+    assert columns.sample.features[1].levels == ("NA", "Oslo")
     assert columns.notes == ("In 'city', 'OSLO' was taken to be 'Oslo'.",)
 
 
@@ -163,5 +162,5 @@ def test_a_category_takes_its_commonest_spelling_and_says_so(tmp_path):
     ],
 )
 def test_real_tables_keep_just_their_features(shared, name, features, left_out):
-    columns = sample_for_fit(table_of(shared / "tables" / name), label="class", max_rows=2_000).columns
-    assert (len(columns.features), set(columns.left_out)) == (features, {"class", *left_out})
+    columns = draw_for_fit(table_of(shared / "tables" / name), label="class", max_rows=2_000)
+    assert (len(columns.sample.features), set(columns.left_out)) == (features, {"class", *left_out})

@@ -59,11 +59,11 @@ SAVED_AS = {
 
 def assert_reads_as_clean(path):
     drawn = learn(path)
-    assert [feature.name.lower() for feature in drawn.columns.features] == ["amount", "age", "since", "city"]
-    assert drawn.columns.features[3].levels == ("Oslo", "Paris", "Zürich")
-    assert_array_equal(drawn.rows, MATRIX)
-    assert_array_equal(read_matrix(table_of(path), drawn.columns.features), MATRIX)
-    assert [drawn.classes[label] for label in drawn.labels] == [row[-1] for row in ROWS]
+    assert [feature.name.lower() for feature in drawn.sample.features] == ["amount", "age", "since", "city"]
+    assert drawn.sample.features[3].levels == ("Oslo", "Paris", "Zürich")
+    assert_array_equal(drawn.sample.rows, MATRIX)
+    assert_array_equal(read_matrix(table_of(path), drawn.sample.features), MATRIX)
+    assert [drawn.sample.classes[label] for label in drawn.sample.labels] == [row[-1] for row in ROWS]
 
 
 def typed_frame(folder):
@@ -91,7 +91,7 @@ def test_parquet_may_hold_views_of_text_and_names_with_dots(tmp_path):
     columns = {"a.b": [1.5, 0.5], "a": [[1], [2]], "class": pa.array(["x", "y"], pa.string_view())}
     pq.write_table(pa.table(columns), tmp_path / "data.parquet")
     drawn = learn(tmp_path / "data.parquet")
-    assert (drawn.rows.tolist(), drawn.columns.left_out["a"]) == ([[1.5], [0.5]], "neither numbers, dates nor text")
+    assert (drawn.sample.rows.tolist(), drawn.left_out["a"]) == ([[1.5], [0.5]], "neither numbers, dates nor text")
 
 
 def test_a_workbook_gives_the_clean_result_below_a_title_and_beside_notes(tmp_path):
@@ -122,7 +122,7 @@ def test_of_two_sheets_one_must_be_chosen(tmp_path):
     with pd.ExcelWriter(path) as book:
         typed_frame(tmp_path)[:2].to_excel(book, sheet_name="Old", index=False)
         typed_frame(tmp_path).to_excel(book, sheet_name="New", index=False)
-    with pytest.raises(InputError, match="has the sheets 'Old', 'New'; choose one with --sheet"):
+    with pytest.raises(InputError, match="has the sheets 'Old', 'New'; choose one with `sheet`"):
         table_of(path)
     with pytest.raises(InputError, match="has no sheet 'Next'; it has 'Old', 'New'"):
         table_of(path, sheet="Next")
@@ -146,7 +146,7 @@ def test_numbers_can_be_names(tmp_path, names):
 
 def test_a_first_line_of_data_is_not_taken_for_names(tmp_path):
     path = save(tmp_path, "5.1,3.5,1.4,setosa\n4.9,3.0,1.5,setosa\n6.3,3.3,6.0,virginica\n")
-    with pytest.raises(InputError, match=r"line 1: this looks like data.*--header-line 0 if there is none"):
+    with pytest.raises(InputError, match=r"line 1: this looks like data.*`header_line` 0 if there is none"):
         table_of(path)
     assert_array_equal(table_of(path, header_line=0).numbers("column 1"), [5.1, 4.9, 6.3])
     assert table_of(path, header_line=1).names == ("5.1", "3.5", "1.4", "setosa")
@@ -155,16 +155,16 @@ def test_a_first_line_of_data_is_not_taken_for_names(tmp_path):
 @pytest.mark.parametrize(
     ("cells", "message", "option", "values"),
     [
-        (["1.234", "567"], "--decimal point or --decimal comma", {"decimal": "comma"}, [1234, 567]),
-        (["1,234", "567"], "--decimal point or --decimal comma", {"decimal": "comma"}, [1.234, 567]),
-        (["02/01/1970"] * 2, "--date-order day-first or", {"date_order": "month-first"}, [31, 31]),
+        (["1.234", "567"], "`decimal` point or `decimal` comma", {"decimal": "comma"}, [1234, 567]),
+        (["1,234", "567"], "`decimal` point or `decimal` comma", {"decimal": "comma"}, [1.234, 567]),
+        (["02/01/1970"] * 2, "`date_order` day-first or", {"date_order": "month-first"}, [31, 31]),
     ],
 )
 def test_a_real_ambiguity_names_the_option_that_settles_it(tmp_path, cells, message, option, values):
     path = save(tmp_path, as_csv([["x", "class"], *zip(cells, "ab", strict=True)], delimiter=";"))
     with pytest.raises(InputError, match=f"line 2, column 'x': '{cells[0]}' can be read in two ways; give {message}"):
         learn(path)
-    assert_array_equal(learn(path, features=("x",), **option).rows[:, 0], values)
+    assert_array_equal(learn(path, features=("x",), **option).sample.rows[:, 0], values)
 
 
 @pytest.mark.parametrize(
@@ -181,7 +181,7 @@ def test_a_real_ambiguity_names_the_option_that_settles_it(tmp_path, cells, mess
 def test_the_last_row_counts_as_much_as_the_first(tmp_path, monkeypatch, usual, last, kind, values):
     monkeypatch.setattr(delimited, "CHUNK_BYTES", 500)
     path = save(tmp_path, "x;class\n" + f"{usual};a\n" * 1000 + f"{last};b\n")
-    assert learn(path).columns.features == (Feature("x", kind),)
+    assert learn(path).sample.features == (Feature("x", kind),)
     assert_array_equal(read_matrix(table_of(path), (Feature("x", kind),))[[0, -1], 0], values)
 
 
@@ -189,7 +189,7 @@ def test_accents_after_a_long_plain_head_are_read_or_refused(tmp_path):
     text = "x,city\n" + "1,Paris\n" * 40_000 + "2,Zürich\n3,Oslo\n"
     assert table_of(save(tmp_path, text)).texts("city")[-2] == "Zürich"
     path = save(tmp_path, text.encode("cp1252"))
-    with pytest.raises(InputError, match=r"line 40002: this is not utf-8 text; .*--encoding cp1252"):
+    with pytest.raises(InputError, match=r"line 40002: this is not utf-8 text; .*`encoding` cp1252"):
         table_of(path).texts("city")
     assert table_of(path, encoding="cp1252").texts("city")[-2] == "Zürich"
 
@@ -204,8 +204,8 @@ def test_utf8_is_never_taken_for_a_code_page(tmp_path, city, rows):
 
 def test_another_code_page_is_named_by_the_user_who_is_told_so(tmp_path):
     path = save(tmp_path, "x,class\n1,лес\n2,вода\n".encode("cp1251"))
-    assert "give --encoding" in learn(path).columns.notes[0]
-    assert learn(path, encoding="cp1251").classes == ("вода", "лес")
+    assert "give `encoding`" in learn(path).notes[0]
+    assert learn(path, encoding="cp1251").sample.classes == ("вода", "лес")
 
 
 def test_columns_are_matched_by_name_and_a_new_category_is_unseen(tmp_path):
@@ -221,8 +221,8 @@ def test_a_code_for_missing_values_can_be_named(tmp_path, name):
     frame = pd.DataFrame({"x": [1.5, -999, 2], "class": ["a", "b", "?"]})
     (frame.to_csv if name == "data.csv" else frame.to_parquet)(tmp_path / name, index=False)
     drawn = learn(tmp_path / name, missing=("-999", "?"))
-    assert_array_equal(drawn.rows, [[1.5], [np.nan]])
-    assert (drawn.classes, drawn.unlabelled_rows) == (("a", "b"), 1)
+    assert_array_equal(drawn.sample.rows, [[1.5], [np.nan]])
+    assert (drawn.sample.classes, drawn.account["unlabelled"]) == (("a", "b"), 1)
 
 
 @pytest.mark.parametrize(
@@ -237,7 +237,7 @@ def test_a_code_for_missing_values_can_be_named(tmp_path, name):
         (CLEAN.replace("Paris", '"Paris'), "line 2: a quote is never closed"),
         (CLEAN.replace("0.25", "-inf"), "line 3, column 'amount': '-inf' is infinite"),
         (CLEAN.replace("Paris", '"Pa\nris"').replace("60", "about 60"), "line 7, column 'age': 'about 60' is not a"),
-        (CLEAN.replace("0.25", '"0,25"'), "'0,25' needs --decimal comma, but the column is read with point"),
+        (CLEAN.replace("0.25", '"0,25"'), "'0,25' needs `decimal` comma, but the column is read with point"),
         (CLEAN.replace("02-03", "02-30"), "line 3, column 'since': '2024-02-30' is not a date"),
         (CLEAN + "Total,2501217.6,189,,,\n", "line 7: 'Total' starts a row of totals"),
         (as_csv([HEADER, ["no", "EUR", "years", "day", "name", "kind"], *ROWS]), "lines 1 and 2 both look like"),
@@ -285,7 +285,7 @@ def test_limits_are_stated_when_passed(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("option", [{"decimal": ";"}, {"delimiter": "::"}, {"encoding": "hex"}, {"header_line": -1}])
 def test_a_bad_option_is_refused(option):
-    with pytest.raises(InputError, match="--" + next(iter(option)).replace("_", "-")):
+    with pytest.raises(InputError, match=f"`{next(iter(option))}`"):
         TableOptions(**option)
 
 

@@ -67,7 +67,7 @@ def test_text_keeps_its_rows_as_typed_and_its_dialect(tmp_path, monkeypatch, enc
 def test_every_format_carries_every_column_into_every_other(tmp_path, monkeypatch, first, second):
     monkeypatch.setattr(delimited, "CHUNK_BYTES", 50)
     path = save(tmp_path, as_csv())
-    features = learn(path).columns.features
+    features = learn(path).sample.features
     table = table_of(write(write(path, tmp_path / f"a.{first}", features), tmp_path / f"b.{second}", features))
     assert table.names[-4:] == ("predicted", "score", "predicted_2", "score_2")
     assert table.texts("id") == [row[0] for row in ROWS]
@@ -159,13 +159,13 @@ def test_a_full_disk_is_not_passed_over(tmp_path, name):
 def test_reading_and_writing_leave_pandas_unimported(tmp_path):
     script = """
 import sys
-from limen.data.tables.sampling import sample_for_fit
+from limen.core.features import Feature
 from limen.data.tables.sinks import open_sink
 from limen.data.tables.blocks import TableBlocks
 from limen.data.tables.table import open_table
 for name, output in [("data.csv", "a.parquet"), ("a.parquet", "b.csv")]:
     table = open_table([name])
-    source = TableBlocks(table, sample_for_fit(table, label="class", max_rows=9).columns.features)
+    source = TableBlocks(table, (Feature("age"),))
     with open_sink(output, source, ["score"]) as sink:
         block = source.read(next(source.chunks()))
         sink.write(sink.encode(block, {"score": block.rows[:, 0]}))

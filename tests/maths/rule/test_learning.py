@@ -3,10 +3,11 @@ import pytest
 
 from limen import InputError
 from limen.core.features import Feature, numbered_features
+from limen.core.sample import Quota, Sample
 from limen.maths.rule import learn
 from limen.maths.rule.learn import learn_formula, learn_rule
 from limen.maths.rule.model import Rule
-from limen.maths.rule.problem import draw, split_rows
+from limen.maths.rule.problem import split_rows
 from limen.maths.rule.search import selection
 from limen.maths.rule.settings import RuleSettings
 from limen.maths.rule.validation import cross_validate
@@ -19,7 +20,7 @@ EVEN = 1 - np.eye(2)
 def fit(rows, labels, costs=EVEN, features=None, run=learn_rule, by_row=(), **settings):
     features = features or numbered_features(rows.shape[1])
     settings = RuleSettings(**{"max_terms": 8} | settings)
-    return run(rows, labels * 1, features, tuple(range(len(costs))), costs, settings, **dict(by_row))
+    return run(Sample(rows, features, labels * 1, tuple(range(len(costs))), **dict(by_row)), costs, settings)
 
 
 def terms_of(rule):
@@ -145,7 +146,7 @@ def test_a_sample_of_a_large_table_keeps_the_rare_class_and_its_prior(monkeypatc
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(100_000, 1))
     labels = 2 * rows[:, 0] - 7 + rng.logistic(size=100_000) > 0
-    positions, factors = draw(labels * 1, 4000, seed=0)
+    positions, factors = Quota(4000).draw(labels * 1, seed=0)
     assert labels[positions].sum() == labels.sum()
     assert factors.sum() == pytest.approx(100_000)
     assert fit(rows, labels, basis="linear").probabilities(rows)[:, 1].mean() == pytest.approx(labels.mean(), rel=0.2)
@@ -155,7 +156,8 @@ def test_a_formula_from_examples_against_unlabelled_rows_separates_the_class():
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(4000, 2)) + np.outer(np.arange(4000) >= 2000, [3, 0])
     is_example = np.arange(4000) < 1000
-    formula = learn_formula(rows, is_example, numbered_features(2), 1 + 2.0 * is_example, RuleSettings(max_terms=5))
+    sample = Sample(rows, numbered_features(2), is_example * 1, (0, 1), weights=1 + 2.0 * is_example)
+    formula = learn_formula(sample, RuleSettings(max_terms=5))
     assert np.mean((formula.score(rows) > 0) != (np.arange(4000) < 2000)) < 0.0668 + 0.015
 
 
