@@ -1,4 +1,4 @@
-"""Arrow arrays made straight from buffers, because `pyarrow.array` and `pyarrow.scalar` import pandas if they can."""
+"""Arrow columns as the numbers and categories that models read, and as bytes of text."""
 
 import re
 from collections import Counter
@@ -41,34 +41,18 @@ def whole(column: Column) -> pa.Array:
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
-def view(column: pa.Array, dtype: type) -> Array:
-    """The values of a fixed-width column, with anything at all where it is null.
-
-    Arrow's own `to_numpy` imports pandas where that is installed, which takes longer than a small job.
-    """
-    if not len(column):
-        return np.empty(0, dtype)
-    return np.frombuffer(column.buffers()[1], dtype, column.offset + len(column))[column.offset :]
-
-
-def flags(column: Column) -> Array:
-    """A boolean column without nulls as a NumPy mask."""
-    return view(whole(column).cast(pa.uint8()), np.bool_)
-
-
 def as_doubles(column: Column) -> Doubles:
     """Numbers as they are, dates as days since 1970-01-01 in UTC, and NaN where null."""
     column = whole(column)
     if pa.types.is_date(column.type):
         column = column.cast(pa.timestamp("ms"))
     if pa.types.is_timestamp(column.type) or pa.types.is_duration(column.type):
-        days, ticks = np.divmod(view(column, np.int64), TICKS_A_DAY[column.type.unit])
-        values = days + ticks / TICKS_A_DAY[column.type.unit]
-    else:
-        # Through its digits a decimal rounds as the same number in a text file does.
-        exact = column.cast(pa.string()) if pa.types.is_decimal(column.type) else column
-        values = view(exact.cast(pa.float64(), safe=False), np.float64)
-    return np.where(flags(column.is_null()), np.nan, values) if column.null_count else values
+        times = column.to_numpy(zero_copy_only=False)
+        days, ticks = np.divmod(times.view(np.int64), TICKS_A_DAY[column.type.unit])
+        return np.where(np.isnat(times), np.nan, days + ticks / TICKS_A_DAY[column.type.unit])
+    # Through its digits a decimal rounds as the same number in a text file does.
+    exact = column.cast(pa.string()) if pa.types.is_decimal(column.type) else column
+    return exact.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
 
 
 def distinct_texts(column: Column) -> tuple[list[str], Array]:
@@ -79,10 +63,8 @@ def distinct_texts(column: Column) -> tuple[list[str], Array]:
     texts = [(text or "").strip() for text in column.dictionary.cast(pa.string()).to_pylist()]
     if pa.types.is_floating(column.dictionary.type):
         texts = ["" if text == "nan" else text for text in texts]
-    positions = view(column.indices.cast(pa.int32()), np.int32)
-    if column.null_count:
-        positions = np.where(flags(column.is_null()), len(texts), positions)
-    return [*texts, ""], positions
+    positions = column.indices.cast(pa.int32())
+    return [*texts, ""], (positions.fill_null(len(texts)) if positions.null_count else positions).to_numpy()
 
 
 def learn_feature(name: str, column: Column, outcomes: Array | None) -> Feature:
@@ -195,30 +177,6 @@ def count_unseen(rows: Array, features: Features) -> dict[str, int]:
     return {name: count for name, count in counts.items() if count}
 
 
-def from_numpy(values: Array, present: Array | None = None) -> pa.Array:
-    """Numbers or booleans, null where `present` is false."""
-    data = np.packbits(values, bitorder="little") if values.dtype == bool else np.ascontiguousarray(values)
-    buffers = [_validity(present), pa.py_buffer(data)]
-    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
-
-
-def from_texts(texts: Sequence[str | None]) -> pa.Array:
-    encoded = [(text or "").encode() for text in texts]
-    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
-    present = np.array([text is not None for text in texts], dtype=bool)
-    buffers = [_validity(present), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
-    return pa.Array.from_buffers(pa.string(), len(texts), buffers)
-
-
-def text_scalar(text: str | None) -> pa.Scalar:
-    return from_texts([text])[0]
-
-
-def take(values: Any, positions: Array) -> Any:
-    """Those rows of an array or table."""
-    return values.take(from_numpy(positions))
-
-
 def text_bytes(texts: pa.Array) -> pa.Buffer:
     """All the texts of a string array, end to end."""
     _, offsets, data = texts.buffers()
@@ -234,11 +192,7 @@ def holds_any(texts: pa.Array, marks: str) -> bool:
 
 def join_lines(columns: Sequence[pa.Array], delimiter: str, line_end: str) -> pa.Buffer:
     """One line of text per row, in which a null is an empty cell."""
-    ended = pc.binary_join_element_wise(columns[-1], text_scalar(line_end), text_scalar(""), null_handling="replace")
+    ended = pc.binary_join_element_wise(columns[-1], line_end, "", null_handling="replace")
     if len(columns) > 1:
-        ended = pc.binary_join_element_wise(*columns[:-1], ended, text_scalar(delimiter), null_handling="replace")
+        ended = pc.binary_join_element_wise(*columns[:-1], ended, delimiter, null_handling="replace")
     return text_bytes(ended)
-
-
-def _validity(present: Array | None) -> pa.Buffer | None:
-    return None if present is None or present.all() else pa.py_buffer(np.packbits(present, bitorder="little"))

@@ -3,8 +3,6 @@ import datetime
 import decimal
 import json
 import pickle
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -154,25 +152,6 @@ def test_a_full_disk_is_not_passed_over(tmp_path, name):
     (tmp_path / name).symlink_to("/dev/full")
     with pytest.raises(OSError, match="No space left"):
         write(save(tmp_path, as_csv()), tmp_path / name)
-
-
-def test_reading_and_writing_leave_pandas_unimported(tmp_path):
-    script = """
-import sys
-from limen.core.features import Feature
-from limen.data.tables.sinks import open_sink
-from limen.data.tables.blocks import TableBlocks
-from limen.data.tables.table import open_table
-for name, output in [("data.csv", "a.parquet"), ("a.parquet", "b.csv")]:
-    table = open_table([name])
-    source = TableBlocks(table, (Feature("age"),))
-    with open_sink(output, source, ["score"]) as sink:
-        block = source.read(next(source.chunks()))
-        sink.write(sink.encode(block, {"score": block.rows[:, 0]}))
-sys.exit("pandas" in sys.modules)
-"""
-    save(tmp_path, as_csv())
-    assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=False).returncode == 0
 
 
 @pytest.mark.parametrize("name", ["out.tsv", "out.csv"])

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from limen.core.arrow import as_doubles, distinct_texts, from_numpy, is_date, is_number, is_text, level_positions, take
+from limen.core.arrow import as_doubles, distinct_texts, is_date, is_number, is_text, level_positions
 from limen.core.features import Feature, Features
 from limen.core.records import Array, Doubles
 from limen.core.text import NO_CODES, Missing
@@ -31,8 +32,8 @@ class Cells:
         return len(self.lines)
 
     def take(self, positions: Array) -> "Cells":
-        columns = {name: take(plain(column), positions) for name, column in self.columns.items()}
-        original = None if self.original is None else take(self.original, positions)
+        columns = {name: plain(column).take(positions) for name, column in self.columns.items()}
+        original = None if self.original is None else self.original.take(positions)
         return Cells(self.file, columns, self.lines[positions], original)
 
     def place(self, row: int) -> str:
@@ -99,7 +100,7 @@ class Cells:
             missing = missing._replace(numbers=tuple(filter(math.isinf, missing.numbers)))
         texts, positions = distinct_texts(column)
         present = np.array([not missing.holds(text) for text in texts])[positions]
-        return column if present.all() else plain(column).take(from_numpy(np.arange(len(column)), present))
+        return column if present.all() else pc.if_else(present, plain(column), None)
 
 
 def is_simple(kind: pa.DataType) -> bool:

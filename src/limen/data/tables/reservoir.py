@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from limen.core.arrow import is_text, take
+from limen.core.arrow import is_text
 from limen.core.records import Array
 from limen.core.sample import Map, random_keys
 from limen.data.tables.cells import Cells, plain
@@ -69,7 +69,7 @@ class _Rows(NamedTuple):
         kept = np.flatnonzero(self.keys <= limit)
         if len(kept) == len(self.keys):
             return self
-        return _Rows(self.file, take(self.columns, kept), self.places[kept], self.keys[kept])
+        return _Rows(self.file, self.columns.take(kept), self.places[kept], self.keys[kept])
 
 
 @dataclass
@@ -138,7 +138,7 @@ class _Drawing:
         for stratum in self.strata.quotas(found.counts):
             wanted = np.isin(positions, members[stratum]) & (keys <= limits.get(stratum, _NO_LIMIT))
             if len(chosen := np.flatnonzero(wanted)):
-                columns = _compact(take(batch, chosen))
+                columns = _compact(batch.take(chosen))
                 places = np.column_stack([row_numbers[chosen], cells.lines[chosen]])
                 found.held[stratum] = [_Rows(file, columns, places, keys[chosen])]
         return found
@@ -176,7 +176,7 @@ def _one_for_each_file(runs: list[_Rows]) -> Iterator[_Rows]:
 
 def _in_order(run: _Rows, table: Table) -> Cells:
     order = np.argsort(run.places[:, 0])
-    columns = dict(zip(run.columns.schema.names, take(run.columns, order).columns, strict=True))
+    columns = dict(zip(run.columns.schema.names, run.columns.take(order).columns, strict=True))
     return Cells(table.parts[run.file], columns, run.places[order, 1])
 
 

@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from limen.core.arrow import from_texts
 from limen.core.records import Doubles
 from limen.data.tables.cells import Cells
 from limen.data.tables.formats.base import Chunk, Partition, TableFile
@@ -100,9 +99,9 @@ def open_table(paths: Sequence[str | Path], options: TableOptions = DEFAULTS) ->
 
 
 def _unescaped(column: pa.Array) -> pa.Array:
-    return (
-        from_texts([text and unescape(text) for text in column.to_pylist()]) if column.type == pa.string() else column
-    )
+    if column.type != pa.string():
+        return column
+    return pa.array([text and unescape(text) for text in column.to_pylist()], pa.string())
 
 
 def _open_file(path: Path, partition: Partition, options: TableOptions) -> TableFile:

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from limen.core.arrow import is_text, text_scalar, view
+from limen.core.arrow import is_text
 from limen.data.tables.formats.base import Batch, Chunk, Partition, TableFile, beyond
 from limen.data.tables.formats.header import HEAD_ROWS, MAX_COLUMNS
 from limen.data.tables.options import TableOptions
@@ -96,7 +96,7 @@ class ParquetFile(TableFile):
             for batches in zip(coarse.iter_batches(columns=names), fine.iter_batches(columns=names), strict=True):
                 for columns in zip(*(batch.columns for batch in batches), strict=True):
                     if pa.types.is_timestamp(columns[0].type):
-                        micro, nano = (view(column.drop_null(), np.int64) for column in columns)
+                        micro, nano = (column.drop_null().cast(pa.int64()).to_numpy() for column in columns)
                         is_far |= bool((np.abs(micro) >= 2**63 // 1000).any())
                         is_fine |= bool((micro * 1000 != nano).any())  # both wrap alike
         return "ns" if is_fine and not is_far else "us", is_fine and is_far
@@ -124,7 +124,7 @@ class ParquetFile(TableFile):
                 columns = [
                     batch.column(headings[position] if by_name else position)
                     if position < self._stored
-                    else pa.repeat(text_scalar(self._partition[headings[position]]), len(batch))
+                    else pa.repeat(pa.scalar(self._partition[headings[position]], pa.string()), len(batch))
                     for position in positions
                 ]
                 # Given a schema, Arrow casts the columns to it.

@@ -8,11 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from limen.core.arrow import from_numpy
 from limen.data.tables.blocks import TableBlock, TableBlocks
 from limen.data.tables.formats.results import Results, Writer, as_text, number_columns, own_columns, result_column
 from limen.data.tables.table import Table
@@ -33,7 +31,7 @@ class _Batches:
         copied = [name for name in self.schema.names if name not in self.numbers]
         columns = dict(zip(copied, own_columns(block, copied), strict=True))
         for name, feature in self.numbers.items():
-            columns[name] = from_numpy(block.rows[:, feature], ~np.isnan(block.rows[:, feature]))
+            columns[name] = result_column(block.rows[:, feature])
         schema, arrays = self.schema, [_as_type(columns[field.name], field.type) for field in self.schema]
         for name, written in self.results.items():
             arrays.append(result_column(results[name]))

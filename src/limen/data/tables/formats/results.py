@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from limen.core.arrow import from_numpy, from_texts, take
 from limen.core.records import Array, Label
 from limen.core.text import fold
 from limen.data.tables.blocks import TableBlock, TableBlocks
@@ -39,10 +38,10 @@ def result_names(table: Table, wanted: Sequence[str]) -> dict[str, str]:
 
 def result_column(values: Array | Categorical) -> pa.Array:
     if isinstance(values, Categorical):
-        return take(result_column(np.asarray(values.classes)), values.positions)
+        return result_column(np.asarray(values.classes)).take(values.positions)
     if values.dtype.kind in "UO":
-        return from_texts([None if value is None else str(value) for value in values.tolist()])
-    return from_numpy(values, ~np.isnan(values) if values.dtype.kind == "f" else None)
+        return pa.array([None if value is None else str(value) for value in values.tolist()], pa.string())
+    return pa.array(values, from_pandas=True)  # which makes NaN null
 
 
 def own_columns(block: TableBlock, names: Sequence[str]) -> list[pa.Array]:
@@ -54,7 +53,7 @@ def as_text(column: pa.Array) -> pa.Array:
     """Lists and records become JSON, and bytes hexadecimal."""
     if is_simple(column.type) and not pa.types.is_duration(column.type):
         return column.cast(pa.string())
-    return from_texts([None if value is None else _describe(value) for value in column.to_pylist()])
+    return pa.array([None if value is None else _describe(value) for value in column.to_pylist()], pa.string())
 
 
 def _describe(value: Any) -> str:

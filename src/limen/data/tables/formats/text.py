@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from limen.core.arrow import from_texts, join_lines, take, text_scalar, whole
+from limen.core.arrow import join_lines, whole
 from limen.data.tables.formats import records
 from limen.data.tables.formats.base import Batch, Chunk, Partition, TableFile, beyond
 from limen.data.tables.formats.header import HEAD_ROWS, Row, find_layout, refuse_totals
@@ -108,8 +108,7 @@ class DelimitedFile(TableFile):
         self._check(found, span.line)
         texts = self._record_texts(data, found, span.line)
         if self._added:
-            added = text_scalar(records.join(self._added, self.delimiter))
-            texts = pc.binary_join_element_wise(texts, added, text_scalar(self.delimiter))
+            texts = pc.binary_join_element_wise(texts, records.join(self._added, self.delimiter), self.delimiter)
         yield Batch(self.columns_of(texts, positions), found.lines.astype(np.int64) + span.line, texts)
 
     @contextmanager
@@ -201,7 +200,7 @@ class DelimitedFile(TableFile):
         """Each record as typed, without its line end."""
         edges = np.column_stack([found.starts, found.ends]).ravel()
         with_gaps = pa.Array.from_buffers(pa.string(), len(edges) - 1, [None, pa.py_buffer(edges), pa.py_buffer(data)])
-        texts = take(with_gaps, np.arange(0, len(edges), 2))
+        texts = with_gaps.take(np.arange(0, len(edges), 2))
         try:
             data.isascii() or data.decode()
         except UnicodeDecodeError as error:
@@ -212,15 +211,13 @@ class DelimitedFile(TableFile):
         # Arrow would take a quote after a space for part of the cell, and any reader a stray one for an opening.
         pairs = zip(texts.to_pylist(), found.flaws, strict=True)
         mark = self.delimiter
-        return from_texts(
-            [records.join(records.split(text, mark, flaw), mark) if flaw else text for text, flaw in pairs]
-        )
+        return pa.array([records.join(records.split(text, mark, flaw), mark) if flaw else text for text, flaw in pairs])
 
     def columns_of(self, original: pa.Array, positions: Sequence[int]) -> list[pa.Array]:
         if not positions or not len(original):
-            return [from_texts([]) for _ in positions]
+            return [pa.array([], pa.string()) for _ in positions]
         # Below a line that is skipped, Arrow cannot take a cell's first character for a byte-order mark.
-        data = join_lines([pa.concat_arrays([from_texts([""]), original])], self.delimiter, "\n")
+        data = join_lines([pa.concat_arrays([pa.array([""]), original])], self.delimiter, "\n")
         wanted = [str(position) for position in positions]
         table = pyarrow.csv.read_csv(
             data,

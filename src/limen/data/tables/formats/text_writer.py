@@ -11,7 +11,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from limen.core.arrow import from_texts, holds_any, join_lines, text_scalar
+from limen.core.arrow import holds_any, join_lines
 from limen.data.tables.blocks import TableBlock, TableBlocks
 from limen.data.tables.formats import records
 from limen.data.tables.formats.records import escape
@@ -49,8 +49,8 @@ class _Lines:
             columns = [self._cells(column) for column in own_columns(block, self.names)]
         columns += [self._cells(result_column(results[name])) for name in self.results]
         if self.to_label:
-            rows = pc.binary_join_element_wise(*columns, text_scalar(self.delimiter), null_handling="replace")
-            columns = [from_texts([self.record(records.split(row, self.delimiter)) for row in rows.to_pylist()])]
+            rows = pc.binary_join_element_wise(*columns, self.delimiter, null_handling="replace")
+            columns = [pa.array([self.record(records.split(row, self.delimiter)) for row in rows.to_pylist()])]
         return self.to_bytes(join_lines(columns, self.delimiter, self.line_end))
 
     def record(self, cells: list[str]) -> str:
@@ -75,8 +75,7 @@ class _Lines:
         if not holds_any(texts, '"\r\n' + self.delimiter):
             return texts
         special = pc.match_substring_regex(texts, rf'["\r\n\x{ord(self.delimiter):02x}]')
-        quote, nothing = text_scalar('"'), text_scalar("")
-        quoted = pc.binary_join_element_wise(quote, pc.replace_substring(texts, '"', '""'), quote, nothing)
+        quoted = pc.binary_join_element_wise('"', pc.replace_substring(texts, '"', '""'), '"', "")
         return pc.if_else(special, quoted, texts)
 
 

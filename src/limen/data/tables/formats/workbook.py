@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from limen.core.arrow import from_numpy, from_texts, is_text
+from limen.core.arrow import is_text
 from limen.data.tables.formats.base import Batch, Chunk, Partition, TableFile, beyond
 from limen.data.tables.formats.header import HEAD_ROWS, Row, find_layout, refuse_totals
 from limen.data.tables.options import TableOptions
@@ -39,7 +39,7 @@ class WorkbookFile(TableFile):
         partition = beyond(headings, partition)
         for row in rows:
             row[len(columns) :] = partition.values()
-        columns += [from_texts([value] * len(rows)) for value in partition.values()]
+        columns += [pa.array([value] * len(rows), pa.string()) for value in partition.values()]
         self._cells = pa.RecordBatch.from_arrays(columns, names=[*headings, *partition])
         super().__init__(path, options, self._cells.schema)
 
@@ -118,16 +118,15 @@ def _text(cell: Any, decimal: str | None = None) -> str:
 
 def _column(cells: Sequence[Any], decimal: str | None) -> pa.Array:
     """Typed if all cells are of one type, and otherwise text."""
-    present = np.array([cell != "" for cell in cells])
+    empty = np.array([cell == "" for cell in cells])
     types = {type(cell) for cell in cells if cell != ""}
     if types == {bool}:
-        return from_numpy(np.array([cell is True for cell in cells]), present)
+        return pa.array([cell is True for cell in cells], mask=empty)
     if types <= {int, float}:
         values = np.array([cell or 0 for cell in cells], np.float64)
         whole_numbers = (values == np.round(values)).all() and np.abs(values).max() < 2**53
-        return from_numpy(values.astype(np.int64) if whole_numbers else values, present)
+        return pa.array(values.astype(np.int64) if whole_numbers else values, mask=empty)
     if types <= {datetime.date, datetime.datetime}:
-        ticks = np.array([cell or None for cell in cells], "datetime64[us]").view(np.int64)
-        stamps = from_numpy(ticks, present).cast(pa.timestamp("us"))
+        stamps = pa.array(np.array([cell or None for cell in cells], "datetime64[us]"), mask=empty)
         return stamps if datetime.datetime in types else stamps.cast(pa.date32())
-    return from_texts([_text(cell, decimal) or None for cell in cells])
+    return pa.array([_text(cell, decimal) or None for cell in cells], pa.string())

@@ -7,7 +7,7 @@ from contextlib import suppress
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from limen.core.arrow import as_doubles, from_texts, holds_any, text_scalar
+from limen.core.arrow import as_doubles, holds_any
 from limen.core.records import Doubles
 from limen.core.text import BOOLEANS, fold
 from limen.data.tables.options import DECIMALS
@@ -66,7 +66,7 @@ def cast_numbers(texts: pa.Array, decimal: str) -> Doubles | None:
     with suppress(pa.ArrowInvalid):
         return as_doubles(texts.cast(pa.float64()))
     texts = pc.ascii_lower(pc.ascii_trim_whitespace(texts))
-    missing = pc.is_in(texts, options=pc.SetLookupOptions(from_texts(sorted(MISSING))))
+    missing = pc.is_in(texts, pa.array(sorted(MISSING)))
     with suppress(pa.ArrowInvalid):
-        return as_doubles(pc.if_else(missing, text_scalar(None), texts).cast(pa.float64()))
+        return as_doubles(pc.if_else(missing, None, texts).cast(pa.float64()))
     return None
