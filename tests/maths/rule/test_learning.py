@@ -6,13 +6,13 @@ from limen.core.features import Feature, numbered_features
 from limen.core.sample import Quota, Sample
 from limen.maths.rule import learn
 from limen.maths.rule.learn import learn_formula, learn_rule
-from limen.maths.rule.model import Rule
 from limen.maths.rule.problem import split_rows
 from limen.maths.rule.search import selection
 from limen.maths.rule.settings import RuleSettings
 from limen.maths.rule.validation import cross_validate
 from limen.maths.rule.wording import term_text
-from limen.model_file.file import decode_record, encode_record
+from limen.model_file.file import read_model, write_model
+from limen.model_file.schema import SavedModel
 
 EVEN = 1 - np.eye(2)
 
@@ -142,7 +142,7 @@ def test_columns_without_information_give_the_best_constant(basis, solver):
 
 
 def test_a_sample_of_a_large_table_keeps_the_rare_class_and_its_prior(monkeypatch):
-    monkeypatch.setattr(learn, "MAX_ROWS", 4000)
+    monkeypatch.setattr(learn, "QUOTA", Quota(4000))
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(100_000, 1))
     labels = 2 * rows[:, 0] - 7 + rng.logistic(size=100_000) > 0
@@ -169,12 +169,14 @@ def test_effects_add_up_to_the_score():
 
 
 @pytest.mark.parametrize("solver", ["auto", "paper"])
-def test_a_stored_rule_is_whole(solver):
+def test_a_stored_rule_is_whole(solver, tmp_path):
     rows, labels = noisy_line(300)
     rule = fit(rows, labels + 1 * (rows[:, 2] > 1), 1 - np.eye(3), solver=solver, max_terms=3)
-    loaded = decode_record(encode_record(rule), Rule)
+    write_model(SavedModel(model=rule), tmp_path / "rule.json")
+    loaded = read_model(tmp_path / "rule.json").model
     assert loaded.formula() == rule.formula()
-    assert all(map(np.array_equal, loaded.results(rows), rule.results(rows)))
+    read, made = (each.results(rows, ["score", "probability"]) for each in (loaded, rule))
+    np.testing.assert_equal(read, made)
     assert np.array_equal(loaded.path.costs, rule.path.costs)
 
 
