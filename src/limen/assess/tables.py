@@ -17,11 +17,10 @@ from limen.data.opening import paths_of
 from limen.data.options import options_of
 from limen.data.run import Run
 from limen.data.tables.blocks import TableBlocks
-from limen.data.tables.costs import read_entries
+from limen.data.tables.costs import mean_costs, read_entries
 from limen.data.tables.options import TableOptions, suffix_of
 from limen.data.tables.parse.labels import in_order, label_key
 from limen.data.tables.parse.numbers import read_number
-from limen.data.tables.row_costs import mean_costs
 from limen.data.tables.sinks import open_sink
 from limen.data.tables.source import open_tables
 from limen.data.tables.table import Table

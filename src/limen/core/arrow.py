@@ -1,7 +1,5 @@
 """Arrow columns as the numbers and categories that models read, and as bytes of text."""
 
-import re
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -11,13 +9,22 @@ import pyarrow.compute as pc
 
 from limen.core.features import UNSEEN, Feature, Features
 from limen.core.records import Array, Doubles
-from limen.core.text import BOOLEANS, NO_CODES, Missing, code_number, fold, ignores_case, level_numbers
+from limen.core.text import (
+    NO_CODES,
+    Missing,
+    code_number,
+    count_texts,
+    fold,
+    ignores_case,
+    learn_levels,
+    level_numbers,
+    spellings_differ,
+)
 from limen.errors import InputError
 
 Column: TypeAlias = pa.Array | pa.ChunkedArray
 
 TICKS_A_DAY = {"s": 86_400, "ms": 86_400_000, "us": 86_400_000_000, "ns": 86_400_000_000_000}
-_FALSE_ALARMS = 0.001  # the chance, at most, that stray spellings in a column are taken to differ in outcome
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -83,54 +90,6 @@ def learn_feature(name: str, column: Column, outcomes: Array | None) -> Feature:
         if outcomes is None or spellings_differ(cells, outcomes, np.zeros(len(cells), int)):
             levels = learn_levels(counts, apart=True)
     return Feature(name, "category", levels)
-
-
-def count_texts(texts: Sequence[str], positions: Array) -> Counter[str]:
-    counts: Counter[str] = Counter()
-    for text, count in zip(texts, np.bincount(positions).tolist(), strict=False):
-        counts[text] += count
-    return +counts
-
-
-def category_key(text: str) -> str:
-    """What the spellings of one category share: north and North, 2 and 2.0, true and 1, but not 7 and 007."""
-    text = fold(text)
-    return f"{BOOLEANS[text]:g}" if text in BOOLEANS else re.sub(r"^(-?\d+)(\.0+|,0)$", r"\1", text)
-
-
-def learn_levels(counts: Counter[str], apart: bool) -> tuple[str, ...]:
-    """The commonest spelling of each category, or every spelling if they are to stay `apart`."""
-    rarest_first = sorted(counts.keys() - {""}, key=lambda text: (counts[text], text))
-    levels = {text if apart else category_key(text): text for text in rarest_first}
-    return tuple(sorted(levels.values(), key=lambda text: (fold(text), text)))
-
-
-def spellings_differ(cells: Array, outcomes: Array, sources: Array) -> bool:
-    """Whether some spelling goes with an outcome more often than the other spellings of its category do.
-
-    These are Fisher's exact tests with Bonferroni's correction. Rows are compared only within their source, since
-    two files may well differ both in their habits of spelling and in their outcomes.
-    """
-    keys = {text: category_key(text) for text in set(cells)}
-    if len(set(keys.values())) == len(keys):
-        return False
-    from scipy.stats import hypergeom
-
-    tables: dict[tuple[str, int], Counter[tuple[str, object]]] = {}
-    for (text, outcome, source), count in Counter(zip(cells, outcomes.tolist(), sources.tolist(), strict=True)).items():
-        tables.setdefault((keys[text], source), Counter())[text, outcome] = count
-    tests = []
-    for table in tables.values():
-        spellings, classes = Counter[str](), Counter[object]()
-        for (text, outcome), count in table.items():
-            spellings[text] += count
-            classes[outcome] += count
-        if len(spellings) > 1 and len(classes) > 1:
-            total = spellings.total()
-            tests += [
-                (table[text, of] - 1, total, spellings[text], classes[of]) for text in spellings for of in classes
-            ]
-    return bool(tests) and bool(hypergeom.sf(*np.transpose(tests)).min() * len(tests) < _FALSE_ALARMS)
 
 
 def level_positions(column: Column, levels: Sequence[str], missing: Missing) -> Doubles:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from limen.core.records import Array
 
 BOOLEANS = {"true": 1.0, "false": 0.0}
 PLAIN_NUMBER = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?"
+_FALSE_ALARMS = 0.001  # the chance, at most, that stray spellings in a column are taken to differ in outcome
 
 
 def fold(text: str) -> str:
@@ -63,3 +64,56 @@ class Missing(NamedTuple):
 
 
 NO_CODES = Missing()
+
+
+def count_texts(texts: Sequence[str], positions: Array) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for text, count in zip(texts, np.bincount(positions).tolist(), strict=False):
+        counts[text] += count
+    return +counts
+
+
+def category_key(text: str) -> str:
+    """What the spellings of one category share: north and North, 2 and 2.0, true and 1, but not 7 and 007."""
+    text = fold(text)
+    return f"{BOOLEANS[text]:g}" if text in BOOLEANS else re.sub(r"^(-?\d+)(\.0+|,0)$", r"\1", text)
+
+
+def commonest_by_key(counts: Mapping[str, int], key: Callable[[str], str]) -> dict[str, str]:
+    """For each key but the empty one, the way it is most often typed."""
+    rarest_first = sorted(counts, key=lambda text: (counts[text], text))
+    return {key(text): text for text in rarest_first if key(text)}
+
+
+def learn_levels(counts: Counter[str], apart: bool) -> tuple[str, ...]:
+    """The commonest spelling of each category, or every spelling if they are to stay `apart`."""
+    levels = commonest_by_key(counts, str if apart else category_key)
+    return tuple(sorted(levels.values(), key=lambda text: (fold(text), text)))
+
+
+def spellings_differ(cells: Array, outcomes: Array, sources: Array) -> bool:
+    """Whether some spelling goes with an outcome more often than the other spellings of its category do.
+
+    These are Fisher's exact tests with Bonferroni's correction. Rows are compared only within their source, since
+    two files may well differ both in their habits of spelling and in their outcomes.
+    """
+    keys = {text: category_key(text) for text in set(cells)}
+    if len(set(keys.values())) == len(keys):
+        return False
+    from scipy.stats import hypergeom
+
+    tables: dict[tuple[str, int], Counter[tuple[str, object]]] = {}
+    for (text, outcome, source), count in Counter(zip(cells, outcomes.tolist(), sources.tolist(), strict=True)).items():
+        tables.setdefault((keys[text], source), Counter())[text, outcome] = count
+    tests = []
+    for table in tables.values():
+        spellings, classes = Counter[str](), Counter[object]()
+        for (text, outcome), count in table.items():
+            spellings[text] += count
+            classes[outcome] += count
+        if len(spellings) > 1 and len(classes) > 1:
+            total = spellings.total()
+            tests += [
+                (table[text, of] - 1, total, spellings[text], classes[of]) for text in spellings for of in classes
+            ]
+    return bool(tests) and bool(hypergeom.sf(*np.transpose(tests)).min() * len(tests) < _FALSE_ALARMS)

@@ -1,21 +1,25 @@
-"""What each mistake costs, from a line of text or a labelled file."""
+"""What each mistake costs, from a line of text, a labelled file or the columns of a table."""
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import compress
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
 from limen.core.costs import check_costs
-from limen.core.records import Doubles, Label
+from limen.core.records import Array, Doubles, Label
 from limen.data.tables.options import DEFAULTS, TableOptions, is_table
 from limen.data.tables.parse.labels import label_key
 from limen.data.tables.parse.names import words
 from limen.data.tables.parse.numbers import looks_like_number, read_number
 from limen.errors import InputError, listing, quoted
+
+if TYPE_CHECKING:  # a scene with costs on the command line needs no Arrow
+    from limen.data.tables.cells import Cells
+    from limen.data.tables.table import Table
 
 Entries: TypeAlias = dict[tuple[int, int], float | str]
 
@@ -33,7 +37,7 @@ def read_costs(
     entries = read_entries(costs, classes, options, notes)
     if columns := [cost for cost in entries.values() if isinstance(cost, str)]:
         raise InputError(f"`costs`: {quoted(columns[0])} is neither a number nor a column of the table")
-    matrix = fixed_costs(entries, len(classes))
+    matrix = _fixed_costs(entries, len(classes))
     for truth, decision in np.argwhere(matrix < matrix.diagonal()[:, None])[:1]:
         raise InputError(
             f"`costs`: for a true {str(classes[truth])!r} the right decision costs more than deciding "
@@ -49,7 +53,7 @@ def cost_columns(costs: str | Path | None) -> list[str]:
     return [value for value in values if not math.isfinite(read_number(value, "point"))]
 
 
-def fixed_costs(entries: Entries, class_count: int) -> Doubles:
+def _fixed_costs(entries: Entries, class_count: int) -> Doubles:
     """The entries that are numbers. Where none is given, a mistake costs 1 and a right decision 0."""
     matrix = 1 - np.eye(class_count)
     for pair, cost in entries.items():
@@ -69,6 +73,39 @@ def read_entries(
     return _read_line(str(costs), classes)
 
 
+def costs_of_rows(table: "Table", cells: "Cells", entries: Entries, truths: Array, class_count: int) -> Doubles:
+    """For each row, the cost of each decision."""
+    costs = _fixed_costs(entries, class_count)[truths]
+    for (truth, decision), name in entries.items():
+        if isinstance(name, str):
+            values, of_class = cells.numbers(table.column(name)), truths == truth
+            for row in np.flatnonzero(of_class & np.isnan(values))[:1]:
+                raise cells.fault(table.column(name), row, "is no cost; fill it in")
+            costs[of_class, decision] = values[of_class]
+    return costs
+
+
+def mean_costs(table: "Table", entries: Entries, columns: Mapping[str, Mapping[str, int]], class_count: int) -> Doubles:
+    """The mean cost of the rows in each cell `[true class, decision]`.
+
+    `columns` names those of the truth and of the decisions, each with the class of each of its labels' keys.
+    """
+    totals, counts = np.zeros((2, class_count, class_count))
+    priced = [table.column(name) for name in entries.values() if isinstance(name, str)]
+    for cells in table.cells([*columns, *priced]):
+        truths, decisions = (_classes(cells, name, positions) for name, positions in columns.items())
+        kept = np.flatnonzero((truths >= 0) & (decisions >= 0))
+        spent = costs_of_rows(table, cells, entries, truths, class_count)[kept, decisions[kept]]
+        np.add.at(totals, (truths[kept], decisions[kept]), spent)
+        np.add.at(counts, (truths[kept], decisions[kept]), 1)
+    return totals / counts.clip(1)
+
+
+def _classes(cells: "Cells", name: str, positions: Mapping[str, int]) -> Array:
+    texts, places = cells.texts(name)
+    return np.array([positions.get(label_key(text), -1) for text in texts])[places]
+
+
 def _read_line(line: str, classes: Sequence[Label]) -> Entries:
     """A class may hold commas or signs, as in `>50K as <=50K=5`, so an entry is cut at the classes it starts with."""
     known = "|".join(re.escape(str(label)) for label in sorted(classes, key=lambda label: -len(str(label))))
@@ -84,7 +121,7 @@ def _read_line(line: str, classes: Sequence[Label]) -> Entries:
                 f"`costs`: cannot read {quoted(line[start:])}; give a file, or TRUE CLASS as DECISION=COST, "
                 f'as in "{classes[0]} as {classes[-1]}=5, {classes[-1]} as {classes[0]}=1"'
             )
-        pair = (_position(match[1], classes, "`costs`"), _position(match[2], classes, "`costs`"))
+        pair = (_position(match[1], classes), _position(match[2], classes))
         if pair in entries:
             raise InputError(f"`costs`: '{match[1]} as {match[2]}' is given twice; give it once")
         cost = read_number(match[3], "point")
@@ -93,15 +130,15 @@ def _read_line(line: str, classes: Sequence[Label]) -> Entries:
     return entries
 
 
-def _position(label: str, classes: Sequence[Label], where: str) -> int:
+def _position(label: str, classes: Sequence[Label]) -> int:
     keys = [label_key(known) for known in classes]
     if label_key(label) not in keys:
-        raise InputError(f"{where}: there is no class {quoted(label)}; the classes are {listing(classes)}")
+        raise InputError(f"`costs`: there is no class {quoted(label)}; the classes are {listing(classes)}")
     return keys.index(label_key(label))
 
 
 def _read_file(path: Path, classes: Sequence[Label], options: TableOptions, notes: list[str] | None) -> Entries:
-    from limen.data.tables.table import open_table  # a scene with costs on the command line needs no Arrow
+    from limen.data.tables.table import open_table
 
     table = open_table([path], options)
     headings = table.parts[0].schema.names
@@ -122,9 +159,9 @@ def _read_file(path: Path, classes: Sequence[Label], options: TableOptions, note
     further_rows = _further(row_labels, priced[columns].any(axis=0), keys)
     further_columns = _further(column_labels, priced[:, rows].any(axis=1), keys)
     for axis, own, other in (("column", further_columns, further_rows), ("row", further_rows, further_columns)):
-        for label in (label for key, label in own.items() if notes is None or key not in other):
+        if stray := [label for key, label in own.items() if notes is None or key not in other]:
             raise InputError(
-                f"{path.name} has a {axis} for {quoted(label)}, but the classes, which are also the only decisions, "
+                f"{path.name} has a {axis} for {quoted(stray[0])}, but the classes, which are also the only decisions, "
                 f"are {listing(classes)}; delete that {axis}"
             )
     if notes is not None and further_rows:
@@ -141,7 +178,7 @@ def _read_file(path: Path, classes: Sequence[Label], options: TableOptions, note
     }
 
 
-def _further(labels: Sequence[str], priced: Any, keys: set[str]) -> dict[str, str]:
+def _further(labels: Sequence[str], priced: Array, keys: set[str]) -> dict[str, str]:
     """The labels that have costs but are no class, under their keys."""
     return {label_key(label): label for label in compress(labels, priced) if label_key(label) not in {"", *keys}}
 

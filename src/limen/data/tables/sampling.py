@@ -15,13 +15,12 @@ from limen.core.text import fold
 from limen.data.options import LabelOptions
 from limen.data.source import Draw, Schema
 from limen.data.tables.cells import Cells
-from limen.data.tables.costs import cost_columns, read_costs, read_entries
+from limen.data.tables.columns import candidates, choose_columns
+from limen.data.tables.costs import cost_columns, costs_of_rows, read_costs, read_entries
 from limen.data.tables.options import TableOptions
 from limen.data.tables.parse.labels import Marker, commonest_spellings, in_order, label_key, pick_class
 from limen.data.tables.parse.numbers import MISSING
 from limen.data.tables.reservoir import Drawn, draw
-from limen.data.tables.row_costs import costs_of_rows
-from limen.data.tables.schema import candidates, choose_columns
 from limen.data.tables.table import Table
 from limen.errors import InputError, listing
 
@@ -172,9 +171,8 @@ def _classes(table: Table, label: str, drawn: Drawn, keys: Sequence[str]) -> tup
     spellings = commonest_spellings(drawn.spellings)
     texts = [spellings.get(key, key) for key in keys]
     if len(texts) < 2:
-        raise InputError(
-            f"column {label!r} of {table.name} holds {f'only {texts[0]!r}' if texts else 'no labels'}; fit needs two classes or more"
-        )
+        held = f"only {texts[0]!r}" if texts else "no labels"
+        raise InputError(f"column {label!r} of {table.name} holds {held}; fit needs two classes or more")
     types = [part.schema[part.position(label)].type for part in table.parts]
     if all(map(pa.types.is_integer, types)):
         return tuple(map(int, texts))

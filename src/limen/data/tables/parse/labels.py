@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from limen.core.records import Array, Mask
-from limen.core.text import fold
+from limen.core.text import commonest_by_key, fold
 from limen.errors import InputError, listing
 
 _UNMARKED = frozenset({"", "0", "false", "no", "n", "na", "nan", "n/a", "null"})
@@ -33,10 +34,7 @@ def label_key(label: object) -> str:
     return re.sub(r"^(-?\d+)[.,]0$|(?<=\w)\.$", r"\1", fold(str(label)))
 
 
-def commonest_spellings(counts: Mapping[str, int], key: Callable[[str], str] = label_key) -> dict[str, str]:
-    """For each key but the empty one, the way it is most often typed."""
-    rarest_first = sorted(counts, key=lambda text: (counts[text], text))
-    return {key(text): text for text in rarest_first if key(text)}
+commonest_spellings = partial(commonest_by_key, key=label_key)
 
 
 def in_order(keys: Iterable[str]) -> list[str]:

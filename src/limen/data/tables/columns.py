@@ -9,11 +9,11 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 import pyarrow.compute as pc
 
-from limen.core.arrow import category_key, count_texts, holds_any, is_date, is_text, learn_levels, spellings_differ
+from limen.core.arrow import holds_any, is_date, is_text
 from limen.core.features import MAX_FEATURES, Feature, Features
 from limen.core.records import Array, Doubles
 from limen.core.sample import UNLABELLED
-from limen.core.text import fold
+from limen.core.text import category_key, count_texts, fold, learn_levels, spellings_differ
 from limen.data.tables.cells import Cells, is_simple
 from limen.data.tables.parse.dates import is_serial, looks_like_date
 from limen.data.tables.parse.names import words
@@ -25,17 +25,96 @@ from limen.errors import InputError, listing
 
 Kind: TypeAlias = Literal["number", "date"]
 
-MANY_LEVELS = 1_000
-PLACE = "a geometry or the key of a place"
+_MANY_LEVELS = 1_000
+_PLACE = "a geometry or the key of a place"
 
 _IDENTIFIER_WORDS = frozenset({"id", "uuid", "guid", "fid", "objectid", "rowid", "identifier"})
 _NUMBERING_WORDS = frozenset({"no", "nr", "number", "code", "key"})
 _ROW_NUMBER_NAMES = re.compile(r"#|index|idx|row ?(number|no|names?)?|unnamed: \d+|__index_level_\d+__")
 _NUMBER_WITH_UNIT = re.compile(r"-?\d[\d.,]* ?([^\d\s.,+-]\D{0,9})")
+_COST_NAMES = re.compile(r"cost (tp|fp|fn|tn)|(tp|fp|fn|tn) cost")
+_RESULT_NAMES = re.compile(r"(predicted|score|probability|p_value)(_\d+)?")
+
+
+class Columns(NamedTuple):
+    """The features, why each other column is carried but not learned from, and sentences for the summary."""
+
+    features: Features
+    left_out: dict[str, str]
+    notes: tuple[str, ...]
+
+
+def _named_by(table: Table, option: str) -> list[str]:
+    """The columns that an option names, singly, with commas between them, or with * for any characters."""
+    chosen = []
+    for pattern in getattr(table.options, option):
+        for name in [pattern] if table.has(pattern) else filter(None, map(str.strip, pattern.split(","))):
+            wildcard = re.compile(".*".join(map(re.escape, fold(name).split("*"))), re.DOTALL)
+            found = [table.column(name)] if table.has(name) else [n for n in table.names if wildcard.fullmatch(fold(n))]
+            if not found:
+                raise InputError(f"`{option}`: {table.name} has no column {name!r}; it has {listing(table.names)}")
+            chosen += found
+    return chosen
+
+
+def candidates(table: Table, roles: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:
+    """The columns worth sampling, and why the others are not, as far as roles, options, names and types tell."""
+    wanted = set(_named_by(table, "features"))
+    categories = set(_named_by(table, "categories"))
+    left_out = dict.fromkeys(_named_by(table, "ignore"), "named by `ignore`") | dict(roles)
+    results = {match[0]: match[2] or "" for name in table.names if (match := _RESULT_NAMES.fullmatch(name))}
+    for name in table.names:
+        if name in left_out:
+            continue
+        if wanted and name not in wanted:
+            left_out[name] = "not among `features`"
+        elif not all(is_simple(part.schema[part.position(name)].type) for part in table.parts):
+            left_out[name] = "neither numbers, dates nor text"
+        elif wanted or name in categories:
+            continue
+        elif name in table.parts[0].names.unnamed:
+            left_out[name] = "without a name"
+        elif _COST_NAMES.fullmatch(" ".join(words(name))):
+            left_out[name] = "a cost"
+        elif name in results and {"predicted" + results[name], "score" + results[name]} <= results.keys():
+            left_out[name] = "an earlier result"
+    names = [name for name in table.names if name not in left_out]
+    if len(names) > MAX_FEATURES:
+        raise InputError(
+            f"{table.name} has {len(names):,} columns to learn from; choose {MAX_FEATURES:,} at most with `features`"
+        )
+    return names, left_out
+
+
+def choose_columns(
+    table: Table,
+    sample: Sequence[Cells],
+    outcomes: Array,
+    total_rows: int,
+    left_out: Mapping[str, str],
+    examples: Sequence[Cells] = (),
+) -> Columns:
+    """Judge each column that is not left out already, by a sample of the table and any examples from another file."""
+    categories = set(_named_by(table, "categories"))
+    features, reasons, notes = [], dict(left_out), table.notes
+    for name in table.names:
+        if name in reasons:
+            continue
+        column = _ColumnSample(name, sample, examples, outcomes, total_rows, bool(table.options.features), notes)
+        verdict = column.as_category(insisted=True) if name in categories else column.verdict()
+        if isinstance(verdict, Feature):
+            features.append(verdict)
+        else:
+            reasons[name] = verdict
+    reasons = {name: reasons[name] for name in table.names if name in reasons}
+    if not features:
+        why = "; ".join(f"{name!r} is {reason}" for name, reason in list(reasons.items())[:10])
+        raise InputError(f"{table.name} has no column to learn from ({why}); name some with `features`")
+    return Columns(tuple(features), reasons, tuple(notes))
 
 
 @dataclass(frozen=True)
-class ColumnSample:
+class _ColumnSample:
     """One column of the sample. A verdict is a feature, or the reason to leave the column out."""
 
     name: str
@@ -60,7 +139,7 @@ class ColumnSample:
         if named_as_identifier and not self.insisted and _all_whole(numbers[np.isfinite(numbers)]):
             return "an identifier"
         if not self.insisted and is_named_as_place(self.name, lambda: self._counts(self.own)):
-            return PLACE
+            return _PLACE
         if not np.isinf(numbers).any():
             if self._has_leading_zeros():
                 return self.as_category(self.insisted)
@@ -70,7 +149,7 @@ class ColumnSample:
         counts = self._counts(self.own)
         filled = Counter({text: count for text, count in counts.items() if fold(text) not in MISSING})
         if not self.insisted and holds_places(filled):
-            return PLACE
+            return _PLACE
         if _mostly(filled, lambda text: looks_like_number(text) or is_infinity(text)):
             return self._refusing_strays("number")
         if _mostly(filled, lambda text: looks_like_date(text) or is_serial(text)):
@@ -127,8 +206,8 @@ class ColumnSample:
             return "the same in every row"
         if (levels >= own and levels > 2) or (levels > 20 and levels > own / 2):
             return "free text" if sum(text.count(" ") for text in spellings) > 2 * levels else "an identifier"
-        if levels > MANY_LEVELS:
-            return f"in over {MANY_LEVELS:,} categories"
+        if levels > _MANY_LEVELS:
+            return f"in over {_MANY_LEVELS:,} categories"
         if {"train", "training"} & spellings and {"test", "testing", "val", "valid", "validation"} & spellings:
             return "a split into training and test rows"
         return None
@@ -207,85 +286,3 @@ def _is_code(text: str) -> bool:
 
 def _all_whole(values: Doubles) -> bool:
     return bool((values == np.round(values)).all())
-
-
-_COST_NAMES = re.compile(r"cost (tp|fp|fn|tn)|(tp|fp|fn|tn) cost")
-_RESULT_NAMES = re.compile(r"(predicted|score|probability|p_value)(_\d+)?")
-
-
-class Columns(NamedTuple):
-    """The features, why each other column is carried but not learned from, and sentences for the summary."""
-
-    features: Features
-    left_out: dict[str, str]
-    notes: tuple[str, ...]
-
-
-def select(table: Table, patterns: Sequence[str], flag: str) -> list[str]:
-    """The columns that an option names, singly, with commas between them, or with * for any characters."""
-    chosen = []
-    for pattern in patterns:
-        for name in [pattern] if table.has(pattern) else filter(None, map(str.strip, pattern.split(","))):
-            wildcard = re.compile(".*".join(map(re.escape, fold(name).split("*"))), re.DOTALL)
-            found = [table.column(name)] if table.has(name) else [n for n in table.names if wildcard.fullmatch(fold(n))]
-            if not found:
-                raise InputError(f"{flag}: {table.name} has no column {name!r}; it has {listing(table.names)}")
-            chosen += found
-    return chosen
-
-
-def candidates(table: Table, roles: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:
-    """The columns worth sampling, and why the others are not, as far as roles, options, names and types tell."""
-    options, first = table.options, table.parts[0]
-    wanted = set(select(table, options.features, "`features`"))
-    categories = set(select(table, options.categories, "`categories`"))
-    left_out = dict.fromkeys(select(table, options.ignore, "`ignore`"), "named by `ignore`") | dict(roles)
-    results = {match[0]: match[2] or "" for name in table.names if (match := _RESULT_NAMES.fullmatch(name))}
-    for name in table.names:
-        if name in left_out:
-            continue
-        if wanted and name not in wanted:
-            left_out[name] = "not among `features`"
-        elif not all(is_simple(part.schema[part.position(name)].type) for part in table.parts):
-            left_out[name] = "neither numbers, dates nor text"
-        elif wanted or name in categories:
-            continue
-        elif name in first.names.unnamed:
-            left_out[name] = "without a name"
-        elif _COST_NAMES.fullmatch(" ".join(words(name))):
-            left_out[name] = "a cost"
-        elif name in results and {"predicted" + results[name], "score" + results[name]} <= results.keys():
-            left_out[name] = "an earlier result"
-    names = [name for name in table.names if name not in left_out]
-    if len(names) > MAX_FEATURES:
-        raise InputError(
-            f"{table.name} has {len(names):,} columns to learn from; choose {MAX_FEATURES:,} at most with `features`"
-        )
-    return names, left_out
-
-
-def choose_columns(
-    table: Table,
-    sample: Sequence[Cells],
-    outcomes: Array,
-    total_rows: int,
-    left_out: Mapping[str, str],
-    examples: Sequence[Cells] = (),
-) -> Columns:
-    """Judge each column that is not left out already, by a sample of the table and any examples from another file."""
-    categories = set(select(table, table.options.categories, "`categories`"))
-    features, reasons, notes = [], dict(left_out), table.notes
-    for name in table.names:
-        if name in reasons:
-            continue
-        survey = ColumnSample(name, sample, examples, outcomes, total_rows, bool(table.options.features), notes)
-        verdict = survey.as_category(insisted=True) if name in categories else survey.verdict()
-        if isinstance(verdict, Feature):
-            features.append(verdict)
-        else:
-            reasons[name] = verdict
-    reasons = {name: reasons[name] for name in table.names if name in reasons}
-    if not features:
-        why = "; ".join(f"{name!r} is {reason}" for name, reason in list(reasons.items())[:10])
-        raise InputError(f"{table.name} has no column to learn from ({why}); name some with `features`")
-    return Columns(tuple(features), reasons, tuple(notes))
