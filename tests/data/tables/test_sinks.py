@@ -45,7 +45,7 @@ def write(path, output, features=()):
         source, encode = pickle.loads(pickle.dumps((source, sink.encode)))
         for chunk in source.chunks():
             block = source.read(pickle.loads(pickle.dumps(chunk)))
-            positions = block.first_row + np.arange(len(block.rows))
+            positions = chunk.first_row + np.arange(len(block.rows))
             sink.write(encode(block, {"predicted": Categorical(positions % 2, CLASSES), "score": positions + 0.5}))
     return output
 

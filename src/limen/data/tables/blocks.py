@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
@@ -22,7 +21,6 @@ class TableBlock:
 
     rows: Doubles
     examples: Mask
-    first_row: int
     features: Features
     cells: Cells
 
@@ -32,8 +30,7 @@ class TableBlock:
         return count_unseen(self.rows, self.features)
 
     def take(self, positions: Array) -> "TableBlock":
-        cells = self.cells.take(np.asarray(positions, np.int64))
-        return TableBlock(self.rows[positions], self.examples[positions], self.first_row, self.features, cells)
+        return TableBlock(self.rows[positions], self.examples[positions], self.features, self.cells.take(positions))
 
 
 @dataclass(frozen=True)
@@ -42,7 +39,7 @@ class TableBlocks:
 
     table: Table
     features: Features
-    marks: Marker | None = None
+    marker: Marker | None = None
 
     def __post_init__(self) -> None:
         if absent := [feature.name for feature in self.features if not self.table.has(feature.name)]:
@@ -56,15 +53,11 @@ class TableBlocks:
             if other != feature.name:
                 raise InputError(f"{self.table.name} has one column for {other!r} and {feature.name!r}; give both")
 
-    @property
-    def files(self) -> tuple[Path, ...]:
-        return self.table.files
-
     def chunks(self) -> Iterator[Chunk]:
         return self.table.chunks(single_batches=True)
 
     def read(self, chunk: Chunk) -> TableBlock:
-        names = [feature.name for feature in self.features] + ([self.marks.column] if self.marks else [])
+        names = [feature.name for feature in self.features] + ([self.marker.column] if self.marker else [])
         [cells] = self.table.read(chunk, names)
-        examples = self.marks.of(*cells.texts(self.marks.column)) if self.marks else np.zeros(len(cells), bool)
-        return TableBlock(cells.matrix(self.features), examples, chunk.first_row, self.features, cells)
+        examples = self.marker.of(*cells.texts(self.marker.column)) if self.marker else np.zeros(len(cells), bool)
+        return TableBlock(cells.matrix(self.features), examples, self.features, cells)

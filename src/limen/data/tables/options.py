@@ -10,7 +10,7 @@ from limen.errors import InputError
 
 Format: TypeAlias = Literal["text", "parquet", "workbook"]
 
-COMPRESSIONS = (".gz", ".bz2", ".zst")
+_COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 FORMATS: dict[str, Format] = {
     **dict.fromkeys((".csv", ".tsv", ".txt"), "text"),
     **dict.fromkeys((".parquet", ".pq"), "parquet"),
@@ -36,9 +36,12 @@ class TableOptions:
     categories: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        for flag, value, choices in (("decimal", self.decimal, DECIMALS), ("date_order", self.date_order, DATE_ORDERS)):
+        for option, value, choices in (
+            ("decimal", self.decimal, DECIMALS),
+            ("date_order", self.date_order, DATE_ORDERS),
+        ):
             if value not in (None, *choices):
-                raise InputError(f"`{flag}` is {value!r}; choose {' or '.join(choices)}")
+                raise InputError(f"`{option}` is {value!r}; choose {' or '.join(choices)}")
         mark = self.delimiter_mark
         if mark is not None and (len(mark) != 1 or not mark.isascii() or mark.isalnum() or mark in '"\r\n\0'):
             raise InputError(f"`delimiter` is {self.delimiter!r}; give one punctuation mark, or the word tab")
@@ -59,7 +62,7 @@ DEFAULTS = TableOptions()
 
 def compression_of(path: Path) -> str | None:
     """Arrow's name for the compression."""
-    return dict(zip(COMPRESSIONS, ("gzip", "bz2", "zstd"), strict=True)).get(path.suffix.lower())
+    return _COMPRESSIONS.get(path.suffix.lower())
 
 
 def suffix_of(path: Path) -> str:

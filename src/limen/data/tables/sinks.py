@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from limen.core.text import fold
 from limen.data.tables.blocks import TableBlocks
-from limen.data.tables.formats.results import result_names
 from limen.data.tables.options import check_output, format_of
+from limen.data.tables.table import Table
 
 
 class TableSink(NamedTuple):
@@ -28,19 +30,27 @@ def open_sink(
     """
     path = Path(path)
     check_output(path)
-    names = result_names(source.table, results)
+    names = _result_names(source.table, results)
     match format_of(path):
         case "text":
-            from limen.data.tables.formats import text_writer as text_sink
+            from limen.data.tables.formats import text_writer
 
-            writer = text_sink.open_writer(path, source, names, to_label)
+            writer = text_writer.open_writer(path, source, names, to_label)
         case "parquet":
-            from limen.data.tables.formats import parquet_writer as parquet_sink
+            from limen.data.tables.formats import parquet_writer
 
-            writer = parquet_sink.open_writer(path, source, names)
+            writer = parquet_writer.open_writer(path, source, names)
         case _:
-            from limen.data.tables.formats import workbook_writer as workbook_sink
+            from limen.data.tables.formats import workbook_writer
 
-            writer = workbook_sink.open_writer(path, source, names)
+            writer = workbook_writer.open_writer(path, source, names)
     with writer as (encode, write):
         yield TableSink(encode, write, names)
+
+
+def _result_names(table: Table, wanted: Sequence[str]) -> dict[str, str]:
+    """If the table has any of the names already, all get the same number, so that they are seen to go together."""
+    taken = set(map(fold, table.names))
+    endings = ("" if number == 1 else f"_{number}" for number in count(1))
+    ending = next(ending for ending in endings if taken.isdisjoint(fold(name) + ending for name in wanted))
+    return {name: name + ending for name in wanted}

@@ -51,7 +51,7 @@ class TableFile(ABC):
         self.is_sample = any(name.lower().startswith(STRATUM_SIZE) for name in schema.names)
         self.names = Names(list(map(unescape, schema.names)) if self.is_sample else schema.names)
         self.notes: list[str] = []
-        self.habits: dict[Any, str | None] = {}  # what `notation` has found out so far
+        self.notations: dict[Any, str | None] = {}  # what `notation` has found out so far
 
     def place(self, line: int) -> str:
         return f"{self.path.name}, {self.row_word} {line}"

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -45,35 +45,21 @@ def open_writer(path: Path, source: TableBlocks, names: Mapping[str, str]) -> It
     numbers = number_columns(source)
     fields = [pa.field(name, pa.float64() if name in numbers else _common_type(table, name)) for name in table.names]
     schema = pa.schema(fields, _metadata(table))
-    with closing(_BackgroundWriter(path)) as writer:
-        yield _Batches(schema, numbers, names), writer.write
-        writer.wait()
+    file: pq.ParquetWriter | None = None
+    writing: Future[None] | None = None
 
+    def write(batch: pa.RecordBatch) -> None:
+        """One batch behind the caller, who may have a large row group to read meanwhile."""
+        nonlocal file, writing
+        if writing is not None:
+            writing.result()
+        file = file or files.enter_context(_open(path, batch))  # only now are the types of the results known
+        writing = thread.submit(file.write_batch, batch)
 
-class _BackgroundWriter:
-    """Writes one batch behind its caller, who may have a large row group to read meanwhile."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._thread = ThreadPoolExecutor(1)
-        self._file: pq.ParquetWriter | None = None
-        self._writing: Future[None] | None = None
-
-    def write(self, batch: pa.RecordBatch) -> None:
-        self.wait()
-        if self._file is None:  # only now are the types of the results known
-            self._file = _open(self._path, batch)
-        self._writing = self._thread.submit(self._file.write_batch, batch)
-
-    def wait(self) -> None:
-        """Until the last batch is written, and raise whatever stopped that."""
-        if self._writing is not None:
-            self._writing.result()
-
-    def close(self) -> None:
-        self._thread.shutdown()
-        if self._file is not None:
-            self._file.close()
+    with ExitStack() as files, ThreadPoolExecutor(1) as thread:
+        yield _Batches(schema, numbers, names), write
+        if writing is not None:
+            writing.result()
 
 
 def _open(path: Path, first: pa.RecordBatch) -> pq.ParquetWriter:

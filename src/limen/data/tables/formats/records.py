@@ -77,7 +77,7 @@ class Quoting:
         texts = [_first_line(text) if unclosed[at] else text for at, text in zip(usual, texts, strict=True)]
         self._lower = texts[len(texts) // 2 :][:8]
         # Names in quotes, or a line that is a row only thanks to quotes, show a writer that doubles a quote in text.
-        self._is_habit = any(text.startswith('"') for text in texts[:1]) or any(
+        self._is_quoted = any(text.startswith('"') for text in texts[:1]) or any(
             _first_line(text).count(delimiter) != self.fields - 1 for text in texts
         )
 
@@ -95,11 +95,11 @@ class Quoting:
         rows = [row for row in cells if self._is_row(row)]
         numbers = [sum(looks_like_number(row[at]) for at in self._numeric) for row in rows]
         is_sound = flaw != UNCLOSED_QUOTE and fields == self.fields and len(lines) < _JUDGED_LINES
-        if 2 * len(rows) <= len(cells) or (is_sound and self._is_habit and not all(numbers)):
+        if 2 * len(rows) <= len(cells) or (is_sound and self._is_quoted and not all(numbers)):
             return flaw
         # Cells seldom hold tabs, and many programs never quote what they separate by tabs.
         has_tabs = self.delimiter == "\t" and (not is_sound or (len(rows) - 1) * (self.fields - 1) > 1)
-        if len(rows) == len(cells) and not self._is_habit and (has_tabs or sum(numbers[1:]) >= _TELLING_NUMBERS):
+        if len(rows) == len(cells) and not self._is_quoted and (has_tabs or sum(numbers[1:]) >= _TELLING_NUMBERS):
             return STRAY_QUOTE
         return DOUBTFUL_QUOTE if flaw != UNCLOSED_QUOTE and len(lines) > 1 else flaw
 

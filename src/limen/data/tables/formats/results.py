@@ -1,20 +1,17 @@
-"""What all sinks share: the result columns, and the user's own columns in the table's order."""
+"""What the writers of all formats share: the result columns, and the user's own columns in the table's order."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from itertools import count
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
 from limen.core.records import Array, Label
-from limen.core.text import fold
+from limen.core.text import BOOLEANS, fold
 from limen.data.tables.blocks import TableBlock, TableBlocks
 from limen.data.tables.cells import is_simple
 from limen.data.tables.options import format_of
-from limen.data.tables.parse.numbers import BOOLEANS
-from limen.data.tables.table import Table
 
 
 class Categorical(NamedTuple):
@@ -26,14 +23,6 @@ class Categorical(NamedTuple):
 
 Results: TypeAlias = Mapping[str, Array | Categorical]
 Writer: TypeAlias = tuple[Callable[[TableBlock, Results], Any], Callable[[Any], object]]
-
-
-def result_names(table: Table, wanted: Sequence[str]) -> dict[str, str]:
-    """If the table has any of the names already, all get the same number, so that they are seen to go together."""
-    taken = set(map(fold, table.names))
-    endings = ("" if number == 1 else f"_{number}" for number in count(1))
-    ending = next(ending for ending in endings if taken.isdisjoint(fold(name) + ending for name in wanted))
-    return {name: name + ending for name in wanted}
 
 
 def result_column(values: Array | Categorical) -> pa.Array:

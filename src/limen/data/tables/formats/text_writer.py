@@ -14,7 +14,6 @@ import pyarrow.compute as pc
 from limen.core.arrow import holds_any, join_lines
 from limen.data.tables.blocks import TableBlock, TableBlocks
 from limen.data.tables.formats import records
-from limen.data.tables.formats.records import escape
 from limen.data.tables.formats.results import Results, Writer, as_text, own_columns, result_column
 from limen.data.tables.formats.text import DelimitedFile
 from limen.data.tables.options import compression_of, suffix_of
@@ -54,7 +53,7 @@ class _Lines:
         return self.to_bytes(join_lines(columns, self.delimiter, self.line_end))
 
     def record(self, cells: list[str]) -> str:
-        return records.join(list(map(escape, cells)) if self.to_label else cells, self.delimiter)
+        return records.join(list(map(records.escape, cells)) if self.to_label else cells, self.delimiter)
 
     def to_bytes(self, utf8: bytes | pa.Buffer) -> bytes | pa.Buffer:
         data = utf8

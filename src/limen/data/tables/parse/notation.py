@@ -96,18 +96,18 @@ def _read_each(file: TableFile, position: int, column: pa.Array, notation: Notat
 
 def _from_head(file: TableFile, position: int, notation: Notation) -> str | None:
     key = (notation.kind, position, "head")
-    if key not in file.habits:
-        file.habits[key] = notation.clue(dict.fromkeys(file.head(position)))
-    return file.habits[key]
+    if key not in file.notations:
+        file.notations[key] = notation.clue(dict.fromkeys(file.head(position)))
+    return file.notations[key]
 
 
 def _from_elsewhere(file: TableFile, position: int, notation: Notation) -> str | None:
     """What the heads of the other columns agree on, or else the first clue further down."""
     key = (notation.kind, position, "file")
-    if key not in file.habits:
+    if key not in file.notations:
         others = {_from_head(file, other, notation) for other in range(len(file.schema))} - {None}
-        file.habits[key] = others.pop() if len(others) == 1 else notation.clue(_all_texts(file, position))
-    return file.habits[key]
+        file.notations[key] = others.pop() if len(others) == 1 else notation.clue(_all_texts(file, position))
+    return file.notations[key]
 
 
 def _all_texts(file: TableFile, position: int) -> Iterator[str]:
