@@ -7,6 +7,9 @@ import numpy as np
 
 from limen.core.records import Array, Doubles
 
+# Coefficients are short decimals, so sums can tie exactly. The earlier class wins a tie, whatever the rounding errors.
+TIE = 1e-9
+
 
 def boundary_log_odds(costs: Doubles) -> float:
     """The log-odds of the second of two classes above which deciding for it pays (Zenkov's equation 5)."""
@@ -19,10 +22,6 @@ def boundary_log_odds(costs: Doubles) -> float:
 def costs_at(log_odds: float) -> Doubles:
     """The costs of two classes whose boundary lies at these log-odds."""
     return np.array([[0, math.exp(log_odds)], [1, 0]])
-
-
-# Coefficients are short decimals, so sums can tie exactly. The earlier class wins a tie, whatever the rounding errors.
-TIE = 1e-9
 
 
 def class_pairs(class_count: int) -> list[tuple[int, int]]:

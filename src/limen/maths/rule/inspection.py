@@ -49,11 +49,8 @@ def _effect(rule: Rule, position: int, column: Doubles, added: Doubles) -> Effec
     feature = rule.features[position]
     known = np.isfinite(column) & ((column >= 0) | (feature.kind != "category"))
     terms = [term for term in rule.discriminant.terms if any(factor.feature == position for factor in term)]
-    if (
-        feature.kind == "category"
-        or not known.any()
-        or any(factor.feature != position for term in terms for factor in term)
-    ):
+    is_multiplied = any(factor.feature != position for term in terms for factor in term)
+    if feature.kind == "category" or not known.any() or is_multiplied:
         values, spread = _binned(column[known], added[:, known], feature.kind == "category")
     else:
         values, spread = _exact(column[known], added[:, known], [factor.knot for term in terms for factor in term])
@@ -142,9 +139,5 @@ def cost_shift(judged: Judged, costs: Doubles, position: int) -> Shift:
     usual, own = probabilities @ regrets, np.outer(probabilities[:, position], regrets[position])
     taken = np.array([(usual + (factor - 1) * own).argmin(axis=1) == position for factor in FACTORS])
     inside, outside = weights * (truths == position), weights * (truths != position)
-    return Shift(
-        *(
-            cases @ among / max(among.sum(), 1e-300)
-            for cases, among in ((taken, weights), (~taken, inside), (taken, outside))
-        )
-    )
+    fractions = (taken, weights), (~taken, inside), (taken, outside)
+    return Shift(*(cases @ among / max(among.sum(), 1e-300) for cases, among in fractions))

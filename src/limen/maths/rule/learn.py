@@ -58,14 +58,8 @@ def learn_formula(sample: Sample, settings: RuleSettings) -> Formula:
 
 def _pose(sample: Sample, costs: Doubles, settings: RuleSettings) -> Problem:
     """Check the weights and costs, and copy the rows that will be learned from."""
-    rows, labels, groups, weights, row_costs = (
-        sample.rows,
-        sample.labels,
-        sample.groups,
-        sample.weights,
-        sample.row_costs,
-    )
-    weights = np.ones(len(rows)) if weights is None else np.asarray(weights, np.float64)
+    rows, labels, row_costs = sample.rows, sample.labels, sample.row_costs
+    weights = np.ones(len(rows)) if sample.weights is None else np.asarray(sample.weights, np.float64)
     require(weights.shape == (len(rows),), f"the weights have shape {weights.shape}; give one for each row")
     require(np.isfinite(weights).all() and weights.min() >= 0, "the weights must be numbers from zero up")
     require(weights.any(), "every weight is zero; give some rows a positive weight")
@@ -86,7 +80,7 @@ def _pose(sample: Sample, costs: Doubles, settings: RuleSettings) -> Problem:
         weights,
         np.asarray(costs, np.float64),
         None if row_costs is None else np.ascontiguousarray(row_costs[kept].T, np.float64),
-        None if groups is None else np.unique(groups[kept], return_inverse=True)[1],
+        None if sample.groups is None else np.unique(sample.groups[kept], return_inverse=True)[1],
     )
     return problem.merged(sample.features) if len(problem) <= _SEARCH_ROWS else problem
 
@@ -102,10 +96,8 @@ def _solve(
         require(
             not size > _LARGEST_VALUE, f"{feature.name!r} holds a value of size {size:g}; make it missing, or rescale"
         )
-    sample = (
-        problem if len(problem) <= _SEARCH_ROWS else problem.sample(_SEARCH_ROWS, settings.seed + 1).merged(features)
-    )
-    selection = select_terms(sample, features, settings, budget)
+    few = problem if len(problem) <= _SEARCH_ROWS else problem.sample(_SEARCH_ROWS, settings.seed + 1).merged(features)
+    selection = select_terms(few, features, settings, budget)
     if settings.solver == "paper":
         return solve_as_published(problem, selection, settings), selection.path
     problem = problem.sample(affordable_rows(len(selection.terms)), settings.seed + 2)

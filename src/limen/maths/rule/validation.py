@@ -46,13 +46,7 @@ class Validation:
 
 def cross_validate(sample: Sample, costs: Doubles, settings: RuleSettings) -> Validation:
     """Takes the arguments of `learn_rule`. The rows of a group, and copies of a row, are held out together."""
-    rows, labels, classes, row_costs, count = (
-        sample.rows,
-        sample.labels,
-        sample.classes,
-        sample.row_costs,
-        len(sample.classes),
-    )
+    rows, labels, classes, count = sample.rows, sample.labels, sample.classes, len(sample.classes)
     check_costs(costs, count)
     for label, size in zip(classes, np.bincount(labels, minlength=count), strict=True):
         require(size >= 2, f"the class {label_text(label)} has {size} row; label more, or leave the class out")
@@ -71,7 +65,7 @@ def cross_validate(sample: Sample, costs: Doubles, settings: RuleSettings) -> Va
     order = positions.argsort()
     positions, decisions, truth = positions[order], decisions[order], labels[positions[order]].astype(np.intp)
     shares = weights[positions] / weights[positions].sum()
-    options = (costs[truth] if row_costs is None else row_costs[positions]) * shares[:, None]
+    options = (costs[truth] if sample.row_costs is None else sample.row_costs[positions]) * shares[:, None]
     spent, cells = options[np.arange(len(positions)), decisions], truth * count + decisions
     units = groups[positions]
     return Validation(

@@ -1,7 +1,7 @@
 """The best formula of each size, by adding terms and dropping those that later ones make redundant.
 
-A term must earn its price, which grows with the number of terms like it. So a few rows give a line, and only many rows
-give hinges and products.
+A term must gain more than its penalty, which grows with the number of terms like it. So a few rows give a line, and
+only many rows give hinges and products.
 """
 
 from typing import NamedTuple
@@ -83,11 +83,11 @@ class _Search:
         return True
 
     def add(self, model: Logistic) -> Logistic | None:
-        """With the proposal that is most worth its price."""
+        """With the proposal that gains most beyond its penalty."""
         curvature = np.maximum(model.slope.curvature, np.abs(model.slope.gradient) / _LARGEST_STEP)
         pool = self._proposer.propose(model, curvature, self._runners_up)
         gains = _gains(model, curvature, pool.matrix[1:])
-        net_gains = (gains - self._prices(pool)).round(6)  # so that equivalent terms tie, whatever the units
+        net_gains = (gains - self._penalties(pool)).round(6)  # so that equivalent terms tie, whatever the units
         present = set(model.design.terms)
         order = [
             at
@@ -105,14 +105,14 @@ class _Search:
         return refit(model.design.joined(Design.of([term], self._columns)), self._targets, start, ridge, _TOLERANCE)
 
     def drop(self, model: Logistic, only_if_promising: bool = False) -> Logistic | None:
-        """Without the term that is least worth its price."""
+        """Without the term that gains least beyond its penalty."""
         covariances, coefficients, size = model.covariances, model.coefficients, len(model.design.terms)
         if size < 2:
             return None
-        net_gains = _losses(model) - self._prices(model.design)
+        net_gains = _losses(model) - self._penalties(model.design)
         weakest = int(net_gains.argmin())
-        hope = self._objective(model) + min(net_gains[weakest], net_gains[weakest] / 2) - 1  # Wald's test is only rough
-        if only_if_promising and (weakest == size - 1 or hope > self._objectives[size - 1]):
+        bound = self._objective(model) + min(net_gains[weakest], net_gains[weakest] / 2) - 1  # Wald's test is rough
+        if only_if_promising and (weakest == size - 1 or bound > self._objectives[size - 1]):
             return None
         linked = covariances[:, weakest + 1]  # how the other coefficients make up for it
         start = np.delete(
@@ -121,11 +121,11 @@ class _Search:
         design = model.design.keeping([position for position in range(size) if position != weakest])
         return refit(design, self._targets, start, model.ridge, _TOLERANCE)
 
-    def _prices(self, design: Design) -> Doubles:
-        return np.array([self._proposer.price(term) for term in design.terms])
+    def _penalties(self, design: Design) -> Doubles:
+        return np.array([self._proposer.penalty(term) for term in design.terms])
 
     def _objective(self, model: Logistic) -> float:
-        return model.slope.value + self._prices(model.design).sum()
+        return model.slope.value + self._penalties(model.design).sum()
 
 
 def _losses(model: Logistic) -> Doubles:

@@ -27,7 +27,7 @@ class Proposer:
 
     def __init__(self, constant: Logistic, columns: Doubles, features: Features, fills: Doubles, searched: Array):
         self._columns, self._binned = columns, Binned.of(columns, features, fills)
-        self._partner_price = math.log(len(searched) + 1)
+        self._partner_penalty = math.log(len(searched) + 1)
         most = int(np.clip(_SCANNED_VALUES // columns.shape[1], *_FEATURE_RANGE))
         if len(searched) > most:
             _, gradient, curvature = constant.slope
@@ -37,14 +37,14 @@ class Proposer:
         self._plain = all_plain_factors(columns, features, fills, searched)
         self._linear = [(factor,) for factor in self._plain if factor.kind != "among"]
         self._last_scanned: dict[Factor, int] = {}
-        self._prices: dict[Term, float] = {}
+        self._penalties: dict[Term, float] = {}
         self._step = 0
 
-    def price(self, term: Term) -> float:
+    def penalty(self, term: Term) -> float:
         """The gain in log-likelihood that the luckiest of the terms like it would show, beyond a linear term's."""
-        if term not in self._prices:
-            self._prices[term] = sum(map(self._binned.price, term)) + self._partner_price * (len(term) - 1)
-        return self._prices[term]
+        if term not in self._penalties:
+            self._penalties[term] = sum(map(self._binned.penalty, term)) + self._partner_penalty * (len(term) - 1)
+        return self._penalties[term]
 
     def propose(self, model: Logistic, curvature: Doubles, runners_up: list[Term]) -> Design:
         """The linear terms, those that nearly won the last step, and fresh ones."""
@@ -66,8 +66,8 @@ class Proposer:
             if factor.kind in ("over", "up_to"):
                 others = evaluate([(other,) for other in factors], self._columns)
                 pull = (gradient @ others.prod(axis=0)) @ gradient  # positive where a row gains from a larger term
-                wishes = pull * np.delete(others, position, axis=0).prod(axis=0) * (1 if factor.kind == "over" else -1)
-                knot = self._binned.best_step(factor, self._columns[factor.feature], wishes)
+                gains = pull * np.delete(others, position, axis=0).prod(axis=0) * (1 if factor.kind == "over" else -1)
+                knot = self._binned.best_step(factor, self._columns[factor.feature], gains)
                 factors[position] = replace(factor, knot=knot)
         return tuple(factors)
 
@@ -77,11 +77,10 @@ class Proposer:
         return np.sort(np.argsort(-misfits)[:_SCANNED_CLASSES])
 
     def _parents(self, terms: tuple[Term, ...], runners_up: list[Term]) -> list[Factor]:
-        """The factors of the newest term and its rivals; then those of the model, and a plain one, by longest wait."""
+        """The factors of the newest term and its runners-up; then those of the model, and a plain one, by longest wait."""
         self._step += 1
-        parents = list(dict.fromkeys(factor for term in (*terms[-1:], *runners_up) for factor in term))[
-            :_RECENT_PARENTS
-        ]
+        recent = dict.fromkeys(factor for term in (*terms[-1:], *runners_up) for factor in term)
+        parents = list(recent)[:_RECENT_PARENTS]
         for factors, count in (([factor for term in terms for factor in term], 2), (self._plain, 1)):
             waiting = [factor for factor in dict.fromkeys(factors) if factor not in parents]
             parents += sorted(waiting, key=lambda factor: self._last_scanned.get(factor, 0))[:count]

@@ -51,16 +51,16 @@ class Binned:
         _scan(self.codes, self.sizes, self.is_category, self.centres, searched, rows, moments, gains, cuts, chosen)
         return Scan(self, gains, cuts, chosen)
 
-    def best_step(self, step: Factor, column: Doubles, wishes: Doubles) -> float:
-        """The knot, between the middles of the two bins about it, that puts the rows' wishes best above it."""
+    def best_step(self, step: Factor, column: Doubles, gains: Doubles) -> float:
+        """The knot, between the middles of the two bins about it, that leaves the greatest sum of the rows' gains above it."""
         cut = np.searchsorted(self.values[step.feature], step.knot)
         low, high = self.values[step.feature][cut - 1 : cut + 1]
-        near = (column > low) & (column < high) & (wishes != 0)
+        near = (column > low) & (column < high) & (gains != 0)
         distinct, position = np.unique(column[near], return_inverse=True)
-        best = np.cumsum(np.bincount(position, wishes[near])).argmin() if len(distinct) > 1 else -1
+        best = np.cumsum(np.bincount(position, gains[near])).argmin() if len(distinct) > 1 else -1
         return float(distinct[best : best + 2].mean()) if 0 <= best < len(distinct) - 1 else step.knot
 
-    def price(self, factor: Factor) -> float:
+    def penalty(self, factor: Factor) -> float:
         """The logarithm of the number of really different factors like it, of which the search takes the luckiest."""
         size = int(self.sizes[factor.feature])
         if factor.kind == "among":

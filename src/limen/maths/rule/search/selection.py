@@ -19,7 +19,7 @@ from limen.maths.rule.terms import Term, evaluate
 
 _SLACK = 0.5  # standard errors; a whole one leaves small tables with too few terms
 _WIDEST_LINE = 4  # times max_terms; pruning a wider one loses too much
-_TRIFLE = 0.1  # of the Brier score, summed over the rows; one sure mistake adds 2
+_NEGLIGIBLE = 0.1  # of the Brier score, summed over the rows; one sure mistake adds 2
 
 
 class Budget(NamedTuple):
@@ -62,10 +62,10 @@ def select_terms(problem: Problem, features: Features, settings: RuleSettings, b
     return Selection(round_knots(choices[0], problem.columns), list(map(Fold, parts, held_out, choices[1:])), path)
 
 
-def first_as_good(losses: Doubles, slack: float, trifle: float = _TRIFLE) -> int:
-    """The first row whose sum is within `slack` standard errors and a trifle of the least. Columns are paired."""
+def first_as_good(losses: Doubles, slack: float, margin: float = _NEGLIGIBLE) -> int:
+    """The first row whose sum is within `slack` standard errors and a `margin` of the least. Columns are paired."""
     excess = losses - losses[losses.sum(axis=1).argmin()]
-    return int(np.argmax(excess.sum(axis=1) <= slack * excess.std(axis=1) * np.sqrt(losses.shape[1]) + trifle))
+    return int(np.argmax(excess.sum(axis=1) <= slack * excess.std(axis=1) * np.sqrt(losses.shape[1]) + margin))
 
 
 def brier_scores(log_odds: Doubles, targets: Doubles) -> Doubles:
@@ -99,10 +99,10 @@ def _grow_and_choose(
 ) -> tuple[list[tuple[Term, ...]], Path]:
     """Return the chosen terms for each part: first the whole, then the training rows of each fold."""
     is_large = len(parts[1]) > budget.searched
-    searches = map_threads(lambda part: _rivals(part, features, fills, settings), parts[1:] if is_large else parts)
+    searches = map_threads(lambda part: _candidates(part, features, fills, settings), parts[1:] if is_large else parts)
     whole, folds = searches[0], searches[-len(held_out) :]
     judged = [[_judge(pair, rows) for pair in fold] for fold, rows in zip(folds, held_out, strict=True)]
-    results = np.concatenate(judged, axis=-1)  # size, cost or Brier score, rival, row
+    results = np.concatenate(judged, axis=-1)  # size, cost or Brier score, candidate, row
     winners = [first_as_good(losses, slack=1) for losses in results[:, 1]]
     # The path ends where the search ran out of terms.
     del winners[next((at for at, winner in enumerate(winners) if len(whole[at][winner].terms) < at), len(winners)) :]
@@ -113,7 +113,7 @@ def _grow_and_choose(
     return [found[size][winners[size]].terms for found in (whole, *folds)], path
 
 
-def _rivals(part: Problem, features: Features, fills: Doubles, settings: RuleSettings) -> list[list[Candidate]]:
+def _candidates(part: Problem, features: Features, fills: Doubles, settings: RuleSettings) -> list[list[Candidate]]:
     """For each size a plain line, which owes less to luck where many features help a little, and a grown formula."""
     searched = screen_features(part, features, fills, settings.screen)
     grown = grow(part.columns, part.targets, features, fills, searched, settings.most_grown)

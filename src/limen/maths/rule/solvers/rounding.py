@@ -11,18 +11,18 @@ from limen.maths.rule.formula import Formula
 from limen.maths.rule.solvers.logistic import Design
 from limen.maths.rule.terms import Factor, Term
 
-_KNOT_PLAY = 0.01  # how far a hinge may move, as a share of the rows' typical distance from it
+_KNOT_TOLERANCE = 0.01  # how far a hinge may move, as a share of the rows' typical distance from it
 _FAR_FROM_ZERO = 50  # in typical distances; beyond it a linear term keeps its origin, or it would need many digits
-_SCORE_PLAY = 1e-3  # how far rounding one coefficient may move the score of a typical row
+_SCORE_TOLERANCE = 1e-3  # how far rounding one coefficient may move the score of a typical row
 
 
-def shortest(value: float, play: float) -> float:
-    """The number with the fewest digits that lies within `play` of the value."""
-    if abs(value) <= play:
+def shortest(value: float, tolerance: float) -> float:
+    """The number with the fewest digits that lies within `tolerance` of the value."""
+    if abs(value) <= tolerance:
         return 0.0
     first = -math.floor(math.log10(abs(value)))
     rounded = (round(float(value), digits) for digits in range(first, first + 17))
-    return next((number for number in rounded if abs(number - value) <= play), float(value))
+    return next((number for number in rounded if abs(number - value) <= tolerance), float(value))
 
 
 def round_knots(terms: Sequence[Term], columns: Doubles) -> list[Term]:
@@ -32,18 +32,18 @@ def round_knots(terms: Sequence[Term], columns: Doubles) -> list[Term]:
     fills = {}
     for index, fill in {factor.feature: factor.fill for factor in numeric}.items():
         steps = [abs(fill - factor.knot) / 2 for factor in numeric if factor.feature == index and factor.is_test]
-        fills[index] = shortest(fill, min([_KNOT_PLAY * _typical_distance(values[index], fill), *steps]))
+        fills[index] = shortest(fill, min([_KNOT_TOLERANCE * _typical_distance(values[index], fill), *steps]))
 
     def rounded(factor: Factor, is_alone: bool) -> Factor:
         if not factor.is_numeric:
             return factor
         known = values[factor.feature]
-        play = np.abs(known - factor.knot).min() / 2 if factor.is_test else _typical_distance(known, factor.knot)
+        tolerance = np.abs(known - factor.knot).min() / 2 if factor.is_test else _typical_distance(known, factor.knot)
         if is_alone and factor.kind == "value":  # the constant makes up for any origin
-            play *= _FAR_FROM_ZERO if abs(factor.knot) < _FAR_FROM_ZERO * play else 1
+            tolerance *= _FAR_FROM_ZERO if abs(factor.knot) < _FAR_FROM_ZERO * tolerance else 1
         elif not factor.is_test:
-            play *= _KNOT_PLAY
-        return replace(factor, knot=shortest(factor.knot, play), fill=fills[factor.feature])
+            tolerance *= _KNOT_TOLERANCE
+        return replace(factor, knot=shortest(factor.knot, tolerance), fill=fills[factor.feature])
 
     return [tuple(rounded(factor, len(term) == 1) for factor in term) for term in terms]
 
@@ -51,9 +51,9 @@ def round_knots(terms: Sequence[Term], columns: Doubles) -> list[Term]:
 def rounded_formula(design: Design, coefficients: Doubles, unit: float = 1.0) -> Formula:
     """The sums `coefficients @ design.matrix`, to a thousandth of the unit. Terms that round away are left out."""
     exact = design.in_units(coefficients)
-    plays = unit * _SCORE_PLAY / design.scales
-    slopes = np.array([list(map(shortest, row, plays)) for row in exact[:, 1:]]).reshape(len(exact), len(plays))
-    constants = [shortest(constant, unit * _SCORE_PLAY) for constant in coefficients[:, 0] - slopes @ design.means]
+    tolerances = unit * _SCORE_TOLERANCE / design.scales
+    slopes = np.array([list(map(shortest, row, tolerances)) for row in exact[:, 1:]])
+    constants = [shortest(value, unit * _SCORE_TOLERANCE) for value in coefficients[:, 0] - slopes @ design.means]
     kept = np.flatnonzero(slopes.any(axis=0))
     return Formula(tuple(design.terms[position] for position in kept), np.array(constants), slopes[:, kept])
 

@@ -57,7 +57,7 @@ def solve_by_narrowing(problem: Problem, selection: Selection) -> Solution:
     held_out = np.hstack(map_threads(lambda at: _held_out_costs(models[at], folds[at]), range(len(folds))))
     best = int(held_out.sum(axis=1).argmin())
     two_mistakes = 2 * np.ptp(folds[0].training.spending, axis=0).mean()
-    chosen = best if first_as_good(held_out[[0, best]], slack=1, trifle=two_mistakes) else 0
+    chosen = best if first_as_good(held_out[[0, best]], slack=1, margin=two_mistakes) else 0
 
     model = _ridge_logistic(Design.of(selection.terms, problem.columns), problem.targets, ridge_factor)
     steps = list(islice(narrowing(model, problem), chosen + 1))
@@ -69,9 +69,9 @@ def solve_by_narrowing(problem: Problem, selection: Selection) -> Solution:
         return learn_series(start.design, part, lambda task: next(islice(narrowing(start, task), chosen, None)))
 
     def posterior() -> Posterior:
-        logistic = (
-            model if problem.row_costs is None else _ridge_logistic(model.design, problem.memberships, ridge_factor)
-        )
+        logistic = model
+        if problem.row_costs is not None:  # then the model's targets are savings, not classes
+            logistic = _ridge_logistic(model.design, problem.memberships, ridge_factor)
         if chosen == 0 or len(problem.costs) > 2:  # without narrowing, the series of rules is the logistic model
             return _logistic_posterior(logistic)
         return _better_posterior(series, logistic, problem, selection, ridge_factor)
@@ -120,8 +120,8 @@ def _better_posterior(
 
     def judge(fold: Fold) -> Doubles:
         training, held_out = fold.training.sample(_SERIES_ROWS // 2, 0), fold.held_out
-        rival = _ridge_logistic(Design.of(fold.terms, training.columns), training.memberships, ridge_factor)
-        posteriors = _logistic_posterior(rival), series(fold.terms, training)
+        simple = _ridge_logistic(Design.of(fold.terms, training.columns), training.memberships, ridge_factor)
+        posteriors = _logistic_posterior(simple), series(fold.terms, training)
         return np.array([brier_scores(each.log_odds(held_out.columns.T), held_out.memberships) for each in posteriors])
 
     count = np.searchsorted(np.cumsum([len(fold.held_out) for fold in selection.folds]), _ENOUGH_TO_JUDGE_A_SERIES) + 1
