@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from itertools import compress
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -178,7 +178,7 @@ def _read_file(path: Path, classes: Sequence[Label], options: TableOptions, note
     }
 
 
-def _further(labels: Sequence[str], priced: Array, keys: set[str]) -> dict[str, str]:
+def _further(labels: Sequence[str], priced: Any, keys: set[str]) -> dict[str, str]:
     """The labels that have costs but are no class, under their keys."""
     return {label_key(label): label for label in compress(labels, priced) if label_key(label) not in {"", *keys}}
 

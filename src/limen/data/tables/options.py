@@ -36,12 +36,9 @@ class TableOptions:
     categories: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        for option, value, choices in (
-            ("decimal", self.decimal, DECIMALS),
-            ("date_order", self.date_order, DATE_ORDERS),
-        ):
+        for name, value, choices in (("decimal", self.decimal, DECIMALS), ("date_order", self.date_order, DATE_ORDERS)):
             if value not in (None, *choices):
-                raise InputError(f"`{option}` is {value!r}; choose {' or '.join(choices)}")
+                raise InputError(f"`{name}` is {value!r}; choose {' or '.join(choices)}")
         mark = self.delimiter_mark
         if mark is not None and (len(mark) != 1 or not mark.isascii() or mark.isalnum() or mark in '"\r\n\0'):
             raise InputError(f"`delimiter` is {self.delimiter!r}; give one punctuation mark, or the word tab")

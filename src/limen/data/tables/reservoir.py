@@ -6,6 +6,7 @@ Each stratum keeps its rows with the lowest random keys, so the draw is the same
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -104,44 +105,39 @@ class _Reservoir:
                 runs[:] = list(_one_for_each_file(runs))
 
 
-@dataclass(frozen=True)
-class _Drawing:
-    """The work on one chunk. What it returns is a sample, never the chunk."""
+def _draw_chunk(table: Table, names: Sequence[str], strata: Strata, seed: int, task: _Task) -> _Reservoir:
+    """What a worker returns is a sample, never the chunk."""
+    chunk, limits = task
+    reservoir = _Reservoir(strata, limits)
+    for cells in table.read(chunk, names):
+        first_row = chunk.first_row + reservoir.total_rows
+        reservoir.merge(_candidates(cells, strata, seed, chunk.file, first_row, reservoir.limits))
+    return reservoir
 
-    table: Table
-    names: Sequence[str]
-    strata: Strata
-    seed: int
 
-    def __call__(self, task: _Task) -> _Reservoir:
-        chunk, limits = task
-        reservoir = _Reservoir(self.strata, limits)
-        for cells in self.table.read(chunk, self.names):
-            first_row = chunk.first_row + reservoir.total_rows
-            reservoir.merge(self._candidates(cells, chunk.file, first_row, reservoir.limits))
-        return reservoir
-
-    def _candidates(self, cells: Cells, file: int, first_row: int, limits: Mapping[str, int]) -> _Reservoir:
-        found = _Reservoir(self.strata, total_rows=len(cells))
-        label = self.strata.column
-        texts, positions = cells.texts(label) if label else ([""], np.zeros(len(cells), np.int32))
-        members: dict[str | None, list[int]] = {}
-        for position, (text, count) in enumerate(zip(texts, np.bincount(positions).tolist(), strict=False)):
-            if count:
-                found.spellings[text] += count
-                members.setdefault(stratum := self.strata.of(label_key(text)), []).append(position)
-                if stratum is not None:
-                    found.counts[stratum] += count
-        row_numbers = first_row + np.arange(len(cells))
-        keys = random_keys(row_numbers, self.seed)
-        batch = pa.record_batch([cells.columns[name] for name in self.names], names=self.names)
-        for stratum in self.strata.quotas(found.counts):
-            wanted = np.isin(positions, members[stratum]) & (keys <= limits.get(stratum, _NO_LIMIT))
-            if len(chosen := np.flatnonzero(wanted)):
-                columns = _compact(batch.take(chosen))
-                places = np.column_stack([row_numbers[chosen], cells.lines[chosen]])
-                found.held[stratum] = [_Rows(file, columns, places, keys[chosen])]
-        return found
+def _candidates(
+    cells: Cells, strata: Strata, seed: int, file: int, first_row: int, limits: Mapping[str, int]
+) -> _Reservoir:
+    found = _Reservoir(strata, total_rows=len(cells))
+    label = strata.column
+    texts, positions = cells.texts(label) if label else ([""], np.zeros(len(cells), np.int32))
+    members: dict[str | None, list[int]] = {}
+    for position, (text, count) in enumerate(zip(texts, np.bincount(positions).tolist(), strict=False)):
+        if count:
+            found.spellings[text] += count
+            members.setdefault(stratum := strata.of(label_key(text)), []).append(position)
+            if stratum is not None:
+                found.counts[stratum] += count
+    row_numbers = first_row + np.arange(len(cells))
+    keys = random_keys(row_numbers, seed)
+    batch = pa.record_batch(dict(cells.columns))
+    for stratum in strata.quotas(found.counts):
+        wanted = np.isin(positions, members[stratum]) & (keys <= limits.get(stratum, _NO_LIMIT))
+        if len(chosen := np.flatnonzero(wanted)):
+            columns = _compact(batch.take(chosen))
+            places = np.column_stack([row_numbers[chosen], cells.lines[chosen]])
+            found.held[stratum] = [_Rows(file, columns, places, keys[chosen])]
+    return found
 
 
 def draw(table: Table, names: Sequence[str], strata: Strata, seed: int, map_chunks: Map) -> Drawn:
@@ -149,7 +145,7 @@ def draw(table: Table, names: Sequence[str], strata: Strata, seed: int, map_chun
     reservoir = _Reservoir(strata)
     # Each task learns the limits so far. However stale, they only spare it rows that would be dropped anyway.
     tasks = (_Task(chunk, dict(reservoir.limits)) for chunk in table.chunks())
-    for part in map_chunks(_Drawing(table, names, strata, seed), tasks):
+    for part in map_chunks(partial(_draw_chunk, table, names, strata, seed), tasks):
         reservoir.merge(part)
     reservoir.trim(slack=1)
     of_row = np.repeat(

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,24 +19,17 @@ from limen.errors import InputError
 _FLOATS = (pa.float32(), pa.float64())
 
 
-@dataclass(frozen=True)
-class _Batches:
-    """Turns a block into a batch of the output."""
-
-    schema: pa.Schema
-    numbers: Mapping[str, int]  # columns of text that are written as the model read them, with their features
-    results: Mapping[str, str]
-
-    def __call__(self, block: TableBlock, results: Results) -> pa.RecordBatch:
-        copied = [name for name in self.schema.names if name not in self.numbers]
-        columns = dict(zip(copied, own_columns(block, copied), strict=True))
-        for name, feature in self.numbers.items():
-            columns[name] = result_column(block.rows[:, feature])
-        schema, arrays = self.schema, [_as_type(columns[field.name], field.type) for field in self.schema]
-        for name, written in self.results.items():
-            arrays.append(result_column(results[name]))
-            schema = schema.append(pa.field(written, arrays[-1].type))
-        return pa.RecordBatch.from_arrays(arrays, schema=schema)
+def _encode(
+    schema: pa.Schema, numbers: Mapping[str, int], names: Mapping[str, str], block: TableBlock, results: Results
+) -> pa.RecordBatch:
+    """`numbers` are the columns of text that are written as the model read them, each with its feature."""
+    copied = [name for name in schema.names if name not in numbers]
+    columns = dict(zip(copied, own_columns(block, copied), strict=True))
+    columns |= {name: result_column(block.rows[:, feature]) for name, feature in numbers.items()}
+    batch = pa.record_batch([_as_type(columns[field.name], field.type) for field in schema], schema=schema)
+    for name, written in names.items():
+        batch = batch.append_column(written, result_column(results[name]))
+    return batch
 
 
 @contextmanager
@@ -57,7 +50,7 @@ def open_writer(path: Path, source: TableBlocks, names: Mapping[str, str]) -> It
         writing = thread.submit(file.write_batch, batch)
 
     with ExitStack() as files, ThreadPoolExecutor(1) as thread:
-        yield _Batches(schema, numbers, names), write
+        yield partial(_encode, schema, numbers, names), write
         if writing is not None:
             writing.result()
 

@@ -7,13 +7,14 @@ import math
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import xlsxwriter
 
+from limen.core.records import Doubles
 from limen.data.tables.blocks import TableBlock, TableBlocks
 from limen.data.tables.cells import is_simple
 from limen.data.tables.formats.results import Results, Writer, as_text, number_columns, own_columns, result_column
@@ -31,30 +32,26 @@ _FORMATS = {
 }
 
 
-@dataclass(frozen=True)
-class _Rows:
-    """Turns a block into rows of Python values."""
+def _encode(
+    names: Sequence[str], numbers: Mapping[str, int], added: Sequence[str], block: TableBlock, results: Results
+) -> list[tuple[Any, ...]]:
+    """A block as rows of Python values."""
+    file = block.cells.file
+    if isinstance(file, WorkbookFile):  # where a column may mix numbers and text
+        rows = [file.rows_by_line[line] for line in block.cells.lines]
+        columns = [[row[position] for row in rows] for position in map(file.position, names)]
+    else:
+        columns = [
+            _numbers(block.rows[:, numbers[name]], column) if name in numbers else _values(column)
+            for name, column in zip(names, own_columns(block, names), strict=True)
+        ]
+    columns += [_values(result_column(results[name])) for name in added]
+    return list(zip(*columns, strict=True))
 
-    names: tuple[str, ...]
-    numbers: Mapping[str, int]
-    results: tuple[str, ...]
 
-    def __call__(self, block: TableBlock, results: Results) -> list[tuple[Any, ...]]:
-        file = block.cells.file
-        if isinstance(file, WorkbookFile):  # where a column may mix numbers and text
-            rows = [file.rows_by_line[line] for line in block.cells.lines]
-            columns = [[row[position] for row in rows] for position in map(file.position, self.names)]
-        else:
-            columns = [
-                self._numbers(block, name, column) if name in self.numbers else _values(column)
-                for name, column in zip(self.names, own_columns(block, self.names), strict=True)
-            ]
-        columns += [_values(result_column(results[name])) for name in self.results]
-        return list(zip(*columns, strict=True))
-
-    def _numbers(self, block: TableBlock, name: str, texts: pa.Array) -> list[Any]:
-        pairs = zip(block.rows[:, self.numbers[name]].tolist(), texts.to_pylist(), strict=True)
-        return [text if math.isnan(number) else number for number, text in pairs]
+def _numbers(values: Doubles, texts: pa.Array) -> list[Any]:
+    pairs = zip(values.tolist(), texts.to_pylist(), strict=True)
+    return [text if math.isnan(number) else number for number, text in pairs]
 
 
 class _Sheet:
@@ -101,7 +98,7 @@ def open_writer(path: Path, source: TableBlocks, names: Mapping[str, str]) -> It
         book = xlsxwriter.Workbook(packed, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
         sheet = _Sheet(book, path.name)
         sheet.write([header])
-        yield _Rows(table.names, number_columns(source), tuple(names)), sheet.write
+        yield partial(_encode, table.names, number_columns(source), tuple(names)), sheet.write
         try:
             book.close()
         except xlsxwriter.exceptions.FileCreateError as error:

@@ -77,7 +77,7 @@ class Proposer:
         return np.sort(np.argsort(-misfits)[:_SCANNED_CLASSES])
 
     def _parents(self, terms: tuple[Term, ...], runners_up: list[Term]) -> list[Factor]:
-        """The factors of the newest term and its runners-up; then those of the model, and a plain one, by longest wait."""
+        """The factors of the newest term and the runners-up; then the model's, and a plain one, by longest wait."""
         self._step += 1
         recent = dict.fromkeys(factor for term in (*terms[-1:], *runners_up) for factor in term)
         parents = list(recent)[:_RECENT_PARENTS]

@@ -52,7 +52,7 @@ class Binned:
         return Scan(self, gains, cuts, chosen)
 
     def best_step(self, step: Factor, column: Doubles, gains: Doubles) -> float:
-        """The knot, between the middles of the two bins about it, that leaves the greatest sum of the rows' gains above it."""
+        """The knot, between the middles of the two bins about it, above which the rows gain most in sum."""
         cut = np.searchsorted(self.values[step.feature], step.knot)
         low, high = self.values[step.feature][cut - 1 : cut + 1]
         near = (column > low) & (column < high) & (gains != 0)
