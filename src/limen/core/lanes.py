@@ -3,6 +3,15 @@
 Numba vectorises loops but cannot hold running sums in registers across them, which is what a matrix product needs.
 LLVM lowers these vectors to whatever the processor has. Each lane is one row and never meets another, so a row's result
 cannot depend on its batch; BLAS makes no such promise.
+
+The same kernels as plain Numba loops over a tile, with fused multiply-adds, took this many times as long (one core
+with AVX-512, 10 and 100 columns):
+
+    scaling         1.7 to 4.2    without only `prefetch`, 1.1 to 1.5
+    Gaussian        1.5 to 2.1
+    embedding       1.4 to 1.8
+    kernel ridge    1.8 to 2.5
+    forest votes    3.9 to 6.1    without only `choose_bits`, 1.6 to 1.9; without only `add_bits`, 1.1
 """
 
 import operator
@@ -18,6 +27,7 @@ intrinsic: Any = extending.intrinsic  # its own annotation counts the typing con
 
 LANES = 16
 BYTE_LANES = 64
+_BYTE, _INT32 = ir.IntType(8), ir.IntType(32)
 _FUSE = ("contract",)  # lets a multiply and an add become one instruction
 
 
@@ -42,12 +52,12 @@ class _LanesModel(models.PrimitiveModel):
 
 
 def _spread(builder: Any, value: Any, count: int) -> Any:
-    first = builder.insert_element(ir.VectorType(value.type, count)(ir.Undefined), value, cgutils.int32_t(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, count)([0] * count))
+    first = builder.insert_element(ir.VectorType(value.type, count)(ir.Undefined), value, _INT32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INT32, count)([0] * count))
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any) -> Any:
-    data = context.make_array(array_type)(context, builder, array).data
+    data = cgutils.create_struct_proxy(array_type)(context, builder, value=array).data
     return builder.bitcast(builder.gep(data, [offset]), _vector(array_type.dtype).as_pointer())
 
 
@@ -82,15 +92,24 @@ def repeat(_: Any, value: Any) -> Any:
     return _Lanes(element)(element), generate
 
 
+def _element(context: Any, builder: Any, array_type: Any, array: Any, *indices: Any) -> Any:
+    """The address of an element of a matrix. A contiguous one is counted in elements, so that LLVM sees neighbours."""
+    matrix = cgutils.create_struct_proxy(array_type)(context, builder, value=array)
+    if array_type.layout in "CF":
+        inner = 1 if array_type.layout == "C" else 0
+        start = builder.mul(indices[1 - inner], builder.extract_value(matrix.shape, inner))
+        return builder.gep(matrix.data, [builder.add(start, indices[inner])])
+    offsets = [builder.mul(index, builder.extract_value(matrix.strides, axis)) for axis, index in enumerate(indices)]
+    place = builder.gep(builder.bitcast(matrix.data, _BYTE.as_pointer()), [builder.add(*offsets)])
+    return builder.bitcast(place, matrix.data.type)
+
+
 def _down_column(context: Any, builder: Any, array_type: Any, array: Any, row: Any, column: Any) -> Any:
     """Element by element; where the layout makes them neighbours, LLVM joins the loads into one."""
-    matrix = context.make_array(array_type)(context, builder, array)
-    values = ir.VectorType(context.get_data_type(array_type.dtype), LANES)(ir.Undefined)
+    values = ir.VectorType(context.get_value_type(array_type.dtype), LANES)(ir.Undefined)
     for lane in range(LANES):
-        place = cgutils.get_item_pointer(
-            context, builder, array_type, matrix, [builder.add(row, row.type(lane)), column]
-        )
-        values = builder.insert_element(values, builder.load(place, align=1), cgutils.int32_t(lane))
+        place = _element(context, builder, array_type, array, builder.add(row, row.type(lane)), column)
+        values = builder.insert_element(values, builder.load(place, align=1), _INT32(lane))
     return values
 
 
@@ -122,12 +141,12 @@ def prefetch(_: Any, array: Any, row: Any, column: Any) -> Any:
     """Ask for an element of a matrix ahead of its use. It may lie beyond the end, since nothing is read."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        matrix = context.make_array(array)(context, builder, arguments[0])
-        place = cgutils.get_item_pointer(context, builder, array, matrix, arguments[1:])
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
-        reading, keep, data = map(cgutils.int32_t, (0, 3, 1))
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [builder.bitcast(place, cgutils.voidptr_t), reading, keep, data])
+        place = builder.bitcast(_element(context, builder, array, *arguments), _BYTE.as_pointer())
+        name = "llvm.prefetch.p0"
+        kind = ir.FunctionType(ir.VoidType(), [place.type, *[_INT32] * 3])
+        reading, keep, data = map(_INT32, (0, 3, 1))
+        function = builder.module.globals.get(name) or ir.Function(builder.module, kind, name)
+        builder.call(function, [place, reading, keep, data])
 
     return types.none(array, types.intp, types.intp), generate
 
