@@ -58,7 +58,20 @@ def limen() -> None:
     """Turn the labels you have into the decision that costs least."""
 
 
+class _WithoutPandas:
+    """Makes importing pandas fail. No command uses it, but Arrow imports it if it can, which slows a small job.
+
+    None in `sys.modules` would not do, since Arrow takes that for the module.
+    """
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name, name=name)
+
+
 def main() -> None:
+    if not any(word.startswith("--scheduler") for word in sys.argv):  # Dask compares its packages with the workers'
+        sys.meta_path.insert(0, _WithoutPandas())
     with in_one_line():
         # On Windows click would expand every argument, and turn --features "band_*" into the names of files.
         status = limen.main(prog_name="limen", standalone_mode=False, windows_expand_args=False)
