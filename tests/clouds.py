@@ -1,10 +1,10 @@
 """Simulated classes with known answers, for the tests of find."""
 
 import numpy as np
-from limen.maths.find.sample import RADIUS, Neighbours, Sample
 
 import limen
 from limen.core.features import numbered_features
+from limen.core.sample import RADIUS, Sample, Windows
 from limen.maths.find.learn import learn_finder
 from limen.maths.find.settings import FindSettings
 
@@ -35,7 +35,16 @@ def map_scene(pixels, polygons, **settings):
     positions = np.pad(np.arange(height * width).reshape(height, width), RADIUS, constant_values=-1)
     windows = np.lib.stride_tricks.sliding_window_view(positions, (2 * RADIUS + 1,) * 2).reshape(height * width, -1)
     examples, rows = np.flatnonzero(polygons), pixels.reshape(-1, bands)
-    neighbours = Neighbours(windows[examples], windows)
-    sample = Sample(rows, examples, np.arange(len(rows)), polygons[polygons > 0], neighbours, np.argwhere(polygons))
-    finder = learn_finder(sample, numbered_features(bands), FindSettings(**settings))
-    return finder, finder.decide(finder.blend(finder.score(rows).reshape(height, width)))
+    picked = np.r_[examples, np.arange(len(rows))]
+    sample = Sample(
+        rows[picked],
+        numbered_features(bands),
+        (np.arange(len(picked)) < len(examples)) - 1,
+        (1,),
+        np.r_[polygons[polygons > 0], np.zeros(len(rows), int)],
+        selection="drawn",
+        places=np.c_[np.divmod(picked, width)],
+        windows=Windows(rows, windows[picked]),
+    )
+    finder = learn_finder(sample, FindSettings(**settings))
+    return finder, finder.decide(finder.smooth(finder.score(rows).reshape(height, width)))

@@ -7,9 +7,9 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 
 from limen.core.records import Array, Floats, require
+from limen.maths.find.cross_fit import TrainingSet
 from limen.maths.find.statistics.learners import Learner
 from limen.maths.find.statistics.preprocessing import Scaling
-from limen.maths.find.statistics.training import TrainingSet
 
 
 @dataclass(frozen=True)
@@ -33,26 +33,26 @@ def foreign_learner(estimator: Any) -> Learner:
         f"the statistic {estimator!r} gives no scores; choose an estimator with one of {', '.join(_METHODS)}",
     )
 
-    def teach(lesson: TrainingSet) -> list[ForeignStatistic]:
-        scaling = lesson.scaling if any(feature.kind == "category" for feature in lesson.features) else None
-        copies = [_fit(estimator, lesson, fold, scaling) for fold in range(lesson.examples.fold_count)]
-        return [ForeignStatistic(tuple(some), scaling, len(lesson.features)) for some in (copies, *zip(copies))]
+    def learn(training: TrainingSet) -> list[ForeignStatistic]:
+        scaling = training.scaling if any(feature.kind == "category" for feature in training.features) else None
+        copies = [_fit(estimator, training, fold, scaling) for fold in range(training.examples.fold_count)]
+        return [ForeignStatistic(tuple(some), scaling, len(training.features)) for some in (copies, *zip(copies))]
 
-    return teach
+    return learn
 
 
 _METHODS = ("decision_function", "predict_proba", "score_samples")
 
 
-def _fit(estimator: Any, lesson: TrainingSet, fold: int, scaling: Scaling | None) -> Any:
+def _fit(estimator: Any, training: TrainingSet, fold: int, scaling: Scaling | None) -> Any:
     copy = clone(estimator)
     unseeded = [name for name, value in copy.get_params().items() if name.endswith("random_state") and value is None]
-    copy.set_params(**{name: int(lesson.rng.integers(2**31)) for name in unseeded})
-    examples = lesson.examples.rows[lesson.examples.folds != fold]
+    copy.set_params(**{name: int(training.rng.integers(2**31)) for name in unseeded})
+    examples = training.examples.rows[training.examples.folds != fold]
     if not is_classifier(copy):
         return copy.fit(_inputs(examples, scaling))
     # A few unlabelled rows for each example: against thousands, most classifiers learn to say no to everything.
-    others = lesson.rng.permutation(lesson.unlabelled[lesson.unlabelled_folds != fold])[: 2 * len(examples)]
+    others = training.rng.permutation(training.unlabelled[training.unlabelled_folds != fold])[: 2 * len(examples)]
     labels = np.repeat([1, 0], [len(examples), len(others)])
     return copy.fit(_inputs(np.concatenate([examples, others]), scaling), labels)
 

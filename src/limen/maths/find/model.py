@@ -27,7 +27,7 @@ Statistic: TypeAlias = Ensemble | Gaussian | Mixture | Formula
 class Finder(Record, frozen=True, tag="find"):
     """A statistic, its threshold, and the held-out scores that they were calibrated on.
 
-    Scores are higher for rows more like the class. In a scene they pass through `blend` before anything else uses them.
+    Scores are higher for rows more like the class. In a scene they pass through `smooth` before anything uses them.
     `degrees_of_freedom` is set under the chi-squared calibration. `unlabelled_scores` is a sorted, thinned sample.
     """
 
@@ -63,7 +63,7 @@ class Finder(Record, frozen=True, tag="find"):
 
     @property
     def radius(self) -> int:
-        """How far `blend` looks, in pixels."""
+        """How far `smooth` looks, in pixels."""
         return RADIUS if self.smoother else 0
 
     @property

@@ -15,9 +15,10 @@ from msgspec.structs import replace
 
 from limen.core.records import Array, Doubles, Record, require
 
-_BINS = 128
+_BINS = 128  # of the scores; the likelihood needs only their histograms
 _DEVIATIONS = np.linspace(-2.5, 6, 18)  # of the logarithm of the slope, under its normal prior
-_WRONG_EXAMPLES = 0.01
+_WRONG_EXAMPLES = 0.01  # the part assumed not to be members, so that one low score cannot flatten the curve
+_ANCHOR = 2  # the weight, in rows, of the assumption that rows like the best tenth of the examples are members
 _MOST_EVIDENCE = 300  # examples; beyond that the error is in the curve's shape, which more of them do not mend
 _TAIL = 0.03  # of the posterior, cut from each end; it is overconfident, so this makes a 90% interval
 
@@ -63,7 +64,7 @@ class _Axis:
 
 
 def estimate_membership(
-    candidates: Sequence[Doubles],
+    scenarios: Sequence[Doubles],
     unlabelled: Doubles,
     count: float,
     calibrated: bool = False,
@@ -71,19 +72,19 @@ def estimate_membership(
 ) -> Membership:
     """Estimate from sorted scores.
 
-    Each of `candidates` is an equally credible account of the members' scores, worth `count` independent examples.
+    Each of `scenarios` is an equally credible account of the members' scores, from `count` independent examples.
     `calibrated` scores estimate `r / (1 + r)`; of others only the order is used. A known `share` is taken as exact.
     """
-    axis = _axis(np.sort(np.concatenate(candidates)), unlabelled, calibrated)
+    axis = _axis(np.sort(np.concatenate(scenarios)), unlabelled, calibrated)
     density = axis.histogram(unlabelled)
     curves = _curves(axis, density, share)
     shares = curves @ density
-    posterior = np.mean([_posterior(axis, curves, members, count, unlabelled) for members in candidates], axis=0)
+    posterior = np.mean([_posterior(axis, curves, members, count, unlabelled) for members in scenarios], axis=0)
     if share is not None:
         return Membership(axis.scores, np.tensordot(posterior, curves, 2).clip(0, 1), share, (share, share))
     order = np.argsort(shares, axis=None)
     weights = posterior.ravel()[order]
-    tail = _TAIL / len(candidates)  # so that the interval covers that of each account
+    tail = _TAIL / len(scenarios)  # so that the interval covers that of each scenario
     low, share, high = np.interp(
         [tail, 0.5, 1 - tail], np.cumsum(weights) - weights / 2, shares.ravel()[order]
     ).tolist()
@@ -91,7 +92,7 @@ def estimate_membership(
     # Which unlabelled rows happened to be drawn adds its own error.
     drawing = 1.645 * np.sqrt((share * (1 - share) + 1 / len(unlabelled)) / len(unlabelled))
     interval = max(share - math.hypot(share - low, drawing), 0.0), min(share + math.hypot(high - share, drawing), 1.0)
-    return replace(estimate_membership(candidates, unlabelled, count, calibrated, share), interval=interval)
+    return replace(estimate_membership(scenarios, unlabelled, count, calibrated, share), interval=interval)
 
 
 def _posterior(axis: _Axis, curves: Doubles, members: Doubles, count: float, unlabelled: Doubles) -> Doubles:
@@ -103,11 +104,10 @@ def _posterior(axis: _Axis, curves: Doubles, members: Doubles, count: float, unl
     log_unlabelled = -np.log1p(odds)
     log_example = np.log(odds) + log_unlabelled
     log_likelihood = count * log_example @ axis.histogram(members) + len(unlabelled) * log_unlabelled @ density
-    # Even steps of the midpoint crowd the shares near 0 and 1, which the second term undoes. The third is the
-    # assumption that rows like the best tenth of the examples are members.
+    # Even steps of the midpoint crowd the shares near 0 and 1, which the second term undoes.
     best = min(int(np.searchsorted(axis.scores, np.quantile(members, 0.9))), _BINS - 1)
-    log_prior = -(_DEVIATIONS[:, None] ** 2) / 2 + np.log(shares * (1 - shares) + 1e-12) + 2 * np.log(curves[..., best])
-    log_posterior = log_likelihood + log_prior
+    log_prior = -(_DEVIATIONS[:, None] ** 2) / 2 + np.log(shares * (1 - shares) + 1e-12)
+    log_posterior = log_likelihood + log_prior + _ANCHOR * np.log(curves[..., best])
     weights = np.exp(log_posterior - log_posterior.max())
     return weights / weights.sum()
 

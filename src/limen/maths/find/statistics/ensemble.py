@@ -1,7 +1,8 @@
-"""The default statistic: the mean of a forest and a smooth function, both taught examples against unlabelled rows.
+"""The default statistic: the mean of a forest and a kernel ridge, both fitted to examples against unlabelled rows.
 
 With the two sides weighted equally each learner estimates `r / (1 + r)`, where `r` is the density of the class over
 that of all unlabelled rows. That rises with the class's posterior probability, whatever its share.
+The paper's `T` describes the class alone, and so cannot know in which directions the other rows lie.
 """
 
 from functools import cached_property
@@ -10,13 +11,15 @@ import numpy as np
 
 from limen.core.records import Array, Floats, Record, require
 from limen.core.tiles import score_in_chunks
+from limen.maths.find.cross_fit import TrainingSet
 from limen.maths.find.statistics.forest import Forest, encode
-from limen.maths.find.statistics.growing import grow_forest
-from limen.maths.find.statistics.kernel_ridge import KernelRidge, fit_kernel_ridge
+from limen.maths.find.statistics.growing import grow_forests
+from limen.maths.find.statistics.kernel_ridge import KernelRidge, fit_kernel_ridges
 from limen.maths.find.statistics.preprocessing import Embedding, learn_embedding
-from limen.maths.find.statistics.training import Training, TrainingSet
 
-_FIRST_STAGE = 32
+_COMPONENT_WEIGHT = 0.25  # in the kernel; components repeat what the columns say, and magnify their noise
+_FIRST_STAGE = 32  # trees
+_LEAST_REJECTED = 0.25  # of the rows; a first stage that rejects fewer costs more time than it saves
 
 
 class Ensemble(Record, frozen=True, tag="learned", dict=True):
@@ -39,10 +42,12 @@ class Ensemble(Record, frozen=True, tag="learned", dict=True):
         return self.embedding.scaling.columns_needed
 
     def score(self, rows: Array) -> Floats:
-        return score_in_chunks(self._scout if self.first_stage > 0 else self._score_fully, rows, self.embedding.width)
+        return score_in_chunks(
+            self._score_in_stages if self.first_stage > 0 else self._score_fully, rows, self.embedding.width
+        )
 
-    def _scout(self, rows: Array) -> Floats:
-        scores = self._scouting.vote(encode(self.embedding.tiles(rows)))
+    def _score_in_stages(self, rows: Array) -> Floats:
+        scores = self._first_trees.vote(encode(self.embedding.tiles(rows)))
         near = np.flatnonzero(scores[: len(rows)] > 0)
         if len(near):
             scores[near] = self._score_fully(rows[near])[: len(near)]
@@ -53,25 +58,18 @@ class Ensemble(Record, frozen=True, tag="learned", dict=True):
         return (self.forest.vote(encode(tiles)) + self.kernel_ridge.evaluate(tiles)) / 2
 
     @cached_property
-    def _scouting(self) -> Forest:
+    def _first_trees(self) -> Forest:
         return self.forest.first(self.first_stage)
 
 
-def learn_statistics(lesson: TrainingSet) -> list[Ensemble]:
+def learn_ensembles(training: TrainingSet) -> list[Ensemble]:
     """The statistic of all rows, then one without each fold."""
-    examples, scaling, rng = lesson.examples, lesson.scaling, lesson.rng
-    rows = np.concatenate([examples.rows, lesson.unlabelled])
-    embedding = learn_embedding(scaling, rows[rng.permutation(len(rows))[:4_000]], rng)
-    folds = np.r_[examples.folds, lesson.unlabelled_folds]
-    training = Training(embedding.tiles(rows), folds, examples.weights, examples.independent, lesson.blended)
-    grown = grow_forest(training, scaling.width, rng)
-    # Components repeat what the columns say and magnify their noise, which matters less if neighbours will average it.
-    component_weight = 0.4 if lesson.blended else 0.15
-    importance = grown.importance * np.where(np.arange(embedding.width) < scaling.width, 1, component_weight)
-    fits = fit_kernel_ridge(training, importance, grown.held_out_votes, rng)
-    turned_back = np.mean(grown.forest.first(_FIRST_STAGE).vote(encode(training.tiles))[: len(rows)] == 0)
-    first_stage = _FIRST_STAGE if turned_back > 0.25 else 0  # below that, scouting costs more than it saves
-    return [
-        Ensemble(embedding, *parts, first_stage)
-        for parts in zip([grown.forest, *grown.without_folds], fits, strict=True)
-    ]
+    embedding = learn_embedding(training.scaling, training.rows, training.rng)
+    tiles = embedding.tiles(training.rows)
+    codes = encode(tiles)
+    forests, importance = grow_forests(training, codes)
+    importance[training.scaling.width :] *= _COMPONENT_WEIGHT
+    ridges = fit_kernel_ridges(training, tiles, importance)
+    rejected = np.mean(forests[0].first(_FIRST_STAGE).vote(codes)[: len(training.folds)] == 0)
+    first_stage = _FIRST_STAGE if rejected > _LEAST_REJECTED else 0
+    return [Ensemble(embedding, *parts, first_stage) for parts in zip(forests, ridges, strict=True)]

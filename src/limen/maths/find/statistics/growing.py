@@ -8,43 +8,44 @@ from typing import NamedTuple
 import numpy as np
 
 from limen.core.kernels import kernel
-from limen.core.records import Array, Bytes, Doubles, Floats, Integers, Mask
+from limen.core.records import Array, Bytes, Doubles, Integers, Mask
 from limen.core.threads import map_threads
-from limen.maths.find.statistics.forest import FIRST_NODE, NO, YES, Forest, encode
-from limen.maths.find.statistics.training import Training
+from limen.maths.find.cross_fit import TrainingSet
+from limen.maths.find.statistics.forest import FIRST_NODE, NO, YES, Forest
 
-MAX_LEAVES = 128
-_LEAST_TO_SPLIT = 3.0  # in examples' worth of weight
+MAX_LEAVES = 128  # scoring evaluates every node
+_TREES = 250  # nearly all that a byte can count
+_LEAST_TO_SPLIT = 3.0  # the weight of a leaf, in examples
+_TOP_SPLITS = 15  # of a tree, which count towards importance; later ones mostly follow noise
+_MOST_EXAMPLES = 256  # per tree; its leaves could not tell more apart
+_EXAMPLES_DRAWN = 0.8  # of their effective number, or a tree would learn the polygons and not the class
+_UNLABELLED_PER_EXAMPLE = 4  # in a tree; more would find no leaves to fill
+_MOST_UNLABELLED = 0.25  # of those rows, per tree; members among them are fitted as others and later score too low
 
 
 class TreeInputs(NamedTuple):
     """What all trees share. `codes` has a row per input; its first `first_unlabelled` columns are examples.
 
-    A tree's rows begin with `examples` of those. A split is the best of `tries`. A leaf whose examples make up
-    `purest` of its weight is not split.
+    A tree's rows begin with `examples` of those. A split is the best of `tries`.
     """
 
     codes: Bytes
     first_unlabelled: int
     examples: int
     tries: int
-    purest: float
 
 
 @kernel
-def grow_tree(
-    soil: TreeInputs, rows: Array, running_odds: Doubles, seed: int, nodes: Integers, top_inputs: Integers
-) -> int:
+def grow_tree(inputs: TreeInputs, rows: Array, seed: int, nodes: Integers, top_inputs: Integers) -> int:
     """Write the nodes as (input, cut, below, above) and the inputs of the first splits; return the number of nodes.
 
     The most mixed leaf is split until all are pure or small. Each leaf owns a stretch of `rows`, which get reordered.
-    `running_odds` is the cumulative chance of trying each input.
     """
     np.random.seed(seed)
-    weight = soil.examples / (len(rows) - soil.examples)
+    weight = inputs.examples / (len(rows) - inputs.examples)
     start, stop, held = np.zeros(MAX_LEAVES, np.intp), np.zeros(MAX_LEAVES, np.intp), np.zeros(MAX_LEAVES, np.intp)
     splits, mixed, answers = np.zeros((MAX_LEAVES, 3), np.intp), np.zeros(MAX_LEAVES), np.zeros(MAX_LEAVES, np.intp)
-    stop[0], held[0], mixed[0], answers[0], size = len(rows), soil.examples, 1.0, seed % 2, 1
+    stop[0], held[0], mixed[0], answers[0], size = len(rows), inputs.examples, 1.0, seed % 2, 1
     while size < MAX_LEAVES:
         parent = 0
         for leaf in range(size):
@@ -52,13 +53,13 @@ def grow_tree(
         if mixed[parent] == 0:
             break
         own = rows[start[parent] : stop[parent]]
-        chosen, cut, moved = _best_random_cut(soil, own, running_odds, held[parent], weight)
+        chosen, cut, moved = _best_random_cut(inputs, own, held[parent], weight)
         if chosen < 0:
             mixed[parent] = 0
             continue
         kept = 0
         for place in range(len(own)):
-            if soil.codes[chosen, own[place]] <= cut:
+            if inputs.codes[chosen, own[place]] <= cut:
                 own[kept], own[place] = own[place], own[kept]
                 kept += 1
         splits[size, 0], splits[size, 1], splits[size, 2] = chosen, cut, parent
@@ -69,8 +70,7 @@ def grow_tree(
             total = held[leaf] + others
             # A mixed leaf says yes as often as its examples' share, so the forest's mean is still that share.
             answers[leaf] = YES if np.random.random() * total < held[leaf] else NO
-            is_open = total >= _LEAST_TO_SPLIT and held[leaf] < soil.purest * total
-            mixed[leaf] = held[leaf] * others / total if is_open else 0.0
+            mixed[leaf] = held[leaf] * others / total if total >= _LEAST_TO_SPLIT else 0.0
         if size <= len(top_inputs):
             top_inputs[size - 1] = chosen
         size += 1
@@ -78,17 +78,15 @@ def grow_tree(
 
 
 @kernel
-def _best_random_cut(
-    soil: TreeInputs, rows: Array, running_odds: Doubles, examples: int, weight: float
-) -> tuple[int, int, int]:
+def _best_random_cut(inputs: TreeInputs, rows: Array, examples: int, weight: float) -> tuple[int, int, int]:
     """Of a few random cuts, the purest by Gini's index: its input (-1 if none), its code and the examples above it."""
-    best, purest, tries = (-1, 0, 0), -1.0, soil.tries
+    best, purest, tries = (-1, 0, 0), -1.0, inputs.tries
     values = np.empty(len(rows), np.uint8)
-    for _ in range(4 * soil.tries):
-        chosen = _draw(running_odds)
+    for _ in range(4 * inputs.tries):
+        chosen = np.random.randint(len(inputs.codes))
         low, high = 255, 0
         for place in range(len(rows)):
-            values[place] = soil.codes[chosen, rows[place]]
+            values[place] = inputs.codes[chosen, rows[place]]
             low, high = min(low, values[place]), max(high, values[place])
         if low == high:
             continue
@@ -98,7 +96,7 @@ def _best_random_cut(
         above, examples_above = 0, 0
         for place in range(len(rows)):
             above += values[place] > cut
-            examples_above += (values[place] > cut) & (rows[place] < soil.first_unlabelled)
+            examples_above += (values[place] > cut) & (rows[place] < inputs.first_unlabelled)
         examples_below = examples - examples_above
         purity = examples_above * examples_above / (examples_above + weight * (above - examples_above))
         purity += examples_below * examples_below / (examples_below + weight * (len(rows) - above - examples_below))
@@ -108,15 +106,6 @@ def _best_random_cut(
         if tries == 0:
             break
     return best
-
-
-@kernel
-def _draw(running_odds: Doubles) -> int:
-    low, high, chance = 0, len(running_odds) - 1, np.random.random()
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if running_odds[middle] < chance else (low, middle)
-    return low
 
 
 @kernel
@@ -133,88 +122,44 @@ def _write_nodes(splits: Array, answers: Array, nodes: Integers) -> int:
     return count
 
 
-_TREES, _PILOT_TREES = 250, 80
-_MOST_EXAMPLES = 256  # per tree
-_TOP_SPLITS = 15
-
-
-class Grown(NamedTuple):
-    """A forest; the same without each fold; each row's vote from the latter; and how much each input matters."""
-
-    forest: Forest
-    without_folds: list[Forest]
-    held_out_votes: Floats
-    importance: Doubles
-
-
-def grow_forest(training: Training, columns: int, rng: np.random.Generator) -> Grown:
-    """Pilot trees show which inputs matter and how common the class is; the forest is then grown knowing both.
-
-    The inputs after the first `columns` are components. Among many columns they get extra tries.
-    """
-    codes = encode(training.tiles)
-    odds = np.where(np.arange(codes.shape[1]) < columns, 1.0, 1 + columns // 48)
-    pilots = _grow(training, codes, np.tile(odds, (_PILOT_TREES, 1)), 1.0, rng)
-    importance = pilots.importance + 0.3 * odds
-    # A third of the trees still try all inputs alike, in case the pilots were misled.
-    mixed_odds = np.where(np.arange(_TREES)[:, None] % 3 == 0, odds, importance)
-    grown = _grow(training, codes, mixed_odds, _purest(pilots.held_out_votes, training.examples), rng)
-    return grown._replace(importance=importance / importance.mean())
-
-
-def _purest(votes: Floats, examples: int) -> float:
-    """The examples' part of a leaf that holds only the class: `1 / (1 + share)`, since members are unlabelled too.
-
-    Splitting such a leaf further would only tell the examples from the other members.
-    """
-    cut = np.median(votes[:examples])
-    return 1 / (1 + min(float(np.mean(votes[examples:] >= cut) / np.mean(votes[:examples] >= cut)), 1.0))
-
-
-def _grow(training: Training, codes: Bytes, odds: Doubles, purest: float, rng: np.random.Generator) -> Grown:
-    """A tree for each row of `odds`. The importance of an input is how often they split on it first."""
-    trees, width = odds.shape
-    omitted = _omissions(trees, training.fold_count, rng)
-    examples, unlabelled = _draws(training, omitted, rng)
-    drawn, seeds = np.hstack([examples, unlabelled]), rng.integers(2**31, size=(trees,))
+def grow_forests(training: TrainingSet, codes: Bytes) -> tuple[list[Forest], Doubles]:
+    """The forest, then its part without each fold; and each input's importance: how often trees split on it early."""
+    width = codes.shape[1]
+    omitted = _omissions(training.examples.fold_count, training.rng)
+    examples, unlabelled = _draws(training, omitted)
+    drawn, seeds = np.hstack([examples, unlabelled]), training.rng.integers(2**31, size=(_TREES,))
     by_input = np.ascontiguousarray(codes.transpose(1, 0, 2)).reshape(width, -1)
-    soil = TreeInputs(by_input, training.examples, examples.shape[1], max(2, int(width**0.5)), purest)
-    running_odds = np.cumsum(odds / odds.sum(axis=1, keepdims=True), axis=1)
-    nodes, top = np.empty((trees, MAX_LEAVES, 4), np.int32), np.full((trees, _TOP_SPLITS), -1, np.int32)
+    shared = TreeInputs(by_input, len(training.examples.rows), examples.shape[1], max(2, int(width**0.5)))
+    nodes, top = np.empty((_TREES, MAX_LEAVES, 4), np.int32), np.full((_TREES, _TOP_SPLITS), -1, np.int32)
 
     def grow(tree: int) -> int:
-        return grow_tree(soil, drawn[tree], running_odds[tree], seeds[tree], nodes[tree], top[tree])
+        return grow_tree(shared, drawn[tree], seeds[tree], nodes[tree], top[tree])
 
-    sizes = np.array(map_threads(grow, range(trees)), np.int32)
+    sizes = np.array(map_threads(grow, range(_TREES)), np.int32)
     inputs, *small = nodes[np.arange(MAX_LEAVES) < sizes[:, None]].T
     forest = Forest(sizes, inputs.copy(), *(column.astype(np.uint8) for column in small))
-    parts = [forest.part(trees_without) for trees_without in omitted.T]
-    votes = np.array([part.vote(codes) for part in parts])[training.folds, np.arange(len(training.folds))]
-    return Grown(forest, parts, votes, np.bincount(top[top >= 0], minlength=width).astype(np.float64))
+    splits = 1 + np.bincount(top[top >= 0], minlength=width)
+    return [forest, *map(forest.part, omitted.T)], splits / splits.mean()
 
 
-def _omissions(trees: int, folds: int, rng: np.random.Generator) -> Mask:
+def _omissions(folds: int, rng: np.random.Generator) -> Mask:
     """Each tree (row) omits about a fifth of the folds (columns), and every fold is omitted about equally often."""
-    ranks = np.argsort(rng.random((-(-trees // folds), folds)), axis=1)
+    ranks = np.argsort(rng.random((-(-_TREES // folds), folds)), axis=1)
     rotated = (ranks[:, None, :] + np.arange(folds)[:, None]) % folds
-    return rotated.reshape(-1, folds)[:trees] < max(1, folds // 5)
+    return rotated.reshape(-1, folds)[:_TREES] < max(1, folds // 5)
 
 
-def _draws(training: Training, omitted: Mask, rng: np.random.Generator) -> tuple[Array, Array]:
-    """The examples and the unlabelled rows of each tree.
-
-    A tree gets no more examples than they are worth, or it would learn the polygons and not the class. It also gets
-    a small part of the unlabelled rows, because members among those are taught as others and later score too low.
-    """
-    example_folds, unlabelled_folds = np.split(training.folds, [training.examples])
-    spare = max(len(unlabelled_folds) // 4, 8)
-    count = int(np.clip(0.8 * training.independent, 1, min(_MOST_EXAMPLES, spare)))
-    others = min(4 * count, spare)
+def _draws(training: TrainingSet, omitted: Mask) -> tuple[Array, Array]:
+    """The examples and the unlabelled rows of each tree, as positions in the training rows."""
+    known, unlabelled_folds, rng = training.examples, training.unlabelled_folds, training.rng
+    most = max(int(_MOST_UNLABELLED * len(unlabelled_folds)), 8)
+    count = int(np.clip(_EXAMPLES_DRAWN * known.effective_size, 1, min(_MOST_EXAMPLES, most)))
+    others = min(_UNLABELLED_PER_EXAMPLE * count, most)
     # Ordering by exponential waiting times draws without replacement in proportion to the weights.
-    waits = rng.exponential(size=(len(omitted), training.examples)) / training.weights
-    waits[omitted[:, example_folds]] = np.inf
+    waits = rng.exponential(size=(len(omitted), len(known.rows))) / known.weights
+    waits[omitted[:, known.folds]] = np.inf
     available = np.isfinite(waits).sum(axis=1, keepdims=True)
     examples = np.take_along_axis(np.argsort(waits, axis=1), np.arange(count) % available, axis=1)
     tried = rng.integers(len(unlabelled_folds), size=(len(omitted), 3 * others))
     allowed_first = np.argsort(np.take_along_axis(omitted, unlabelled_folds[tried], axis=1), axis=1, kind="stable")
-    return examples, training.examples + np.take_along_axis(tried, allowed_first[:, :others], axis=1)
+    return examples, len(known.rows) + np.take_along_axis(tried, allowed_first[:, :others], axis=1)

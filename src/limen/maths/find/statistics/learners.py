@@ -8,16 +8,16 @@ import numpy as np
 
 from limen.core.records import Array
 from limen.core.sample import Sample
-from limen.maths.find.statistics.ensemble import learn_statistics
+from limen.maths.find.cross_fit import TrainingSet
+from limen.maths.find.statistics.ensemble import learn_ensembles
 from limen.maths.find.statistics.gaussian import learn_gaussians
 from limen.maths.find.statistics.mixture import learn_mixtures
-from limen.maths.find.statistics.training import TrainingSet
 from limen.maths.rule.formula import Formula
 
 Learner: TypeAlias = Callable[[TrainingSet], Sequence[Any]]
 
 
-def _formulas(lesson: TrainingSet) -> list[Any]:
+def _formulas(training: TrainingSet) -> list[Any]:
     """Zenkov's rule for examples against unlabelled rows, weighted equally.
 
     Its class-averaged error is `(1 + F(a) - a) / 2`, so it minimises the very criterion that then sets the threshold.
@@ -25,17 +25,17 @@ def _formulas(lesson: TrainingSet) -> list[Any]:
     from limen.maths.rule.learn import learn_formula
     from limen.maths.rule.settings import RuleSettings
 
-    examples, settings = lesson.examples, RuleSettings(seed=int(lesson.rng.integers(2**31)))
-    rows, folds = np.concatenate([examples.rows, lesson.unlabelled]), np.r_[examples.folds, lesson.unlabelled_folds]
+    examples, settings = training.examples, RuleSettings(seed=int(training.rng.integers(2**31)))
+    rows, folds = training.rows, training.folds
     is_example = np.arange(len(rows)) < len(examples.rows)
-    groups = np.r_[examples.parts, examples.parts.max() + 1 + np.arange(len(lesson.unlabelled))]
+    groups = np.r_[examples.parts, examples.parts.max() + 1 + np.arange(len(training.unlabelled))]
 
     def without(fold: int) -> Formula:
         kept = folds != fold
         own, others = examples.weights[kept[is_example]], np.count_nonzero(kept & ~is_example)
         weights = np.r_[own / own.sum(), np.full(others, 1 / others)]
         return learn_formula(
-            Sample(rows[kept], lesson.features, is_example[kept] * 1, (0, 1), groups[kept], weights), settings
+            Sample(rows[kept], training.features, is_example[kept] * 1, (0, 1), groups[kept], weights), settings
         )
 
     final, *others = (without(fold) for fold in range(-1, examples.fold_count))
@@ -57,7 +57,7 @@ class _OnScale:
 
 
 LEARNERS: dict[str, Learner] = {
-    "auto": learn_statistics,
+    "auto": learn_ensembles,
     "gaussian": lambda at: learn_gaussians(at.scaling, at.examples.rows, at.examples.folds),
     "mixture": lambda at: learn_mixtures(at.scaling, at.examples.rows, at.examples.folds, at.rng),
     "rule": _formulas,

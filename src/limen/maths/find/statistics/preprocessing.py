@@ -127,7 +127,8 @@ def _scale_tiles(rows: Array, outputs: tuple, tiles: Floats) -> None:
 
 
 LIMIT = 3.0  # inputs lie strictly between -LIMIT and LIMIT
-_COMPONENTS = 16
+_COMPONENTS = 16  # scoring takes time in proportion to these
+_MOST_ROWS = 4_000  # are enough to find them
 
 
 class Embedding(Record, frozen=True):
@@ -155,6 +156,7 @@ class Embedding(Record, frozen=True):
 def learn_embedding(scaling: Scaling, rows: Array, rng: np.random.Generator) -> Embedding:
     """Components give trees oblique cuts, and weight to the small differences between strongly correlated bands."""
     plain = Embedding(scaling, np.empty((0, scaling.width), np.float32), np.empty(0, np.float32))
+    rows = rows[rng.permutation(len(rows))[:_MOST_ROWS]]
     points = untile(plain.tiles(rows), len(rows))
     mean = points.mean(axis=0)
     points = points - mean

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 from clouds import balanced_error, fitted, two_clouds
-from limen.maths.find.sample import RADIUS
 from scipy import stats
 
+from limen.core.sample import RADIUS
 from limen.maths.find.smoothing import Smoother
 from limen.maths.find.statistics.forest import FIRST_NODE
 from limen.maths.find.statistics.preprocessing import LIMIT
@@ -30,12 +30,12 @@ def soften(values):
 def test_the_learned_statistic_is_its_definition(columns):
     examples, rows, _ = two_clouds(columns=columns)
     statistic, rows = fitted(examples, rows).model_.statistic, rows[::40]
-    embedding, bumps = statistic.embedding, statistic.bumps
+    embedding, ridge = statistic.embedding, statistic.kernel_ridge
     scaled = soften((rows - embedding.scaling.centres) * embedding.scaling.scales)
     inputs = np.c_[scaled, soften(scaled @ embedding.axes.T + embedding.offsets)]
     votes = np.array([descend(statistic.forest, codes) for codes in (128 + 127 / LIMIT * inputs).astype(int)])
-    distances = (((inputs[:, bumps.inputs] * bumps.stretches)[:, None] - bumps.centres) ** 2).sum(axis=2)
-    expected = (votes.mean(axis=1) + bumps.level + (1 + distances) ** -8 @ bumps.heights) / 2
+    distances = (((inputs[:, ridge.inputs] * ridge.stretches)[:, None] - ridge.centres) ** 2).sum(axis=2)
+    expected = (votes.mean(axis=1) + ridge.level + (1 + distances) ** -8 @ ridge.heights) / 2
     if statistic.first_stage:
         expected[votes[:, : statistic.first_stage].sum(axis=1) == 0] = 0
     np.testing.assert_allclose(statistic.score(rows), expected, atol=5e-3)
@@ -85,10 +85,10 @@ def test_the_rule_comes_within_a_point_of_the_supervised_error():
     assert "found where score >=" in model.formula()
 
 
-def test_blending_is_a_weighted_mean_that_skips_nodata():
+def test_smoothing_is_a_weighted_mean_that_skips_nodata():
     rng = np.random.default_rng(0)
     scores = np.where(rng.random((9, 700)) < 0.1, np.nan, rng.random((9, 700))).astype(np.float32)
-    blend, side = Smoother(2.0, 0.6), 2 * RADIUS + 1
+    smoother, side = Smoother(2.0, 0.6), 2 * RADIUS + 1
     windows = np.lib.stride_tricks.sliding_window_view(np.pad(scores, RADIUS, constant_values=np.nan), (side, side))
     offsets = np.arange(side) - RADIUS
     weights = np.exp(-(offsets[:, None] ** 2 + offsets**2) / 8) * (
@@ -96,5 +96,5 @@ def test_blending_is_a_weighted_mean_that_skips_nodata():
     ).clip(0)
     with np.errstate(invalid="ignore"):
         expected = np.nansum(weights * windows, axis=(2, 3)) / np.nansum(weights, axis=(2, 3))
-    np.testing.assert_allclose(blend.image(scores), expected, atol=1e-5)
-    np.testing.assert_array_equal(blend.windows(windows.reshape(-1, side * side)), blend.image(scores).ravel())
+    np.testing.assert_allclose(smoother.image(scores), expected, atol=1e-5)
+    np.testing.assert_array_equal(smoother.windows(windows.reshape(-1, side * side)), smoother.image(scores).ravel())

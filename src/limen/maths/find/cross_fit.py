@@ -1,15 +1,24 @@
-"""Which rows belong together, and are therefore held out together."""
+"""Cross-fitting: scores that behave as those of new rows will, each from a model that never saw the row or its group.
 
+The paper knows the distribution of `T` within the class. These scores take the place of that knowledge.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 
+from limen.core.features import Features
 from limen.core.kin import digests, in_order_of_appearance, kin_groups
-from limen.core.records import Array, Doubles
+from limen.core.records import Array, Doubles, Floats
 from limen.core.sample import Sample
+from limen.maths.find.smoothing import Smoother, learn_smoother
+from limen.maths.find.statistics.preprocessing import Scaling
 
-_LEAST_PARTS = 4
-_LEAST_TAUGHT = 100
+_LEAST_PARTS = 4  # with fewer, holding one out would leave too little
+_LEAST_TRAINING_ROWS = 100  # unlabelled ones, even if they are of fewer groups
+_LARGEST_GROUP = 0.2  # of the unlabelled rows; a value that more share, such as 0 or "", says that they have no group
 
 
 @dataclass(frozen=True)
@@ -34,9 +43,29 @@ class Examples:
         return int(self.folds.max()) + 1
 
     @property
-    def independent(self) -> float:
-        """A group of `n` is worth `sqrt(n)` unrelated examples: more than one, far fewer than `n`."""
+    def effective_size(self) -> float:
+        """A group of `n` counts as `sqrt(n)` unrelated examples: more than one, far fewer than `n`."""
         return float(np.sqrt(np.bincount(self.groups)).sum())
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """What a statistic may learn from. `rows` and their `folds` are the examples', then the unlabelled ones'."""
+
+    features: Features
+    scaling: Scaling
+    examples: Examples
+    unlabelled: Array
+    unlabelled_folds: Array
+    rng: np.random.Generator
+
+    @property
+    def rows(self) -> Array:
+        return np.concatenate([self.examples.rows, self.unlabelled])
+
+    @property
+    def folds(self) -> Array:
+        return np.r_[self.examples.folds, self.unlabelled_folds]
 
 
 def arrange_sample(sample: Sample, rng: np.random.Generator) -> Sample:
@@ -47,9 +76,8 @@ def arrange_sample(sample: Sample, rng: np.random.Generator) -> Sample:
     count = len(sample.labelled)
     sample = sample.take(np.r_[sample.labelled, rng.permutation(sample.unlabelled)])
     groups = np.arange(len(sample.rows)) if sample.groups is None else sample.groups.copy()
-    # A value that many unlabelled rows share, such as 0 or "", only says that they have no group.
     others = groups[count:]
-    fillers = np.flatnonzero(np.bincount(others)[others] > len(others) / 5)
+    fillers = np.flatnonzero(np.bincount(others)[others] > _LARGEST_GROUP * len(others))
     others[fillers] = groups.max() + 1 + fillers
     if sample.places is not None:  # pixels are related by their places, and equal values are chance
         return replace(sample, groups=groups)
@@ -70,7 +98,7 @@ def arrange_unlabelled(sample: Sample, examples: Examples) -> tuple[Array, Array
     others, own = np.split(groups, [len(sample.unlabelled)])
     fold_of = np.arange(groups.max() + 1) % examples.fold_count
     fold_of[own] = examples.folds
-    count = max(others.max() + 1, min(len(others), _LEAST_TAUGHT))
+    count = max(others.max() + 1, min(len(others), _LEAST_TRAINING_ROWS))
     return fold_of[others], np.argsort(others, kind="stable")[np.arange(count) * len(others) // count]
 
 
@@ -84,7 +112,7 @@ def arrange_examples(sample: Sample, folds: int, rng: np.random.Generator) -> Ex
 
 
 def _halve_until_enough(groups: Array, places: Array) -> Array:
-    """With under four groups, holding one out would leave too little: cut the largest across its length."""
+    """Cut the largest group across its length until there are enough parts."""
     parts = groups.copy()
     while parts.max() + 1 < min(_LEAST_PARTS, len(parts)):
         members = np.flatnonzero(parts == np.bincount(parts).argmax())
@@ -102,3 +130,48 @@ def _deal(groups: Array, folds: int, rng: np.random.Generator) -> Array:
         fold_of[group] = loads.argmin()
         loads[fold_of[group]] += sizes[group]
     return fold_of[groups]
+
+
+class Scorer(Protocol):
+    def score(self, rows: Array, /) -> Array: ...
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Scores of the examples and of the unlabelled rows, and what the final model itself gives to both."""
+
+    smoother: Smoother | None
+    examples: Floats
+    unlabelled: Floats
+    final_examples: Floats
+    final_unlabelled: Floats
+
+
+def score_held_out(
+    sample: Sample, models: Sequence[Scorer], example_folds: Array, unlabelled_folds: Array, smoothed: bool
+) -> HeldOut:
+    """`models` are the final one, then the one without each fold. Fold -1 is scored by the final model."""
+    pixels, windows = (
+        sample.windows if smoothed and sample.windows else (sample.rows, np.arange(len(sample.rows))[:, None])
+    )
+    examples, unlabelled = windows[sample.labelled], windows[sample.unlabelled]
+    final_examples, final_unlabelled = (_score(models[0], pixels, each) for each in (examples, unlabelled))
+    scores = [final_examples.copy(), final_unlabelled.copy(), final_examples, final_unlabelled]
+    for fold, model in enumerate(models[1:]):
+        for target, windows, folds in ((scores[0], examples, example_folds), (scores[1], unlabelled, unlabelled_folds)):
+            if (folds == fold).any():
+                target[folds == fold] = _score(model, pixels, windows[folds == fold])
+    if examples.shape[1] == 1:
+        return HeldOut(None, *(each[:, 0] for each in scores))
+    smoother = learn_smoother(scores[0], scores[1])
+    return HeldOut(smoother, *map(smoother.windows, scores))
+
+
+def _score(model: Scorer, rows: Array, windows: Array) -> Floats:
+    """Score each row once, however many windows hold it. Position -1 gives NaN."""
+    needed = np.zeros(len(rows) + 1, bool)
+    needed[windows] = True
+    positions = np.flatnonzero(needed[:-1])
+    scores = np.full(len(rows) + 1, np.nan, np.float32)
+    scores[positions] = model.score(rows[positions])
+    return scores[windows]

@@ -65,11 +65,11 @@ def test_the_total_criterion_needs_no_prior_and_makes_fewer_mistakes_on_a_rare_c
 
 @pytest.mark.parametrize("share", [0.001, 0.9])
 def test_extreme_shares_stay_sound(share):
-    examples, rows, truth = two_clouds(200, 30_000, share, distance=6)
-    model = fitted(examples, rows)
-    assert balanced_error(truth, model.predict(rows)) < 0.08
-    assert model.share_interval_[0] <= share <= model.share_interval_[1]
-    assert model.share_ == pytest.approx(share, rel=0.5 if share < 0.5 else 0.15)
+    tasks = [two_clouds(200, 30_000, share, distance=6, seed=seed) for seed in range(10)]
+    models = [(fitted(examples, rows), rows, truth) for examples, rows, truth in tasks]
+    assert np.mean([balanced_error(truth, model.predict(rows)) for model, rows, truth in models]) < 0.08
+    assert sum(model.share_interval_[0] <= share <= model.share_interval_[1] for model, *_ in models) >= 7
+    assert [model.share_ for model, *_ in models] == pytest.approx([share] * 10, rel=0.5 if share < 0.5 else 0.15)
 
 
 def test_a_few_wrong_examples_do_little_harm():

@@ -41,6 +41,12 @@ def test_neighbours_mend_speckle():
     assert balanced_error(lake(), found) < 0.07  # no rule on single pixels can do better than 0.227
 
 
+def test_neighbours_mend_the_speckle_of_enlarged_pixels():
+    pixels = scene(lake()[::2, ::2], 2.5).repeat(2, axis=0).repeat(2, axis=1)
+    truth = lake()[::2, ::2].repeat(2, axis=0).repeat(2, axis=1)
+    assert balanced_error(truth, map_scene(pixels, squares(6))[1]) < 0.1  # single pixels cannot beat 0.106
+
+
 @pytest.mark.parametrize("count", [1, 2, 3])
 def test_very_few_polygons_give_a_sound_map_and_no_confident_rates(count):
     finder, found = map_scene(scene(lake(), 4), squares(count))
