@@ -60,7 +60,7 @@ def test_very_few_polygons_give_a_sound_map_and_no_confident_rates(count):
 
 def test_the_shares_interval_does_not_depend_on_the_threshold():
     strict, usual = (map_scene(scene(lake(), 3), squares(4), acceptance=value)[0].assess() for value in (0.1, None))
-    assert strict.share_interval == usual.share_interval
+    assert strict.share_interval == pytest.approx(usual.share_interval, rel=1e-12)
 
 
 def test_a_class_that_fills_the_scene_is_not_mistaken_for_its_polygons():

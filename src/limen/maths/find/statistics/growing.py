@@ -15,6 +15,7 @@ from limen.maths.find.statistics.forest import FIRST_NODE, NO, YES, Forest
 
 MAX_LEAVES = 128  # scoring evaluates every node
 _TREES = 250  # nearly all that a byte can count
+_PILOT_TREES = 80  # enough for a rough share
 _LEAST_TO_SPLIT = 3.0  # the weight of a leaf, in examples
 _TOP_SPLITS = 15  # of a tree, which count towards importance; later ones mostly follow noise
 _MOST_EXAMPLES = 256  # per tree; its leaves could not tell more apart
@@ -26,13 +27,15 @@ _MOST_UNLABELLED = 0.25  # of those rows, per tree; members among them are fitte
 class TreeInputs(NamedTuple):
     """What all trees share. `codes` has a row per input; its first `first_unlabelled` columns are examples.
 
-    A tree's rows begin with `examples` of those. A split is the best of `tries`.
+    A tree's rows begin with `examples` of those. A split is the best of `tries`. A leaf whose examples make up
+    `purest` of its weight is not split.
     """
 
     codes: Bytes
     first_unlabelled: int
     examples: int
     tries: int
+    purest: float
 
 
 @kernel
@@ -70,7 +73,8 @@ def grow_tree(inputs: TreeInputs, rows: Array, seed: int, nodes: Integers, top_i
             total = held[leaf] + others
             # A mixed leaf says yes as often as its examples' share, so the forest's mean is still that share.
             answers[leaf] = YES if np.random.random() * total < held[leaf] else NO
-            mixed[leaf] = held[leaf] * others / total if total >= _LEAST_TO_SPLIT else 0.0
+            is_open = total >= _LEAST_TO_SPLIT and held[leaf] < inputs.purest * total
+            mixed[leaf] = held[leaf] * others / total if is_open else 0.0
         if size <= len(top_inputs):
             top_inputs[size - 1] = chosen
         size += 1
@@ -124,29 +128,44 @@ def _write_nodes(splits: Array, answers: Array, nodes: Integers) -> int:
 
 def grow_forests(training: TrainingSet, codes: Bytes) -> tuple[list[Forest], Doubles]:
     """The forest, then its part without each fold; and each input's importance: how often trees split on it early."""
+    return _grow(training, codes, _TREES, _purest(training, codes))
+
+
+def _purest(training: TrainingSet, codes: Bytes) -> float:
+    """The examples' part of a leaf that holds only the class: `1 / (1 + share)`, by the held-out votes of pilot trees.
+
+    Splitting such a leaf would only tell the examples from the other members, and make scoring slower.
+    """
+    folds, (pilots, _) = training.folds, _grow(training, codes, _PILOT_TREES, 1.0)
+    votes = np.array([pilot.vote(codes) for pilot in pilots[1:]])[folds, np.arange(len(folds))]
+    own, others = np.split(votes, [len(training.examples.rows)])
+    return 1 / (1 + min(float(np.mean(others >= np.median(own)) / np.mean(own >= np.median(own))), 1.0))
+
+
+def _grow(training: TrainingSet, codes: Bytes, trees: int, purest: float) -> tuple[list[Forest], Doubles]:
     width = codes.shape[1]
-    omitted = _omissions(training.examples.fold_count, training.rng)
+    omitted = _omissions(trees, training.examples.fold_count, training.rng)
     examples, unlabelled = _draws(training, omitted)
-    drawn, seeds = np.hstack([examples, unlabelled]), training.rng.integers(2**31, size=(_TREES,))
+    drawn, seeds = np.hstack([examples, unlabelled]), training.rng.integers(2**31, size=(trees,))
     by_input = np.ascontiguousarray(codes.transpose(1, 0, 2)).reshape(width, -1)
-    shared = TreeInputs(by_input, len(training.examples.rows), examples.shape[1], max(2, int(width**0.5)))
-    nodes, top = np.empty((_TREES, MAX_LEAVES, 4), np.int32), np.full((_TREES, _TOP_SPLITS), -1, np.int32)
+    shared = TreeInputs(by_input, len(training.examples.rows), examples.shape[1], max(2, int(width**0.5)), purest)
+    nodes, top = np.empty((trees, MAX_LEAVES, 4), np.int32), np.full((trees, _TOP_SPLITS), -1, np.int32)
 
     def grow(tree: int) -> int:
         return grow_tree(shared, drawn[tree], seeds[tree], nodes[tree], top[tree])
 
-    sizes = np.array(map_threads(grow, range(_TREES)), np.int32)
+    sizes = np.array(map_threads(grow, range(trees)), np.int32)
     inputs, *small = nodes[np.arange(MAX_LEAVES) < sizes[:, None]].T
     forest = Forest(sizes, inputs.copy(), *(column.astype(np.uint8) for column in small))
     splits = 1 + np.bincount(top[top >= 0], minlength=width)
     return [forest, *map(forest.part, omitted.T)], splits / splits.mean()
 
 
-def _omissions(folds: int, rng: np.random.Generator) -> Mask:
+def _omissions(trees: int, folds: int, rng: np.random.Generator) -> Mask:
     """Each tree (row) omits about a fifth of the folds (columns), and every fold is omitted about equally often."""
-    ranks = np.argsort(rng.random((-(-_TREES // folds), folds)), axis=1)
+    ranks = np.argsort(rng.random((-(-trees // folds), folds)), axis=1)
     rotated = (ranks[:, None, :] + np.arange(folds)[:, None]) % folds
-    return rotated.reshape(-1, folds)[:_TREES] < max(1, folds // 5)
+    return rotated.reshape(-1, folds)[:trees] < max(1, folds // 5)
 
 
 def _draws(training: TrainingSet, omitted: Mask) -> tuple[Array, Array]:

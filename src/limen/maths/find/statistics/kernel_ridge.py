@@ -14,6 +14,7 @@ from limen.maths.find.cross_fit import TrainingSet
 
 _CENTRES = 160  # scoring takes time in proportion to these
 _MOST_INPUTS = 64  # and to these
+_IMPORTANCE_KEPT = 0.9  # the inputs that make up the rest cost time and gain nothing
 _RIDGES = (0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0)  # each divided by the number of independent examples
 _TOLERANCE = 1.0  # of a ridge's error over the least: what one example can add to it
 _POWER = 8  # of the kernel, as `_radial` computes it
@@ -138,7 +139,9 @@ def _place_centres(training: TrainingSet, tiles: Floats, importance: Doubles) ->
 
     Half of the centres lie among the examples. Each is the mean of a few neighbours, so that no model holds a row.
     """
-    inputs = np.sort(np.argsort(-importance, kind="stable")[:_MOST_INPUTS])
+    ranked = np.argsort(-importance, kind="stable")
+    enough = np.searchsorted(np.cumsum(importance[ranked]), _IMPORTANCE_KEPT * importance.sum()) + 1
+    inputs = np.sort(ranked[: min(enough, _MOST_INPUTS)])
     stretches = np.sqrt(importance[inputs], dtype=np.float32)
     points = untile(tiles[:, inputs], len(training.folds)) * stretches
     sides = np.split(points, [len(training.examples.rows)])
