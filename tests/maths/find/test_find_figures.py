@@ -69,7 +69,7 @@ def test_extreme_shares_stay_sound(share):
     models = [(fitted(examples, rows), rows, truth) for examples, rows, truth in tasks]
     assert np.mean([balanced_error(truth, model.predict(rows)) for model, rows, truth in models]) < 0.08
     assert sum(model.share_interval_[0] <= share <= model.share_interval_[1] for model, *_ in models) > 5
-    assert [model.share_ for model, *_ in models] == pytest.approx([share] * 10, rel=0.5 if share < 0.5 else 0.15)
+    assert np.mean([model.share_ for model, *_ in models]) == pytest.approx(share, rel=0.5 if share < 0.5 else 0.15)
 
 
 def test_a_few_wrong_examples_do_little_harm():

@@ -8,7 +8,7 @@ from limen.core.sample import RADIUS
 
 _SIDE = 2 * RADIUS + 1
 # A Gaussian's lower quartile of gaps is 0.45 deviations, so these span all that speckle can do. More blur clear edges.
-_SPECKLES = 25
+_SPECKLES = 30
 _OF_STEP = 0.7  # the least contrast, for enlarged pixels: most equal their neighbours, which hides the speckle
 _DOWN, _ACROSS = np.mgrid[-RADIUS : RADIUS + 1, -RADIUS : RADIUS + 1].reshape(2, -1)
 
