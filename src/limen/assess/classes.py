@@ -15,6 +15,7 @@ MOST_CLASSES = 255
 _SURE = 3  # standard errors
 _YES = frozenset({"1", "yes", "y", "true", "found"})
 _NO = frozenset({"0", "no", "n", "false", "other"})
+_REST = ("none of these", "other")
 _UNDECIDED = frozenset({"?", "??", "???", "-", "unsure", "unclear", "unknown", "skip", "na", "n/a", "nan", "null"})
 
 
@@ -165,8 +166,11 @@ def _several(decided: Classes, labels: Sequence[str], is_sample: bool, where: st
             "give a `label` whose values are those"
         )
     new = [label for label in labels if label_key(label) not in positions]
-    positions |= {label_key(label): len(classes) + position for position, label in enumerate(new)}
     notes = [f"The result never decides {listing(new)}."] * bool(new)
+    if rest := [key for key in _REST if key in positions][:1]:  # find's name for all that it was not asked for
+        positions |= {label_key(label): positions[rest[0]] for label in new}
+        notes, new = [f"Counted as {rest[0]}: {listing(new)}."] * bool(new), []
+    positions |= {label_key(label): len(classes) + position for position, label in enumerate(new)}
     truths = np.array([positions[label_key(label)] for label in labels])
     return Matching((*classes, *new), np.arange(len(classes)), truths, False, tuple(notes))
 

@@ -34,6 +34,15 @@ class Results(NamedTuple):
     scores: Array | None = None
 
 
+def rule_out(layers: dict[str, Array], where: Mask) -> None:
+    """Make the probabilities say that these rows are of no class that is sought."""
+    if "probabilities" in layers:
+        layers["probabilities"][:, where] = 0
+        layers["probabilities"][0, where] = 1
+    if "probability" in layers:  # of the one class or, among several, of the decision
+        layers["probability"][where] = "probabilities" in layers
+
+
 def require(holds: bool | np.bool_, otherwise: str) -> None:
     """Raise `InputError` with the message unless the condition holds."""
     if not holds:

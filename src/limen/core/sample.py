@@ -7,10 +7,10 @@ from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 import numpy as np
 
 from limen.core.features import Features
-from limen.core.records import Array, Doubles, require
+from limen.core.records import Array, Doubles, Mask, require
 
 UNLABELLED = -1
-RADIUS = 3  # of the window in which neighbouring pixels help decide
+EXAMPLE, COUNTER_EXAMPLE = 1, 2  # what is known of a row that is being decided; 0 is nothing
 
 Selection: TypeAlias = Literal["random", "drawn"]
 """How the labelled rows were chosen: at random within their class, or drawn by someone where it is plainest."""
@@ -18,10 +18,11 @@ Map: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 """The built-in `map`, or one that runs on workers and keeps the order."""
 
 
-class Windows(NamedTuple):
-    """Each sampled pixel's window, row by row, as positions in `pixels`; -1 is nodata or beyond the edge."""
+class Canvas(NamedTuple):
+    """Parts of a scene as one image of (bands, height, width), and each sampled pixel's flat position in it, or -1."""
 
-    pixels: Array
+    values: Array
+    valid: Mask
     positions: Array
 
 
@@ -31,6 +32,9 @@ class Sample:
 
     Rows of one of the `groups`, such as a polygon or a customer, are held out together. `weights` say how much each
     row counts, and `row_costs` what each decision costs for it. Pixels have `places`, a row and a column each.
+
+    For find, the first `sought` classes are to be found, and any others are counter-examples. If the classes are
+    `closed`, every row is of one of them.
     """
 
     rows: Array
@@ -42,7 +46,9 @@ class Sample:
     row_costs: Doubles | None = None
     selection: Selection = "random"
     places: Array | None = None
-    windows: Windows | None = None
+    canvas: Canvas | None = None
+    sought: int = 1
+    closed: bool = False
 
     def __post_init__(self) -> None:
         require(self.selection in get_args(Selection), f"`selection` is {self.selection!r}; choose random or drawn")
@@ -52,13 +58,17 @@ class Sample:
         return np.flatnonzero(self.labels != UNLABELLED)
 
     @property
+    def examples(self) -> Array:
+        return np.flatnonzero((self.labels != UNLABELLED) & (self.labels < self.sought))
+
+    @property
     def unlabelled(self) -> Array:
         return np.flatnonzero(self.labels == UNLABELLED)
 
     def take(self, positions: Array) -> "Sample":
         by_row = {name: getattr(self, name) for name in ("rows", "labels", "groups", "weights", "row_costs", "places")}
-        windows = self.windows and self.windows._replace(positions=self.windows.positions[positions])
-        return replace(self, windows=windows, **{name: a[positions] for name, a in by_row.items() if a is not None})
+        canvas = self.canvas and self.canvas._replace(positions=self.canvas.positions[positions])
+        return replace(self, canvas=canvas, **{name: a[positions] for name, a in by_row.items() if a is not None})
 
 
 class Quota(NamedTuple):

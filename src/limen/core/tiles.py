@@ -27,17 +27,20 @@ def untile(tiles: Floats, rows: int) -> Floats:
     return tiles.transpose(0, 2, 1).reshape(-1, tiles.shape[1])[:rows]
 
 
-def score_in_chunks(score_chunk: Callable[[Array], Floats], rows: Array, width: int) -> Floats:
-    """Score all rows on all cores; `score_chunk` may return extra scores that fill its last tile."""
+def score_in_chunks(score_chunk: Callable[[Array], Floats], rows: Array, width: int, shape: tuple = ()) -> Floats:
+    """Score all rows on all cores; `score_chunk` may return extra scores that fill its last tile.
+
+    Rows are along the last axis of the result, and `shape` holds any others.
+    """
     step = max(_CHUNK_VALUES // (width * TILE), 2) * TILE
     if len(rows) <= step:
-        return score_chunk(rows)[: len(rows)]
-    scores = np.empty(len(rows), np.float32)
+        return score_chunk(rows)[..., : len(rows)]
+    scores = np.empty((*shape, len(rows)), np.float32)
 
     def work(start: int, stop: int) -> None:
         for first in range(start, stop, step):
             last = min(first + step, stop)
-            scores[first:last] = score_chunk(rows[first:last])[: last - first]
+            scores[..., first:last] = score_chunk(rows[first:last])[..., : last - first]
 
     over_rows(work, len(rows), least=2 * step)
     return scores

@@ -1,6 +1,6 @@
 """What a user says about labels and outputs, for any kind of source. Each field is an argument of the jobs."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar, get_origin, get_type_hints
 
@@ -22,7 +22,9 @@ class LabelOptions:
     examples_crs: str | None = None
     examples: PathLike | None = None
     examples_sheet: str | None = None
-    class_: Label | None = None
+    class_: Label | Sequence[Label] | None = None
+    not_: tuple[Label, ...] = ()
+    no_counter_examples: bool = False
     selection: Selection | None = None
     group: str | None = None
     weight: str | None = None
@@ -36,6 +38,13 @@ class LabelOptions:
         )
         is_priced = self.costs_sheet is None or (self.costs is not None and is_table(self.costs))
         require(is_priced, "`costs_sheet` needs `costs` to name a workbook; leave it out")
+        require(not (self.not_ and self.no_counter_examples), "`not_` names counter-examples; leave one of them out")
+
+    @property
+    def named(self) -> tuple[Any, ...]:
+        """The classes in `class_`."""
+        is_several = isinstance(self.class_, Iterable) and not isinstance(self.class_, str)
+        return tuple(self.class_) if is_several else () if self.class_ is None else (self.class_,)  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)

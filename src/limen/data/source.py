@@ -1,12 +1,15 @@
 """A source is data to decide: it has features, draws a sample, and streams its blocks through a model into a sink."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
+from numpy.typing import NDArray
+
 from limen.core.features import Features
-from limen.core.records import Array, Doubles, Mask, Results
+from limen.core.records import Array, Doubles, Record, Results, require
 from limen.core.sample import Quota, Sample
 from limen.data.options import LabelOptions, Outputs
 from limen.data.run import Run
@@ -19,6 +22,7 @@ class Schema(NamedTuple):
     features: Features
     missing: tuple[str, ...] = ()
     bands: BandSet | None = None
+    corrections: "Corrections | None" = None
 
 
 @dataclass(frozen=True)
@@ -48,14 +52,30 @@ class Decider(Protocol):
     @property
     def legend(self) -> dict[int, str]: ...
 
-    def decide(self, rows: Array, layers: Sequence[str], known: Mask | None = None) -> tuple[Results, Any]:
-        """Each row by itself. Those that are `known` to be examples are totalled apart."""
+    @property
+    def probability_names(self) -> Sequence[str]:
+        """The classes that each have a row of the layer "probabilities", if the model gives that."""
 
-    def score(self, rows: Array) -> Array:
-        """The first step where neighbours within the model's radius help decide."""
+    def decide(self, rows: Array, layers: Sequence[str], known: Array | None = None) -> tuple[Results, Any]:
+        """Each row by itself. Those whose role is `known` are totalled apart, and counter-examples are not found."""
 
-    def finish(self, scores: Array, own: tuple[slice, slice], layers: Sequence[str]) -> tuple[Results, Any]:
-        """The second, for the `own` part of a grid of scores in which NaN is nodata."""
+    def planes(self, rows: Array) -> Array:
+        """The first step where neighbours within the model's radius help decide: a column for each row."""
+
+    def finish(
+        self, planes: Array, origin: tuple[int, int], own: tuple[slice, slice], layers: Sequence[str]
+    ) -> tuple[Results, Any]:
+        """The second, for the `own` part of a grid of planes that starts at this place. Zeros are nodata."""
+
+
+class Corrections(Record, frozen=True):
+    """The ids of counter-examples that the model would find, in the scene with this digest."""
+
+    scene: str
+    pixels: NDArray[np.int64]
+
+    def __post_init__(self) -> None:
+        require(self.pixels.ndim == 1 and (np.diff(self.pixels) > 0).all(), "the corrected pixels are not in order")
 
 
 class Written(NamedTuple):
@@ -68,6 +88,7 @@ class Written(NamedTuple):
     nodata: int | None = None
     codes: Sequence[int] = ()
     regions: int | None = None
+    corrections: Corrections | None = None
 
 
 class Source(ABC):
@@ -82,11 +103,15 @@ class Source(ABC):
 
     @abstractmethod
     def draw(self, labels: LabelOptions, quota: Quota, seed: int, run: Run) -> Draw:
-        """Rows of every class or, if the quota has unlabelled rows, of the class to find and of all the data."""
+        """Rows of every class or, if the quota has unlabelled rows, examples, counter-examples and any rows."""
 
     def overview(self, run: Run) -> tuple[Array, bool] | None:
         """A few random rows, and whether all had a chance; None where that takes a reading of the whole."""
         return None
+
+    @abstractmethod
+    def scores(self, decider: Decider, run: Run) -> Iterator[Array]:
+        """Block by block, those of the rows that could be found, without a table's marked examples."""
 
     @abstractmethod
     def write(self, decider: Decider, outputs: Outputs, run: Run) -> Written: ...

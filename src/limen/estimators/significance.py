@@ -12,11 +12,12 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 
 from limen.core.records import Floats, Mask, require
 from limen.core.sample import Sample, Selection
+from limen.errors import InputError
 from limen.estimators.foreign import foreign_learner
 from limen.estimators.inputs import adopt_features, learn_rows, read_rows
 from limen.estimators.lazy import gather, is_lazy, lazy_on_dask
 from limen.maths.find.assessment import Assessment
-from limen.maths.find.learn import QUOTA, learn_finder
+from limen.maths.find.learn import QUOTA, exclusions, learn_finder
 from limen.maths.find.model import Finder
 from limen.maths.find.p_values import benjamini_hochberg
 from limen.maths.find.settings import Calibration, Criterion, FindSettings
@@ -35,8 +36,9 @@ class SignificanceClassifier(ClassifierMixin, BaseEstimator):
         What scores a row. "auto" is learned from examples against unlabelled rows; "gaussian" is the paper's squared
         Mahalanobis distance; "mixture" allows sub-classes; "rule" is a readable formula. A scikit-learn classifier is
         fitted to examples against unlabelled rows, and an outlier detector to the examples.
-    criterion : {"balanced", "total"}, default="balanced"
-        Minimise the mean of the miss rate and the false-alarm rate, or the cost of all mistakes.
+    criterion : {"overlap", "balanced", "total"}, default="overlap"
+        Maximise the expected F1 of what is found; or minimise the mean of the miss rate and the false-alarm rate, or
+        the cost of all mistakes.
     miss_cost : float, default=1.0
         With "total", the cost of a miss when a false alarm costs 1.
     share : float, default=None
@@ -61,9 +63,9 @@ class SignificanceClassifier(ClassifierMixin, BaseEstimator):
     acceptance_ : float
         The fraction of the class that the threshold accepts.
     share_ : float
-        The class's share of the unlabelled rows.
+        The class's share of the unlabelled rows, as the threshold assumes it. `assessment_` says if it may be quoted.
     share_interval_ : tuple of float
-        Its 90% interval; (0, 1) where the examples support none.
+        Its 90% interval; from 0 where it has only an upper bound, and (0, 1) where the examples support none.
     assessment_ : Assessment
         The expected miss rate, false-alarm rate and precision, or the reason why they are withheld.
     curve_ : Curve
@@ -84,7 +86,7 @@ class SignificanceClassifier(ClassifierMixin, BaseEstimator):
     def __init__(
         self,
         statistic: Any = "auto",
-        criterion: Criterion = "balanced",
+        criterion: Criterion = "overlap",
         miss_cost: float = 1.0,
         share: float | None = None,
         acceptance: float | None = None,
@@ -103,7 +105,7 @@ class SignificanceClassifier(ClassifierMixin, BaseEstimator):
         self.false_discovery_rate = false_discovery_rate
         self.selection = selection
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None, not_: Any = None) -> Self:
         """Learn the statistic and choose the threshold.
 
         Parameters
@@ -114,15 +116,20 @@ class SignificanceClassifier(ClassifierMixin, BaseEstimator):
             Two values: the greater marks known examples, the other unlabelled rows.
         groups : array of shape (n_samples,), default=None
             Rows of one group, such as a polygon or a customer, are held out together, as copies of a row always are.
+        not_ : array of shape (n_samples,), default=None
+            True for counter-examples: rows that are known not to be of the class. They are never found.
         """
         require(y is not None, "SignificanceClassifier requires y to be passed, but the target y is None")
         settings = self._settings()
         learner = None if isinstance(self.statistic, str) else foreign_learner(self.statistic)
         if is_lazy(X):
+            require(
+                not_ is None, "`not_` needs X in memory; give a sample of it with all examples and counter-examples"
+            )
             X, y, groups = gather((X, y, groups), QUOTA, settings.seed)[0]
         rows, features = learn_rows(self, X, y)
         y = column_or_1d(y, warn=True)
-        check_consistent_length(rows, y, groups)
+        check_consistent_length(rows, y, groups, not_)
         check_classification_targets(y)
         classes = np.unique(y)
         require(len(classes) > 1, "y holds one class only; mark the examples with 1 and the unlabelled rows with 0")
@@ -133,16 +140,25 @@ class SignificanceClassifier(ClassifierMixin, BaseEstimator):
         is_example = y == classes[1]
         if groups is not None:
             groups = np.unique(np.asarray(groups).ravel().astype(str), return_inverse=True)[1]
-        sample = Sample(rows, features, is_example - 1, (classes[1],), groups, selection=self.selection)
+        labels = is_example - 1
+        if not_ is not None:
+            not_ = column_or_1d(not_)
+            require(np.isin(not_, (0, 1)).all(), "`not_` must be True for counter-examples and False for other rows")
+            for row in np.flatnonzero(is_example & (not_ == 1))[:1]:
+                raise InputError(f"row {row} is both an example and a counter-example; take it out of y or `not_`")
+            labels[not_ == 1] = 1
+        sample = Sample(rows, features, labels, (classes[1], classes[0]), groups, selection=self.selection)
         finder = learn_finder(sample.take(QUOTA.draw(sample.labels, settings.seed)[0]), settings, learner)
         finder = finder.among_all_rows(int(is_example.sum()), len(rows))
-        self.classes_, self.model_ = classes, msgspec.structs.replace(finder, classes=tuple(classes.tolist()))
+        finder = msgspec.structs.replace(finder, classes=tuple(classes.tolist()), excluded=exclusions(rows, labels))
+        self.classes_, self.model_ = classes, finder
         return self
 
     @classmethod
     def from_model(cls, finder: Finder) -> Self:
         """A fitted estimator around a model, such as one read from a file."""
         settings = msgspec.structs.asdict(finder.settings)
+        del settings["top"]
         estimator = cls(random_state=settings.pop("seed"), **settings)
         estimator.model_, estimator.classes_ = finder, np.array(finder.classes)
         adopt_features(estimator, finder.features)
@@ -171,7 +187,7 @@ class SignificanceClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> Any:
         """The probability that an unlabelled row is not, and is, of the class.
 
-        The balanced criterion accepts rows whose probability exceeds the share, not one half.
+        The threshold is not at one half: "overlap" accepts from half the expected F1, and "balanced" from the share.
         """
         scores = self._scores(X)
         probability = self.model_.membership.probability(scores)

@@ -12,7 +12,7 @@ from limen.jobs.job import Job, job
 from limen.jobs.result import Result
 from limen.jobs.saving import as_saved
 from limen.jobs.study import Study
-from limen.jobs.text.decisions import apply_words
+from limen.jobs.text.decisions import decision_words
 
 
 @job(Outputs, TableOptions, SceneOptions, without=("writers", "features", "ignore", "categories"))
@@ -41,4 +41,4 @@ def apply(job: Job, model: Any, data: Any, output: PathLike, *, force: bool = Fa
     require(output is not None, "apply needs somewhere to write; name it with `output`")
     study = Study.applying(job, as_saved(model))
     study.write(job, is_new=True)
-    return job.finish(summaries.of_apply(study, job.outputs), apply_words, **study.parts)
+    return job.finish(summaries.of_apply(study, job.outputs), decision_words, **study.parts)

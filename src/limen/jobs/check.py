@@ -20,7 +20,18 @@ from limen.jobs.job import Job, job
 from limen.jobs.result import Result
 from limen.jobs.text.checks import check_words
 
-_FOR_LEARNING = ("examples", "examples_sheet", "selection", "group", "weight", "features", "ignore", "categories")
+_FOR_LEARNING = (
+    "examples",
+    "examples_sheet",
+    "not_",
+    "no_counter_examples",
+    "selection",
+    "group",
+    "weight",
+    "features",
+    "ignore",
+    "categories",
+)
 
 
 class Checked(NamedTuple):
@@ -65,11 +76,12 @@ def check(
     """
     require(design in (None, *get_args(Design)), f"`design` is {design!r}; choose random or chosen")
     labels, where = job.options(LabelOptions), str(truth or result)
+    require(len(labels.named) < 2, "`class_` names the one class to check against the rest; leave it out to check all")
     job.progress("Comparing", None)
     decisions = open_decisions(job.arguments, job)
     pairs = decisions.pair()
     _require_some(pairs, where)
-    matching = match_classes(pairs, labels.class_, where)
+    matching = match_classes(pairs, labels.named[0] if labels.named else None, where)
     pairs = _without_undecided(pairs, matching)
     _require_some(pairs, where)
     standing, costs, matrix, notes = judge(pairs, matching, design), labels.costs, None, list(matching.notes)

@@ -6,9 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from limen.core.records import UNDECIDED, Array, Mask, Results
+from limen.core.records import UNDECIDED, Array, Mask, Results, rule_out
+from limen.core.sample import COUNTER_EXAMPLE, EXAMPLE
 from limen.maths.applicability import FOREIGN, Applicability
 from limen.maths.drift import Profile, Seen, look_at
+from limen.maths.find.classes import MultiFinder
+
+_VALID, _FOREIGN = 1, 2
 
 
 class Totals(NamedTuple):
@@ -33,27 +37,42 @@ class Decider:
     profile: Profile | None = None
     guard: Applicability | None = None
 
-    def decide(self, rows: Array, layers: Sequence[str], known: Mask | None = None) -> tuple[Results, Totals]:
+    @property
+    def probability_names(self) -> Sequence[str]:
+        return list(self.legend.values()) if isinstance(self.model, MultiFinder) else ()
+
+    def decide(self, rows: Array, layers: Sequence[str], known: Array | None = None) -> tuple[Results, Totals]:
         results, foreign = self.model.results(rows, layers), self._foreign(rows)
-        apart = known if foreign is None else foreign
+        apart = foreign if known is None else known > 0
         tally = self.model.tally(results.scores if apart is None or results.scores is None else results.scores[~apart])
         totals = Totals(tally, seen=look_at(self.profile, rows) if self.profile else None)
         if foreign is not None:
             return _blanked(results, foreign), totals._replace(undecided=int(foreign.sum()))
-        return results, totals._replace(examples_found=0 if known is None else int(results.decisions[known].sum()))
+        if known is not None and known.any():
+            results.decisions[known == COUNTER_EXAMPLE] = 0
+            rule_out(results.layers, known == COUNTER_EXAMPLE)
+            totals = totals._replace(examples_found=int(np.count_nonzero(results.decisions[known == EXAMPLE])))
+        return results, totals
 
-    def score(self, rows: Array) -> Array:
-        scores, foreign = self.model.score(rows), self._foreign(rows)
-        return scores if foreign is None else np.where(foreign, np.float32(np.inf), scores)  # so they can be counted
+    def planes(self, rows: Array) -> Array:
+        """The model's, and last one that tells pixels to decide from foreign ones."""
+        own, foreign = self.model.planes(rows), self._foreign(rows)
+        planes = np.concatenate([own, np.full((1, len(rows)), _VALID, own.dtype)])
+        if foreign is not None:
+            planes[:, foreign], planes[-1, foreign] = 0, _FOREIGN
+        return planes
 
-    def finish(self, scores: Array, own: tuple[slice, slice], layers: Sequence[str]) -> tuple[Results, Totals]:
-        undecided = 0
-        if self.guard is not None:
-            undecided, scores = int(np.count_nonzero(scores[own] == np.inf)), np.where(scores == np.inf, np.nan, scores)
-        flat = self.model.smooth(scores)[own].ravel()
-        return _blanked(self.model.results_of(flat, layers), np.isnan(flat)), Totals(
-            self.model.tally(flat), 0, undecided
-        )
+    def finish(
+        self, planes: Array, origin: tuple[int, int], own: tuple[slice, slice], layers: Sequence[str]
+    ) -> tuple[Results, Totals]:
+        valid = planes[-1] == _VALID
+        scores = self.model.finish(planes[:-1], valid, origin)[(..., *own)]
+        scores, nodata = scores.reshape(*scores.shape[:-2], -1), ~valid[own].ravel()
+        results = self.model.results_of(scores, layers)
+        if not nodata.any():
+            return results, Totals(self.model.tally(scores))
+        tally = self.model.tally(scores.compress(~nodata, axis=-1))
+        return _blanked(results, nodata), Totals(tally, 0, int(np.count_nonzero(planes[-1][own] == _FOREIGN)))
 
     def _foreign(self, rows: Array) -> Mask | None:
         return None if self.guard is None else self.guard.distances(rows, FOREIGN) > FOREIGN
@@ -62,5 +81,5 @@ class Decider:
 def _blanked(results: Results, where: Mask) -> Results:
     results.decisions[where] = UNDECIDED
     for values in results.layers.values():
-        values[where] = np.nan
+        values[..., where] = np.nan
     return results

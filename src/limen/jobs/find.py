@@ -1,4 +1,4 @@
-"""Find one class in a scene or table from a few examples."""
+"""Find classes in a scene or table from a few examples."""
 
 from dataclasses import replace
 from typing import Any
@@ -13,7 +13,8 @@ from limen.jobs import summaries
 from limen.jobs.job import Job, job
 from limen.jobs.result import Result
 from limen.jobs.study import Study
-from limen.jobs.text.decisions import find_words
+from limen.jobs.text.decisions import decision_words
+from limen.maths.find.classes import MultiFinder, learn_multi_finder
 from limen.maths.find.learn import QUOTA, learn_finder
 from limen.maths.find.model import Finder
 from limen.maths.find.settings import FindSettings
@@ -23,7 +24,7 @@ from limen.maths.find.settings import FindSettings
 def find(
     job: Job, data: Any, output: PathLike, *, model: PathLike | None = None, no_neighbours: bool = False
 ) -> Result:
-    """Find one class in a scene or table from a few examples of it, as `limen find` does.
+    """Find one class or several in a scene or table from a few examples, as `limen find` does.
 
     Each argument means what the command's option of that name means; see `limen find --help`.
 
@@ -36,7 +37,10 @@ def find(
     examples : path, optional
         Polygons, points, a label raster or a table. Without it, the examples are marked in a column of `data`.
     label, class_ : optional
-        The field that holds classes, and the class to find.
+        The field that holds classes; and the class to find, or a list of them. Without `class_`, every pixel or row
+        takes one of the labelled classes.
+    not_ : value or list, optional
+        The classes that are counter-examples. In a scene all other labelled classes are, unless these are named.
     scheduler : str, optional
         The address of a Dask scheduler. An active Dask client is used without being named.
     progress : callable, optional
@@ -50,10 +54,15 @@ def find(
     require(output is not None, "find needs somewhere to write; name it with `output`")
     settings = job.options(FindSettings)
 
-    def learn(draw: Draw) -> Finder:
-        finder = learn_finder(replace(draw.sample, windows=None) if no_neighbours else draw.sample, settings)
+    def learn(draw: Draw) -> Finder | MultiFinder:
+        sample = replace(draw.sample, canvas=None) if no_neighbours else draw.sample
+        if sample.sought > 1:
+            return learn_multi_finder(sample, settings)
+        finder = learn_finder(sample, settings)
         return finder.among_all_rows(draw.account["used"], draw.marked_among) if draw.marked_among else finder
 
     study = Study.learning(job, QUOTA, settings.seed, learn)
+    if settings.top is not None:
+        study.keep_within(settings.top, job)
     study.write(job)
-    return job.finish(summaries.of_find(study, job.outputs), find_words, **study.parts)
+    return job.finish(summaries.of_find(study, job.outputs), decision_words, **study.parts)

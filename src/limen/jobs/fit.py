@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from msgspec.structs import replace
+
 from limen.data.options import LabelOptions, Outputs
 from limen.data.scenes.options import SceneOptions
 from limen.data.staging import PathLike
@@ -13,11 +15,16 @@ from limen.jobs.study import Study
 from limen.jobs.text.decisions import fit_words
 from limen.maths.rule.learn import QUOTA, learn_rule
 from limen.maths.rule.settings import RuleSettings
+from limen.maths.rule.smoothing import learn_smoothing
 from limen.maths.rule.validation import cross_validate
 
+_OF_FIND = ("class_", "not_", "no_counter_examples", "selection", "p_values")
 
-@job(LabelOptions, RuleSettings, Outputs, TableOptions, SceneOptions, without=("class_", "selection", "p_values"))
-def fit(job: Job, data: Any, output: PathLike | None = None, *, model: PathLike | None = None) -> Result:
+
+@job(LabelOptions, RuleSettings, Outputs, TableOptions, SceneOptions, without=_OF_FIND)
+def fit(
+    job: Job, data: Any, output: PathLike | None = None, *, model: PathLike | None = None, no_neighbours: bool = False
+) -> Result:
     """Fit a short formula that makes the decision of least cost, as `limen fit` does.
 
     Each argument means what the command's option of that name means; see `limen fit --help`.
@@ -49,6 +56,8 @@ def fit(job: Job, data: Any, output: PathLike | None = None, *, model: PathLike 
         return learn_rule(draw.sample, draw.costs, settings)
 
     study = Study.learning(job, QUOTA, settings.seed, learn)
+    if not no_neighbours and study.draw and study.draw.sample.canvas:
+        study.saved = replace(study.saved, smoothing=learn_smoothing(study.saved.model, study.draw.sample))
     study.write(job, is_new=study.source.unit == "row" and job.arguments["examples"] is not None)
     summary = summaries.of_fit(study, validations[0], job.outputs)
     return job.finish(summary, fit_words, **study.parts, validation=validations[0])

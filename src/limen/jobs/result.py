@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from limen.core.records import require
 from limen.errors import InputError
+from limen.maths.find.classes import MultiFinder
 from limen.maths.find.model import Finder
 from limen.model_file.schema import SavedModel
 
@@ -67,6 +69,7 @@ def as_estimator(saved: SavedModel | None) -> Any:
 
     if saved is None:
         raise InputError("this result holds no model; those of find, fit and apply do")
+    require(not isinstance(saved.model, MultiFinder), "a model of several classes has no estimator; use `limen.apply`")
     kind: Any = SignificanceClassifier if isinstance(saved.model, Finder) else BoundaryClassifier
     estimator = kind.from_model(saved.model)
     estimator._saved = saved  # so that saving or applying it does not forget its bands

@@ -4,6 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import msgspec
+import numpy as np
+
 from limen.core.sample import Quota
 from limen.data.opening import open_source
 from limen.data.options import LabelOptions, Outputs
@@ -11,6 +14,9 @@ from limen.data.source import Draw, Source, Written
 from limen.jobs.deciding import Decider
 from limen.jobs.drift import Drift, of_scene, of_table, remembering_scene
 from limen.jobs.job import Job
+from limen.maths.find.model import Finder
+from limen.maths.find.threshold import NEVER
+from limen.maths.rule.smoothing import SmoothedRule
 from limen.model_file.file import write_model
 from limen.model_file.schema import SavedModel
 
@@ -34,7 +40,7 @@ class Study:
         model = learn(draw)
         if overview := source.overview(job):
             model = remembering_scene(model, overview[0], draw.sample.take(draw.sample.labelled))
-        target = draw.sample.classes[0] if quota.unlabelled else None
+        target = draw.sample.classes[0] if isinstance(model, Finder) else None
         return cls(
             source, draw, SavedModel(model=model, target=target, missing=draw.schema.missing, bands=draw.schema.bands)
         )
@@ -48,17 +54,37 @@ class Study:
         """What a `Result` holds beside the summary."""
         return {"saved": self.saved, "data": self.source.data, "draw": self.draw}
 
+    def keep_within(self, budget: int, job: Job) -> None:
+        """Move the threshold to where it finds that many rows or, if some tie there, fewer."""
+        finder: Any = self.saved.model
+        self.saved = msgspec.structs.replace(self.saved, model=finder.cut_at(-NEVER))
+        best = np.empty(0, np.float32)
+        for scores in self.source.scores(self._decider(), job):
+            best = np.r_[best, scores]
+            best = np.partition(best, -budget - 1)[-budget - 1 :] if len(best) > budget else best
+        cut = np.nextafter(best.min(), np.float32(np.inf)) if len(best) > budget else -NEVER
+        self.saved = msgspec.structs.replace(self.saved, model=finder.cut_at(cut))
+
+    def _decider(self) -> Decider:
+        model: Any = self.saved.model
+        legend = model.legend(self.saved.target)
+        if self.saved.smoothing and self.source.unit == "pixel":
+            model = SmoothedRule(model, self.saved.smoothing)
+        return Decider(model, legend)
+
     def write(self, job: Job, is_new: bool = False) -> None:
         """Write whichever of the decisions and the model the job names. Data that `is_new` is checked for drift."""
         model, name, force = self.saved.model, self.source.data.name, job.arguments.get("force", False)
         if "output" in job.outputs:
-            decider = Decider(model, model.legend(self.saved.target))
+            decider = self._decider()
             if is_new and model.profile and (overview := self.source.overview(job)):
                 self.drift = of_scene(model, *overview, name, force)
                 decider = replace(decider, guard=self.drift.guard)
             elif is_new:  # that takes all rows, since they may be sorted
                 decider = replace(decider, profile=model.profile)
             self.written = self.source.write(decider, job.options(Outputs), job)
+            if self.draw:
+                self.saved = msgspec.structs.replace(self.saved, corrections=self.written.corrections)
             if self.written.totals.seen:
                 self.drift = of_table(model, self.written.totals.seen, name, force)
         if "model" in job.outputs:

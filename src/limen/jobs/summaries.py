@@ -9,22 +9,33 @@ from msgspec.structs import asdict
 from limen.data.source import Written
 from limen.jobs.study import Study
 from limen.maths.find.assessment import UNLIKE, Assessment, Output
+from limen.maths.find.classes import MultiFinder
 from limen.maths.find.model import Finder
+from limen.maths.find.statistics.ensemble import Ensemble
 from limen.maths.rule.formula import Formula
 
 _UNCHECKED = (
     "This model is from a release that kept no profile of its data; learn it again to have new data checked.",
 )
+_NO_ESTIMATES = (
+    "These are the sizes of what was decided, not estimates of the classes' true sizes, and the examples give no "
+    "accuracy. For both, label a random sample: see `limen sample` and `limen check`."
+)
+_NO_MAP_ACCURACY = (
+    "These costs are of pixels in polygons, which are plainer than the rest of the scene, so they are no accuracy of "
+    "the map. For that, label a random sample: see `limen sample` and `limen check`."
+)
 
 
 def of_find(study: Study, outputs: Mapping[str, str]) -> dict[str, Any]:
     finder: Any = study.saved.model
-    formula = finder.formula() if isinstance(finder.statistic, Formula) else None
+    formula = finder.formula() if isinstance(getattr(finder, "statistic", None), Formula) else None
     return _plain({"command": "find", **_of_study(study, outputs), "formula": formula})
 
 
 def of_fit(study: Study, validation: Any, outputs: Mapping[str, str]) -> dict[str, Any]:
     rule: Any = study.saved.model
+    is_drawn = study.draw is not None and study.draw.sample.selection == "drawn"
     path, groups = rule.path, study.draw.sample.groups if study.draw else None
     return _plain(
         {
@@ -45,7 +56,7 @@ def of_fit(study: Study, validation: Any, outputs: Mapping[str, str]) -> dict[st
             "constant_decision": rule.classes[validation.constant_decision],
             "constant_cost": validation.constant_cost,
             "saving": validation.saving,
-            "caveats": validation.caveats,
+            "caveats": (*validation.caveats, *[_NO_MAP_ACCURACY] * is_drawn),
         }
     )
 
@@ -60,9 +71,12 @@ def _of_study(study: Study, outputs: Mapping[str, str]) -> dict[str, Any]:
     notes += drift.overridden if drift else () if draw else _UNCHECKED
     summary = {"data": data.name, "unit": study.source.unit, "notes": list(dict.fromkeys(notes)), "outputs": outputs}
     if draw:
-        found = {"found": written.totals.examples_found} if written and draw.marked_among else {}
-        names = [feature.name for feature in model.features]
-        summary |= {"features": names, "left_out": dict(draw.left_out), "examples": {**draw.account, **found}}
+        is_one = isinstance(model, Finder)
+        found = {"found": written.totals.examples_found} if written and draw.marked_among and is_one else {}
+        idle = dict.fromkeys(_idle_bands(model) if study.source.unit == "pixel" else (), "no sign of the class")
+        names = [feature.name for feature in model.features if feature.name not in idle]
+        summary |= {"features": names, "left_out": {**draw.left_out, **idle}, "examples": {**draw.account, **found}}
+        summary["doubted"] = [draw.names[group] for group in getattr(model, "doubted", ())]
     if written is None:
         return summary
     summary |= {
@@ -72,15 +86,26 @@ def _of_study(study: Study, outputs: Mapping[str, str]) -> dict[str, Any]:
         "regions": written.regions,
         "undecided": written.totals.undecided,
         "drift": drift and drift.shifts,
+        "neighbours": bool(model.radius or (study.saved.smoothing and study.source.unit == "pixel")),
+        "corrected": len(written.corrections.pixels) if written.corrections else 0,
     }
     if isinstance(model, Finder):
         return summary | {"class": study.saved.target} | _of_found(model, study, written)
+    if isinstance(model, MultiFinder):
+        summary["caveats"] = (_NO_ESTIMATES,)
     return summary | {
-        "classes": model.classes,
+        "classes": model.decided if isinstance(model, MultiFinder) else model.classes,
         "counts": written.counts,
         "areas_ha": written.hectares,
         "codes": written.codes,
     }
+
+
+def _idle_bands(model: Any) -> list[str]:
+    if not isinstance(getattr(model, "statistic", None), Ensemble):
+        return []
+    read = model.statistic.embedding.scaling.columns
+    return [feature.name for position, feature in enumerate(model.features) if position not in read]
 
 
 def _of_found(finder: Finder, study: Study, written: Written) -> dict[str, Any]:
@@ -88,13 +113,13 @@ def _of_found(finder: Finder, study: Study, written: Written) -> dict[str, Any]:
     settings, hectares, totals, other_data = finder.settings, written.hectares, written.totals, study.draw is None
     unlabelled = totals.tally[0]
     area = None if hectares is None else hectares.sum()
-    output = Output((written.counts[1] - totals.examples_found) / unlabelled)
+    output = Output((written.counts[1] - totals.examples_found) / max(unlabelled, 1))
     counted = assessment = finder.assess(totals.tally, other_data, output)
     if hectares is not None:  # pixels may differ in size, and then it is area that the rates are shares of
         assessment = finder.assess(totals.tally, other_data, output._replace(hectares=(hectares[1], hectares[0])))
     if study.drift and study.drift.overridden:
         counted = assessment = Assessment(caveats=(UNLIKE,))
-    is_chosen = settings.acceptance is None and settings.false_discovery_rate is None
+    is_chosen = (settings.acceptance, settings.false_discovery_rate, settings.top) == (None, None, None)
     return {
         "found": written.counts[1],
         "mapped_area_ha": None if hectares is None else hectares[1],

@@ -8,20 +8,23 @@ from typing import Any
 from limen.core.features import Feature
 from limen.core.records import Label, Record, require
 from limen.data.scenes.bands import BandSet, BandStatistics
-from limen.data.source import Schema
+from limen.data.source import Corrections, Schema
 from limen.maths.applicability import Applicability
+from limen.maths.context import Neighbourhood
 from limen.maths.drift import Profile
 from limen.maths.find.assessment import Evidence, Rates
+from limen.maths.find.classes import MultiFinder
 from limen.maths.find.model import Finder
+from limen.maths.find.pixels.smoothing import Smoother
 from limen.maths.find.settings import FindSettings
 from limen.maths.find.share import Membership
-from limen.maths.find.smoothing import Smoother
 from limen.maths.find.statistics.ensemble import Ensemble
 from limen.maths.find.statistics.forest import Forest
 from limen.maths.find.statistics.gaussian import Gaussian
 from limen.maths.find.statistics.kernel_ridge import KernelRidge
 from limen.maths.find.statistics.mixture import Mixture
 from limen.maths.find.statistics.preprocessing import Embedding, Scaling
+from limen.maths.find.statistics.votes import Votes
 from limen.maths.find.threshold import Curve
 from limen.maths.rule.formula import Formula
 from limen.maths.rule.model import History, Path, Rule
@@ -33,39 +36,52 @@ VERSION = 2
 
 
 class SavedModel(Record, frozen=True, kw_only=True):
-    """A model, the class that it looks for, and how the data that it learned from was read."""
+    """A model, the class that it looks for, and how the data that it learned from was read.
+
+    A rule decides each pixel alone, and its maps then get the `smoothing`.
+    """
 
     target: Label | None = None
     missing: tuple[str, ...] = ()
     bands: BandSet | None = None
-    model: Finder | Rule
+    model: Finder | MultiFinder | Rule
+    smoothing: Neighbourhood | None = None
+    corrections: Corrections | None = None
 
     def __post_init__(self) -> None:
         require(
             self.bands is None or len(self.bands.names) == len(self.model.features),
             "the model and its description of the bands differ in their number",
         )
+        if self.smoothing:
+            require(isinstance(self.model, Rule), "only a rule has its smoothing beside it")
+            self.smoothing.check(len(self.model.features))
 
     @property
     def schema(self) -> Schema:
-        return Schema(self.model.features, self.missing, self.bands)
+        return Schema(self.model.features, self.missing, self.bands, self.corrections)
 
 
 # Each record's keys. `key=field` stands where the two differ, and `type=name` tells the members of a union apart.
 SCHEMA: dict[type, str] = {
-    SavedModel: "target missing bands model",
+    SavedModel: "target missing bands model smoothing corrections",
+    Corrections: "scene pixels",
+    Neighbourhood: "means axes edge",
     BandSet: "names naming positions band_count sketch=statistics nodata masks mask_values scale offset had_mask_file",
     BandStatistics: "quantiles correlations",
     Feature: "name kind levels",
     Profile: "columns edges shares fences sizes applicability",
     Applicability: "means axes centres radii typical foreign",
     Finder: "type=find features settings statistic blending=smoother threshold acceptance curve membership evidence "
-    "example_scores example_groups unlabelled_scores degrees_of_freedom classes profile",
-    FindSettings: "statistic criterion miss_cost share acceptance calibration false_discovery_rate seed",
+    "example_scores example_groups unlabelled_scores degrees_of_freedom classes profile neighbourhood context "
+    "doubted excluded",
+    MultiFinder: "type=find-several features classes settings votes finders neighbourhood context doubted profile",
+    Votes: "embedding forests",
+    FindSettings: "statistic criterion miss_cost share acceptance calibration false_discovery_rate seed top",
     Smoother: "reach contrast",
     Curve: "threshold acceptance accepted share",
     Membership: "scores probabilities share interval",
-    Evidence: "share interval chosen core total miss_range doubt caveats",
+    Evidence: "share interval chosen core total miss_range doubt caveats bounded",
     Rates: "cut members rows",
     Ensemble: "type=learned embedding forest bumps=kernel_ridge scouts=first_stage",
     Embedding: "scaling axes offsets",
@@ -91,3 +107,5 @@ def migrate(stored: dict[str, Any], version: int) -> None:
             bands["masks"] = [mask]
         if (settings := stored["model"]["settings"]).get("basis", "auto") != "auto":
             settings["max_terms"] = None
+        if evidence := stored["model"].get("evidence"):  # a share from polygons was an estimate
+            evidence["bounded"] = evidence["miss_range"] is not None

@@ -11,7 +11,7 @@ from limen.core.sample import Map
 from limen.data.scenes.bands import LEVELS, MOST_CORRELATED, BandSet, BandStatistics
 from limen.data.scenes.opening import Inputs, assemble, open_inputs, usable_bands
 from limen.data.scenes.options import AS_DECLARED, SceneOptions
-from limen.data.scenes.pixels import Coverage, draw_uniform, merge
+from limen.data.scenes.pixels import Coverage, draw_uniform
 from limen.data.scenes.read.catalogue import Catalogue, placeholder
 from limen.data.scenes.scene import Scene
 from limen.errors import InputError, listing
@@ -28,8 +28,8 @@ PAIR_FIT, PAIR_GAIN = 0.6, 0.1  # as BETTER_FIT and CHANCE_GAIN, for the misfit 
 
 def draw_pixels(scene: Scene, map: Map) -> tuple[Array, bool]:
     """Rows for a few random pixels, and whether they come from all parts of the scene."""
-    centres, parts = draw_uniform(scene, PIXELS, 0, COVERAGE, 0, map)
-    return merge(parts, centres).rows, scene.grid.height * scene.grid.width * scene.pixel_bytes <= COVERAGE.small_bytes
+    rows = np.ascontiguousarray(draw_uniform(scene, PIXELS, 1, COVERAGE, 0, map).rows)
+    return rows, scene.grid.height * scene.grid.width * scene.pixel_bytes <= COVERAGE.small_bytes
 
 
 def band_statistics(rows: Array) -> BandStatistics:

@@ -1,4 +1,4 @@
-"""Pixels drawn from a scene. A pixel's id is its position in the grid, counted row by row."""
+"""Pixels drawn from a scene, alone or in square chips. A pixel's id is its position in the grid, counted row by row."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -6,22 +6,30 @@ from typing import NamedTuple
 
 import numpy as np
 
-from limen.core.records import Array, require
+from limen.core.records import Array, Mask, require
 from limen.core.sample import Map, random_keys
 from limen.data.scenes.grid import Grid, Piece, Tiling, fit_tiling, piece_around
 from limen.data.scenes.scene import Scene, SceneBlock
 
 
-class Pixels(NamedTuple):
-    """Valid pixels: their ids in rising order, and a row of values for each."""
+class Chips(NamedTuple):
+    """Squares around the pixels `centres`: `values` is (chips, bands, side, side), and `valid` has no bands."""
 
-    ids: Array
-    rows: Array
+    centres: Array
+    values: Array
+    valid: Mask
 
-    def positions(self, ids: Array) -> Array:
-        """Where each id stands, or -1."""
-        positions = np.searchsorted(self.ids, ids).clip(max=len(self.ids) - 1)
-        return np.where(self.ids[positions] == ids, positions, -1)
+    @classmethod
+    def joined(cls, parts: Sequence["Chips"]) -> "Chips":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    @property
+    def rows(self) -> Array:
+        """The centres' values."""
+        return self.values[:, :, self.valid.shape[1] // 2, self.valid.shape[1] // 2]
+
+    def take(self, positions: Array) -> "Chips":
+        return Chips(*(each[positions] for each in self))
 
 
 def uniform_keys(ids: Array, seed: int, stream: int) -> Array:
@@ -34,51 +42,28 @@ def ids_in(piece: Piece, grid: Grid) -> Array:
     return rows[:, None] * grid.width + columns
 
 
-def window_ids(centres: Array, grid: Grid, radius: int) -> Array:
-    """The ids in each centre's square window, row by row; -1 beyond the edge."""
-    steps = np.arange(-radius, radius + 1)
+def cut_chips(block: SceneBlock, centres: Array, grid: Grid, side: int) -> Chips:
+    """What lies beyond the block is not valid."""
+    piece, steps = block.piece, np.arange(side) - side // 2
     rows, columns = np.divmod(centres, grid.width)
     rows, columns = (rows[:, None] + steps)[:, :, None], (columns[:, None] + steps)[:, None, :]
-    ids = np.where(grid.whole.holds(rows, columns), rows * grid.width + columns, -1)
-    return ids.reshape(len(centres), len(steps) ** 2)
+    inside = piece.holds(rows, columns)
+    flat = np.where(inside, (rows - piece.row) * piece.width + columns - piece.column, 0)
+    values = block.values.reshape(len(block.values), -1).take(flat, axis=1)
+    return Chips(centres, values.swapaxes(0, 1), block.valid.take(flat) & inside)
 
 
-def cut_windows(block: SceneBlock, centres: Array, grid: Grid, radius: int) -> Pixels:
-    """The valid pixels within the radius of the centres, as far as the block reaches."""
-    piece = block.piece
-    rows, columns = np.divmod(centres, grid.width)
-    near = np.zeros((piece.height + 2 * radius, piece.width + 2 * radius), bool)
-    for down, across in np.ndindex(2 * radius + 1, 2 * radius + 1):
-        near[rows - piece.row + down, columns - piece.column + across] = True
-    taken = np.flatnonzero(near[radius : radius + piece.height, radius : radius + piece.width] & block.valid)
-    rows, columns = np.divmod(taken, piece.width)
-    values = block.values.reshape(len(block.values), -1).take(taken, axis=1)
-    return Pixels((rows + piece.row) * grid.width + columns + piece.column, np.ascontiguousarray(values.T))
-
-
-def read_windows(scene: Scene, centres: Array, radius: int, map: Map) -> list[Pixels]:
-    """The valid pixels within the radius of the centres, read with one call for each piece that holds any."""
+def read_chips(scene: Scene, centres: Array, side: int, map: Map) -> Chips:
+    """In the order of the centres, and with one reading for each piece that holds any."""
     numbers = scene.tiling.numbers_at(*np.divmod(centres, scene.grid.width))
     order = np.argsort(numbers, kind="stable")
     batches = np.split(centres[order], np.flatnonzero(np.diff(numbers[order])) + 1)
-    return list(map(partial(_read_batch, scene, radius), batches))
+    return Chips.joined(list(map(partial(_read_batch, scene, side), batches))).take(np.argsort(order))
 
 
-def _read_batch(scene: Scene, radius: int, centres: Array) -> Pixels:
-    around = piece_around(*np.divmod(centres, scene.grid.width)).grown(radius).clipped(scene.grid)
-    return cut_windows(scene.read(around), centres, scene.grid, radius)
-
-
-def merge(parts: Sequence[Pixels], wanted: Array) -> Pixels:
-    """One copy of each wanted pixel that the parts hold."""
-    ids = np.sort(np.concatenate([part.ids for part in parts]))
-    ids = ids[np.append(True, ids[1:] != ids[:-1])]
-    ids = ids[Pixels(np.sort(wanted, axis=None), ids).positions(ids) >= 0]
-    merged = Pixels(ids, np.empty((len(ids), parts[0].rows.shape[1]), parts[0].rows.dtype))
-    for part in parts:
-        positions = merged.positions(part.ids)
-        merged.rows[positions[positions >= 0]] = part.rows[positions >= 0]
-    return merged
+def _read_batch(scene: Scene, side: int, centres: Array) -> Chips:
+    around = piece_around(*np.divmod(centres, scene.grid.width)).grown(side // 2).clipped(scene.grid)
+    return cut_chips(scene.read(around), centres, scene.grid, side)
 
 
 PLOT_PIXELS = 128 * 128  # where the file's blocks are no larger: many small plots see more kinds of ground
@@ -96,29 +81,26 @@ class Coverage(NamedTuple):
 
 
 class Plot(NamedTuple):
-    """What one plot gave: the pixels drawn, with their surroundings, out of so many valid ones."""
+    """What one plot gave: the chips drawn, out of so many valid pixels."""
 
-    centres: Array
-    pixels: Pixels
+    chips: Chips
     valid: int
 
 
-def draw_uniform(
-    scene: Scene, count: int, radius: int, coverage: Coverage, seed: int, map: Map
-) -> tuple[Array, list[Pixels]]:
-    """The ids of up to `count` valid pixels, and parts that hold the pixels within the radius of each.
+def draw_uniform(scene: Scene, count: int, side: int, coverage: Coverage, seed: int, map: Map) -> Chips:
+    """Chips around up to `count` valid pixels, in the order of their ids.
 
     A plot gives the pixels whose key is under a rate. Plots are added until they hold enough valid pixels; if those
     were too few for the rate, it is raised and the plots are read again.
     """
     whole = scene.grid.height * scene.grid.width * scene.pixel_bytes <= coverage.small_bytes
-    tiling = scene.tiling if whole else _plots(scene, radius)
-    margins = 1 + 2 * radius / tiling.piece_height * (scene.block[0] <= THIN_BLOCK)
+    tiling = scene.tiling if whole else _plots(scene, side)
+    margins = 1 + (side - 1) / tiling.piece_height * (scene.block[0] <= THIN_BLOCK)
     affordable = max(coverage.least_plots, round(coverage.share * len(tiling) / margins))
     planned = len(tiling) if whole else min(len(tiling), affordable)
     order = np.arange(len(tiling)) if whole else tiling.spread_order()
     area = sum(tiling[number].height * tiling[number].width for number in order[:planned])
-    read = partial(_read_plot, scene, radius, planned == len(tiling), seed)
+    read = partial(_read_plot, scene, side, planned == len(tiling), seed)
     rate = min(1.0, SPARE * count / area)
     plots: dict[Piece, Plot] = {}
     done = 0
@@ -128,34 +110,41 @@ def draw_uniform(
         plots |= {p: plot for p, plot in zip(pieces, map(partial(read, rate), pieces), strict=True) if plot.valid}
         done = stop
     valid = sum(plot.valid for plot in plots.values())
-    require(valid > 0, f"{scene.name} has no pixel with data in every band; check `bands`, `nodata`, `mask` and `area`")
+    require_data(scene, valid > 0)
     enough = count if whole else count // 2
-    while rate < 1 and sum(len(plot.centres) for plot in plots.values()) < enough:
+    while rate < 1 and sum(len(plot.chips.centres) for plot in plots.values()) < enough:
         rate = min(1.0, SPARE * max(rate, count / valid))
         plots = dict(zip(plots, map(partial(read, rate), list(plots)), strict=True))
-    centres = np.concatenate([plot.centres for plot in plots.values()])
-    return np.sort(centres[np.argsort(uniform_keys(centres, seed, STREAM))[:count]]), [
-        plot.pixels for plot in plots.values()
-    ]
+    chips = Chips.joined([plot.chips for plot in plots.values()])
+    return chips.take(lowest_keys(chips.centres, count, seed))
 
 
-def _plots(scene: Scene, radius: int) -> Tiling:
+def lowest_keys(ids: Array, count: int, seed: int) -> Array:
+    """The positions of a uniform draw of the pixels, in the order of their ids."""
+    kept = np.argpartition(uniform_keys(ids, seed, STREAM), min(count, len(ids) - 1))[:count]
+    return kept[np.argsort(ids[kept])]
+
+
+def require_data(scene: Scene, has_any: bool) -> None:
+    require(has_any, f"{scene.name} has no pixel with data in every band; check `bands`, `nodata`, `mask` and `area`")
+
+
+def _plots(scene: Scene, side: int) -> Tiling:
     """Strips are joined until their margins are no more than the plot itself."""
     height, width = scene.block
-    return fit_tiling(scene.grid, (height * max(1, -(-2 * radius // height)), width), scene.pixel_bytes, PLOT_PIXELS)
+    return fit_tiling(scene.grid, (height * -(-side // height), width), scene.pixel_bytes, PLOT_PIXELS)
 
 
-def _read_plot(scene: Scene, radius: int, every_pixel: bool, seed: int, rate: float, piece: Piece) -> Plot:
-    """Windows that reach past a tile would cost its eight neighbours, so a plot of tiles keeps its centres inside."""
-    inner = piece.grown(-radius)
-    if not every_pixel and scene.block[0] > THIN_BLOCK and min(inner.shape) > 2 * radius:
+def _read_plot(scene: Scene, side: int, every_pixel: bool, seed: int, rate: float, piece: Piece) -> Plot:
+    """Chips that reach past a tile would cost its eight neighbours, so a plot of tiles keeps its centres inside."""
+    inner = piece.grown(-(side // 2))
+    if not every_pixel and scene.block[0] > THIN_BLOCK and min(inner.shape) >= side:
         block = scene.read(piece)
         if block.valid[inner.within(piece)].any() or not block.valid.any():
-            return _draw(block, inner, scene.grid, radius, seed, rate)
-    return _draw(scene.read(piece.grown(radius).clipped(scene.grid)), piece, scene.grid, radius, seed, rate)
+            return _draw(block, inner, scene.grid, side, seed, rate)
+    return _draw(scene.read(piece.grown(side // 2).clipped(scene.grid)), piece, scene.grid, side, seed, rate)
 
 
-def _draw(block: SceneBlock, piece: Piece, grid: Grid, radius: int, seed: int, rate: float) -> Plot:
+def _draw(block: SceneBlock, piece: Piece, grid: Grid, side: int, seed: int, rate: float) -> Plot:
     ids = ids_in(piece, grid)[block.valid[piece.within(block.piece)]]
-    centres = ids[uniform_keys(ids, seed, STREAM) < rate]
-    return Plot(centres, cut_windows(block, centres, grid, radius), len(ids))
+    return Plot(cut_chips(block, ids[uniform_keys(ids, seed, STREAM) < rate], grid, side), len(ids))

@@ -35,11 +35,13 @@ class SceneBlock:
         return (flat if self.valid.all() else flat.take(np.flatnonzero(self.valid), axis=1)).T
 
     def spread(self, per_row: Array, fill: float) -> Array:
-        """Put a value for each of `rows` back in its place."""
-        if len(per_row) == self.valid.size:
-            return per_row.reshape(self.valid.shape)
-        spread = np.full(self.valid.shape, fill, per_row.dtype)
-        spread[self.valid] = per_row
+        """Put a value for each of `rows`, along the last axis, back in its place."""
+        shape = *per_row.shape[:-1], *self.valid.shape
+        if per_row.shape[-1] == self.valid.size:
+            return per_row.reshape(shape)
+        spread = np.full(shape, fill, per_row.dtype)
+        for plane, values in zip(spread.reshape(-1, *self.valid.shape), np.atleast_2d(per_row), strict=True):
+            plane[self.valid] = values
         return spread
 
 

@@ -1,26 +1,29 @@
 """A scene as a source: its pixels are sampled with their neighbours, and decided into a map."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import hashlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from limen.core.records import Array, require
+from limen.core.records import Array, Mask, require, rule_out
 from limen.core.sample import Quota
 from limen.data.options import LabelOptions, Outputs, options_of
 from limen.data.run import Run
-from limen.data.scenes.grid import PIECE_PIXELS, Piece, Tiling
+from limen.data.scenes.grid import PIECE_PIXELS, Grid, Piece, Tiling
 from limen.data.scenes.maps.class_map import NODATA
 from limen.data.scenes.maps.seams import map_with_margins
 from limen.data.scenes.maps.sinks import MapSink, ScoreSink, legend_xml
 from limen.data.scenes.matching import describe_bands, draw_pixels, open_matching
 from limen.data.scenes.opening import open_scene
 from limen.data.scenes.options import SceneOptions
+from limen.data.scenes.pixels import ids_in
 from limen.data.scenes.scene import Scene, SceneBlock
-from limen.data.source import Decider, Draw, Schema, Source, Written
+from limen.data.source import Corrections, Decider, Draw, Schema, Source, Written
 from limen.data.workers import Workers
 from limen.errors import InputError
 
@@ -28,17 +31,23 @@ _LAYERS = {"scores": "score", "probabilities": "probability"}  # the argument, a
 _GEOTIFF = (".tif", ".tiff", ".gtif", ".gtiff")
 _LEAST_TASKS_PER_THREAD = 4
 
+Others: TypeAlias = Callable[[Piece], Mask | None]
+"""The pixels of a piece that are known to be of no class that is sought, if there are any."""
+
 
 class SceneSource(Source):
     unit = "pixel"
 
     def __init__(self, data: Any, arguments: Mapping[str, Any], run: Run, schema: Schema | None) -> None:
         options, self._overview = options_of(SceneOptions, arguments), None
+        self._others: Others | None = None
         if schema is None:
             self.data = open_scene(data, options)
         else:
             checking, force = run.mapper("Checking the bands"), bool(arguments.get("force"))
             self.data, self._overview = open_matching(data, schema.features, schema.bands, options, checking, force)
+            if schema.corrections and schema.corrections.scene == self._digest(run):
+                self._others = partial(_listed, schema.corrections.pixels, self.data.grid)
         run.staging.protect(self.data.files)
 
     @staticmethod
@@ -50,7 +59,7 @@ class SceneSource(Source):
 
     def draw(self, labels: LabelOptions, quota: Quota, seed: int, run: Run) -> Draw:
         from limen.data.scenes.labels.opening import open_labels
-        from limen.data.scenes.sampling import sample_scene
+        from limen.data.scenes.sampling import roles_of, sample_scene
 
         if labels.examples is None:
             raise InputError("a scene needs `examples`: polygons, points, a table of coordinates or a label raster")
@@ -62,11 +71,24 @@ class SceneSource(Source):
         )
         run.staging.protect(opened.files)
         draw = sample_scene(scene, opened, labels, quota, seed, run.mapper("Sampling"))
+        if quota.unlabelled and (against := roles_of(opened, labels).against):
+            self._others = partial(
+                _labelled, opened, against, frozenset(opened.pieces(scene.tiling, None)), scene.tiling
+            )
         return replace(draw, schema=Schema(scene.features, bands=describe_bands(scene, self.overview(run)[0])))
 
     def overview(self, run: Run) -> tuple[Array, bool]:
         self._overview = self._overview or draw_pixels(self.data, run.mapper("Sampling"))
         return self._overview
+
+    def scores(self, decider: Decider, run: Run) -> Iterator[Array]:
+        tasks = cut_into_tasks(self.data.tiling, run.workers, decider.model.radius)
+        run.progress("Ranking", None)
+        for (_, scores), *_ in _Mapping(self.data, decider, ("score",), None).over(tasks, run.workers):
+            yield scores[np.isfinite(scores)]
+
+    def _digest(self, run: Run) -> str:
+        return hashlib.sha256(repr(self.data.grid[:2]).encode() + self.overview(run)[0].tobytes()).hexdigest()
 
     def write(self, decider: Decider, outputs: Outputs, run: Run) -> Written:
         """Workers read and score while this thread writes."""
@@ -74,19 +96,23 @@ class SceneSource(Source):
         layers = {
             name: run.staging.path(path) for option, name in _LAYERS.items() if (path := getattr(outputs, option))
         }
-        tasks, totals = cut_into_tasks(scene.tiling, run.workers), None
+        if decider.probability_names and "probability" in layers:
+            layers["probabilities"] = layers.pop("probability")
+        bands = {name: decider.probability_names if name == "probabilities" else [name] for name in layers}
+        tasks, totals, corrected = cut_into_tasks(scene.tiling, run.workers, decider.model.radius), None, []
         run.progress("Mapping", 0.0)
         with ExitStack() as stack:
             sink = stack.enter_context(MapSink(map_path, scene.grid, legend, outputs.min_area, outputs.min_pixels))
             sinks: list[Any] = [
                 sink,
-                *(stack.enter_context(ScoreSink(path, scene.grid, name)) for name, path in layers.items()),
+                *(stack.enter_context(ScoreSink(path, scene.grid, *bands[name])) for name, path in layers.items()),
             ]
-            finished = _Mapping(scene, decider, tuple(layers)).over(tasks, run.workers)
-            for done, (task, (grids, more)) in enumerate(zip(tasks, finished, strict=True), 1):
+            finished = _Mapping(scene, decider, tuple(layers), self._others).over(tasks, run.workers)
+            for done, (task, (grids, more, ids)) in enumerate(zip(tasks, finished, strict=True), 1):
                 for target, grid in zip(sinks, grids, strict=True):
                     target.write(task, grid)
                 totals = more if totals is None else totals.joined(more)
+                corrected.append(ids)
                 run.progress("Mapping", done / len(tasks))
             run.progress("Finishing the map", None)
         codes, (pixels, hectares), regions = list(legend), sink.totals, None
@@ -99,49 +125,75 @@ class SceneSource(Source):
             outlined = [code for code in codes if code != decider.model.background]
             regions = write_regions(map_path, run.staging.path(outputs.regions), outlined)
         areas = None if hectares is None else hectares[codes]
-        return Written(pixels[codes], totals, (), areas, int(pixels[NODATA]), codes, regions)
+        ids = np.sort(np.concatenate(corrected))
+        corrections = Corrections(self._digest(run), ids) if len(ids) else None
+        return Written(pixels[codes], totals, (), areas, int(pixels[NODATA]), codes, regions, corrections)
 
 
-def cut_into_tasks(tiling: Tiling, workers: Workers) -> list[Piece]:
-    """Join the scene's pieces into rectangles that are worth a task. A piece of a wide cube may be a single row."""
+def _labelled(
+    labels: Any, classes: Sequence[int], pieces: frozenset[Piece], tiling: Tiling, task: Piece
+) -> Mask | None:
+    return None if pieces.isdisjoint(tiling.touched_by([task])) else np.isin(labels.burn(task).classes, classes)
+
+
+def _listed(ids: Array, grid: Grid, task: Piece) -> Mask | None:
+    near = ids[slice(*np.searchsorted(ids, np.multiply(task.window[0], grid.width)))]
+    return np.isin(ids_in(task, grid), near) if len(near) else None
+
+
+def cut_into_tasks(tiling: Tiling, workers: Workers, radius: int = 0) -> list[Piece]:
+    """Join the scene's pieces into rectangles that are worth a task. A piece of a wide cube may be a single row.
+
+    A task's margins are finished too, so it is at least twice as high as they are.
+    """
     worthwhile = PIECE_PIXELS * workers.grain // (tiling.piece_height * tiling.piece_width)
     joined = max(1, min(worthwhile, len(tiling) // (_LEAST_TASKS_PER_THREAD * workers.thread_count())))
     across = min(joined, tiling.shape[1])
-    height, width = tiling.piece_height * (joined // across), tiling.piece_width * across
-    return list(Tiling(tiling.height, tiling.width, height, width))
+    down = max(joined // across, -(-4 * radius // tiling.piece_height))
+    return list(Tiling(tiling.height, tiling.width, tiling.piece_height * down, tiling.piece_width * across))
 
 
 @dataclass(frozen=True)
 class _Mapping:
-    """A task gives a rectangle of the map and of each layer, and the decider's totals."""
+    """A task gives a rectangle of the map and of each layer, the decider's totals, and the ids of corrections."""
 
     scene: Scene
     decider: Decider
     layers: tuple[str, ...]
+    others: Others | None
 
-    def over(self, tasks: Sequence[Piece], workers: Workers) -> Iterator[tuple[list[Array], Any]]:
+    def over(self, tasks: Sequence[Piece], workers: Workers) -> Iterator[tuple[list[Array], Any, Array]]:
         if self.decider.model.radius == 0:
             return workers.map(self._decide, tasks)
-        return map_with_margins(workers, self._score, self._finish, tasks, self.decider.model.radius)
+        return map_with_margins(workers, self._planes, self._finish, tasks, self.decider.model.radius)
 
-    def _decide(self, task: Piece) -> tuple[list[Array], Any]:
-        grids, totals = [np.empty(task.shape, kind) for kind in ("u1", *["f4"] * len(self.layers))], None
+    def _decide(self, task: Piece) -> tuple[list[Array], Any, Array]:
+        parts, totals = [], None
         for block in self._blocks(task):
             results, more = self.decider.decide(block.rows, self.layers)
-            for grid, values in zip(grids, (self._coded(results.decisions), *results.layers.values()), strict=True):
-                grid[block.piece.within(task)] = block.spread(values, NODATA if grid.dtype == np.uint8 else np.nan)
+            values = [block.spread(each, np.nan) for each in results.layers.values()]
+            parts.append((block.piece, [block.spread(self._coded(results.decisions), NODATA), *values]))
             totals = more if totals is None else totals.joined(more)
-        return grids, totals
+        return self._corrected(task, _assembled(task, parts), totals)
 
-    def _score(self, task: Piece) -> Array:
-        scores = np.empty(task.shape, np.float32)
-        for block in self._blocks(task):
-            scores[block.piece.within(task)] = block.spread(self.decider.score(block.rows), np.nan)
-        return scores
+    def _planes(self, task: Piece) -> Array:
+        parts = [(each.piece, [each.spread(self.decider.planes(each.rows), 0)]) for each in self._blocks(task)]
+        return _assembled(task, parts)[0]
 
-    def _finish(self, task: Piece, scores: Array) -> tuple[list[Array], Any]:
-        results, totals = self.decider.finish(scores, task.within(task.grown(self.decider.model.radius)), self.layers)
-        return [each.reshape(task.shape) for each in (self._coded(results.decisions), *results.layers.values())], totals
+    def _finish(self, task: Piece, planes: Array) -> tuple[list[Array], Any, Array]:
+        around = task.grown(self.decider.model.radius)
+        results, totals = self.decider.finish(planes, around[:2], task.within(around), self.layers)
+        flat = self._coded(results.decisions), *results.layers.values()
+        return self._corrected(task, [each.reshape(*each.shape[:-1], *task.shape) for each in flat], totals)
+
+    def _corrected(self, task: Piece, grids: list[Array], totals: Any) -> tuple[list[Array], Any, Array]:
+        """A pixel that is known to be no member is never found."""
+        if self.others is None or (known := self.others(task)) is None:
+            return grids, totals, np.empty(0, np.int64)
+        wrong = known & (grids[0] != 0) & (grids[0] != NODATA)
+        grids[0][wrong] = 0
+        rule_out(dict(zip(self.layers, grids[1:], strict=True)), wrong)
+        return grids, totals, ids_in(task, self.scene.grid)[wrong]
 
     def _blocks(self, task: Piece) -> Iterator[SceneBlock]:
         for piece in Tiling(*task.shape, self.scene.tiling.piece_height, self.scene.tiling.piece_width):
@@ -152,3 +204,14 @@ class _Mapping:
         if codes == list(range(len(codes))):
             return decisions.astype(np.uint8, copy=False)
         return np.array([*codes, *[NODATA] * (256 - len(codes))], np.uint8)[decisions]
+
+
+def _assembled(task: Piece, parts: list[tuple[Piece, list[Array]]]) -> list[Array]:
+    """Each grid of a task from those of its pieces."""
+    if len(parts) == 1:
+        return parts[0][1]
+    grids = [np.empty((*each.shape[:-2], *task.shape), each.dtype) for each in parts[0][1]]
+    for piece, own in parts:
+        for grid, values in zip(grids, own, strict=True):
+            grid[(..., *piece.within(task))] = values
+    return grids

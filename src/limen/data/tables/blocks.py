@@ -7,7 +7,7 @@ import numpy as np
 
 from limen.core.arrow import count_unseen
 from limen.core.features import Features
-from limen.core.records import Array, Doubles, Mask
+from limen.core.records import Array, Doubles
 from limen.data.tables.cells import Cells
 from limen.data.tables.formats.base import Chunk
 from limen.data.tables.parse.labels import Marker
@@ -17,10 +17,10 @@ from limen.errors import InputError, listing
 
 @dataclass(frozen=True)
 class TableBlock:
-    """Rows to score, which of them are marked as examples, and the cells that a sink copies."""
+    """Rows to score, what the marks say of each, and the cells that a sink copies."""
 
     rows: Doubles
-    examples: Mask
+    known: Array
     features: Features
     cells: Cells
 
@@ -30,7 +30,7 @@ class TableBlock:
         return count_unseen(self.rows, self.features)
 
     def take(self, positions: Array) -> "TableBlock":
-        return TableBlock(self.rows[positions], self.examples[positions], self.features, self.cells.take(positions))
+        return TableBlock(self.rows[positions], self.known[positions], self.features, self.cells.take(positions))
 
 
 @dataclass(frozen=True)
@@ -59,5 +59,5 @@ class TableBlocks:
     def read(self, chunk: Chunk) -> TableBlock:
         names = [feature.name for feature in self.features] + ([self.marker.column] if self.marker else [])
         [cells] = self.table.read(chunk, names)
-        examples = self.marker.of(*cells.texts(self.marker.column)) if self.marker else np.zeros(len(cells), bool)
-        return TableBlock(cells.matrix(self.features), examples, self.features, cells)
+        known = self.marker.of(*cells.texts(self.marker.column)) if self.marker else np.zeros(len(cells), np.uint8)
+        return TableBlock(cells.matrix(self.features), known, self.features, cells)

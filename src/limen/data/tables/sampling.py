@@ -18,7 +18,7 @@ from limen.data.tables.cells import Cells
 from limen.data.tables.columns import candidates, choose_columns
 from limen.data.tables.costs import cost_columns, costs_of_rows, read_costs, read_entries
 from limen.data.tables.options import TableOptions
-from limen.data.tables.parse.labels import Marker, commonest_spellings, in_order, label_key, pick_class
+from limen.data.tables.parse.labels import Marker, commonest_spellings, in_order, label_key, pick_roles
 from limen.data.tables.parse.numbers import MISSING
 from limen.data.tables.reservoir import Drawn, draw
 from limen.data.tables.table import Table
@@ -31,7 +31,7 @@ _LABEL_NAMES = frozenset({"class", "label", "target"})
 
 @dataclass(frozen=True)
 class _Strata:
-    """Rows by their label in the `column`. With a `marker`, marked rows are examples; the rest fall to `others`."""
+    """Rows by their label in the `column`. With a `marker`, rows that it does not mark fall to `others`."""
 
     quota: Quota
     column: str | None = None
@@ -41,7 +41,7 @@ class _Strata:
     def of(self, key: str) -> str | None:
         if self.marker is None:
             return key or self.others
-        return _EXAMPLE if self.marker.is_example(key) else self.others
+        return key if self.marker.role(key) else self.others
 
     def quotas(self, counts: Mapping[str, int]) -> Mapping[str, int]:
         if len(counts) > MAX_CLASSES:
@@ -53,13 +53,14 @@ class _Strata:
 def sample_table(
     table: Table, examples: Table | None, options: LabelOptions, quota: Quota, seed: int = 0, map_chunks: Map = map
 ) -> tuple[Draw, Marker | None]:
-    """Draw labelled rows, from the table or from a second one, and the marker of any examples in the table itself.
+    """Labelled rows, from the table or a second one, and the marker of any examples in the table itself.
 
-    If the quota has unlabelled rows, only one class is labelled. Otherwise thinned classes are weighted to stay whole.
+    If the quota has unlabelled rows, only marked rows are labelled. Otherwise thinned classes are weighted up.
     """
     home, finding = examples or table, quota.unlabelled > 0
     table = table if finding else home
-    if options.label is None and not (finding and examples and options.class_ is None):
+    require(not options.no_counter_examples, "a table has counter-examples only with `not_`; leave out that option")
+    if options.label is None and not (finding and examples and not options.named + options.not_):
         what = "marks the examples" if finding else "holds the classes"
         raise InputError(f"name the column that {what} with `label`; {home.name} has {listing(home.names)}")
     priced = [name for name in cost_columns(options.costs) if home.has(name)]
@@ -70,30 +71,38 @@ def sample_table(
     names = [name for name in names if name not in left_out]
     quota = quota.within(max(MAX_SAMPLE_CELLS // max(len(names), 1), 1_000))
     label = home.column(options.label) if options.label else None
-    marker = Marker(label, None if options.class_ is None else label_key(options.class_)) if finding and label else None
+    roles_named = (tuple(map(label_key, given)) for given in (options.named, options.not_))
+    marker = Marker(label, *roles_named) if finding and label else None
     others = None if not finding else _UNLABELLED if home is table else None if label else _EXAMPLE
     known = data = draw(home, [*names, *roles], _Strata(quota, label, marker, others), seed, map_chunks)
     if home is not table:
         data = draw(table, names, _Strata(quota, others=_UNLABELLED), seed, map_chunks)
     apart = [] if home is table else [known]
-    keys = [_EXAMPLE] if finding else in_order(known.counts)
+    keys = in_order(known.counts) if not finding else [_EXAMPLE]
+    if marker:
+        where = f"column {label!r} of {home.name}"
+        marker = pick_roles(options.named, options.not_, [*known.spellings, *filter(marker.role, known.counts)], where)
+        marker = marker._replace(column=str(label))
+        keys = [*marker.keys, *marker.against]
+    sought = len(marker.keys) if marker else 1
     if finding:
-        marker, target = _confirm(marker, options.class_, known, home)
-        require(data.counts[_UNLABELLED] > 0, f"every row of {table.name} is an example, so there is nothing to search")
-        left_out |= _label_like(known, names, table)
-    classes = (target,) if finding else _classes(home, str(label), known, keys)
+        require(data.counts[_UNLABELLED] > 0, f"every row of {table.name} has a label, so there is nothing to search")
+        left_out |= _label_like(known, keys[0], names, table)
+    classes: tuple = (None,) if label is None else _classes(home, label, known, keys, not finding or sought > 1)
     positions = {key: position for position, key in enumerate(keys)} | {_UNLABELLED: UNLABELLED}
     labels = np.array([positions[key] for part in (data, *apart) for key in part.strata], np.int32)
     columns = choose_columns(table, data.cells, labels, data.total_rows, left_out, known.cells if apart else ())
     cells = [each for part in (data, *apart) for each in part.cells]
-    sample = Sample(
-        matrix_of(cells, columns.features), columns.features, labels, classes, selection=options.selection or "random"
-    )
-    counts, places = [known.counts[key] for key in keys], _places(cells, sample.labelled) if finding else []
+    sample = Sample(matrix_of(cells, columns.features), columns.features, labels, classes, sought=sought)
+    is_closed = sought > 1 and not options.named + options.not_
+    sample = replace(sample, selection=options.selection or "random", closed=is_closed)
+    counts = [known.counts[key] for key in (keys[:sought] if finding else keys)]
+    places = _places(cells, sample.examples) if finding else []
     if options.group:
         groups, places = groups_of(known.cells, home.column(options.group), np.arange(len(known.strata)))
         sample = replace(sample, groups=np.r_[len(places) + np.arange(len(labels) - len(groups)), groups])
-    account = {"used": sum(counts), "drawn": len(sample.labelled)}
+    account = {"used": sum(counts), "drawn": len(sample.examples if finding else sample.labelled)}
+    account |= {"counter_examples": sum(known.counts[key] for key in keys[sought:])} if options.not_ else {}
     account |= {"outside": 0, "on_nodata": 0} if finding else {"unlabelled": known.total_rows - sum(counts)}
     drawn = Draw(
         sample, Schema(columns.features, table.options.missing), account, places, None, columns.left_out, columns.notes
@@ -134,16 +143,6 @@ def groups_of(sample: Sequence[Cells], name: str, chosen: Array) -> tuple[Array,
     return np.array(groups, np.int32), [text for _, text in found.values()]
 
 
-def _confirm(marks: Marker | None, target: object, drawn: Drawn, home: Table) -> tuple[Marker | None, str | None]:
-    """Now that the labels are known, the marks of exactly one class, and that class as typed."""
-    if marks is None:
-        return None, None
-    key = marks.key
-    if key is None or not drawn.counts[_EXAMPLE]:
-        key = pick_class(target, drawn.spellings, f"column {marks.column!r} of {home.name}")
-    return Marker(marks.column, key), commonest_spellings(drawn.spellings).get(key, str(target))
-
-
 def _absent_from(examples: Table, names: Sequence[str], table: Table) -> dict[str, str]:
     absent = [name for name in names if not examples.has(name)]
     if absent and (table.options.features or len(names) - len(absent) < min(2, len(absent))):
@@ -154,10 +153,10 @@ def _absent_from(examples: Table, names: Sequence[str], table: Table) -> dict[st
     return dict.fromkeys(absent, f"not in {examples.name}")
 
 
-def _label_like(known: Drawn, names: Sequence[str], table: Table) -> dict[str, str]:
+def _label_like(known: Drawn, key: str, names: Sequence[str], table: Table) -> dict[str, str]:
     """A column named as a label, in which all examples agree, would be all that the model learned."""
     suspects = [] if table.options.features else [name for name in names if fold(name) in _LABEL_NAMES]
-    examples = np.flatnonzero(known.strata == _EXAMPLE)
+    examples = np.flatnonzero(known.strata == key)
     return {name: "a label" for name in suspects if len(groups_of(known.cells, name, examples)[1]) == 1}
 
 
@@ -166,10 +165,12 @@ def _places(sample: Sequence[Cells], chosen: Array) -> list[str]:
     return [cells.place(row) for cells, row in map(rows.__getitem__, chosen)]
 
 
-def _classes(table: Table, label: str, drawn: Drawn, keys: Sequence[str]) -> tuple[Label, ...]:
-    """As typed, and in the column's own type if that is whole numbers or booleans."""
+def _classes(table: Table, label: str, drawn: Drawn, keys: Sequence[str], are_decided: bool) -> tuple[Label, ...]:
+    """As typed. Those that are written as decisions take the column's type if that is whole numbers or booleans."""
     spellings = commonest_spellings(drawn.spellings)
     texts = [spellings.get(key, key) for key in keys]
+    if not are_decided:
+        return tuple(texts)
     if len(texts) < 2:
         held = f"only {texts[0]!r}" if texts else "no labels"
         raise InputError(f"column {label!r} of {table.name} holds {held}; fit needs two classes or more")

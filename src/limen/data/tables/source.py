@@ -1,14 +1,14 @@
 """A table as a source: its rows are sampled in one pass, and written again with the decisions beside them."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from limen.core.records import require
+from limen.core.records import Array, require
 from limen.core.sample import Quota
 from limen.data.options import LabelOptions, Outputs, options_of
 from limen.data.run import Run
@@ -45,15 +45,13 @@ class TableSource(Source):
 
     def write(self, decider: Decider, outputs: Outputs, run: Run) -> Written:
         """Workers read, score and encode while this thread writes."""
-        require(
-            decider.model.radius == 0,
-            "this model lets neighbouring pixels help decide, and rows of a table have none; "
-            "learn it again with `no_neighbours`",
-        )
-        layers = ("score", "probability", *["p_value"] * outputs.p_values)
+        _require_rows(decider)
+        layers: tuple[str, ...] = ("score", "probability", *["p_value"] * outputs.p_values)
         counts, totals, unseen = np.zeros(len(decider.model.labels), np.int64), None, Counter[str]()
-        with open_sink(run.staging.path(outputs.output), self._blocks, ["predicted", *layers]) as sink:
-            work = partial(_decide, self._blocks, decider, layers, sink.encode)
+        names = ["predicted", *layers, *(f"probability_{name}" for name in decider.probability_names)]
+        layers += ("probabilities",) * bool(decider.probability_names)
+        with open_sink(run.staging.path(outputs.output), self._blocks, names) as sink:
+            work = partial(_decide, self._blocks, decider, layers, names, sink.encode)
             for encoded, decided, more, new in run.mapper("Deciding")(work, self._blocks.chunks()):
                 sink.write(encoded)
                 run.staging.write_behind(outputs.output)
@@ -61,11 +59,31 @@ class TableSource(Source):
                 unseen.update(new)
         return Written(counts, totals, _notes(unseen, sink.names))
 
+    def scores(self, decider: Decider, run: Run) -> Iterator[Array]:
+        _require_rows(decider)
+        return run.mapper("Ranking")(partial(_score, self._blocks, decider), self._blocks.chunks())
 
-def _decide(blocks: TableBlocks, decider: Decider, layers: Sequence[str], encode: Any, chunk: Any) -> tuple:
+
+def _require_rows(decider: Decider) -> None:
+    require(
+        decider.model.radius == 0,
+        "this model lets neighbouring pixels help decide, and rows of a table have none; "
+        "learn it again with `no_neighbours`",
+    )
+
+
+def _score(blocks: TableBlocks, decider: Decider, chunk: Any) -> Array:
+    block = blocks.read(chunk)
+    return decider.decide(block.rows, ["score"])[0].layers["score"][block.known == 0]
+
+
+def _decide(
+    blocks: TableBlocks, decider: Decider, layers: Sequence[str], names: Sequence[str], encode: Any, chunk: Any
+) -> tuple:
     block, labels = blocks.read(chunk), decider.model.labels
-    results, totals = decider.decide(block.rows, layers, block.examples)
-    encoded = encode(block, {"predicted": Categorical(results.decisions, labels), **results.layers})
+    results, totals = decider.decide(block.rows, layers, block.known)
+    columns = [column for layer in layers for column in np.atleast_2d(results.layers[layer])]
+    encoded = encode(block, dict(zip(names, [Categorical(results.decisions, labels), *columns], strict=True)))
     return encoded, np.bincount(results.decisions, minlength=len(labels)), totals, block.unseen
 
 

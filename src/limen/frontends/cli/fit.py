@@ -39,6 +39,7 @@ from limen.frontends.cli.running import run
 @method("--solver", type=click.Choice(["auto", "paper"]), help="paper is the published iteration.  [default: auto]")
 @method("--weighting", type=click.Choice(["absolute", "squared"]), help="With paper: how weights fall with the score.")
 @method("--schedule", callback=options.numbers, metavar="LIST", help="With paper: W at each step, such as 2,2,4,4.")
+@method("--no-neighbours", is_flag=True, help="Do not smooth the map.")
 @options.seed
 @options.columns
 @options.table_reading

@@ -89,7 +89,7 @@ def model_of(source: Any, kind: type) -> Any:
     """The Finder or Rule inside a fitted estimator or a job's result."""
     model = source.saved and source.saved.model if isinstance(source, Result) else getattr(source, "model_", None)
     names = (
-        "SignificanceClassifier, or a result of find"
+        "SignificanceClassifier, or a result of find for one class"
         if kind.__name__ == "Finder"
         else "BoundaryClassifier, or a result of fit"
     )

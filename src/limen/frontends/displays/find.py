@@ -91,12 +91,13 @@ class TradeOffDisplay(Display):
     def _draw(self, ax: Axes) -> None:
         found, assessments, chosen = self.steps
         for key, colour, name in (("miss_rate", RED, "misses"), ("false_alarm_rate", BLUE, "false alarms")):
-            if getattr(assessments[chosen], key) is not None:
-                ax.plot(found, [getattr(step, key) for step in assessments], color=colour, linewidth=2, label=name)
-            elif getattr(assessments[chosen], f"{key}_range") is not None:
-                low, high = np.transpose([getattr(step, f"{key}_range") for step in assessments])
-                ax.fill_between(found, low, high, color=colour, alpha=0.35, linewidth=0, label=name)
-        if assessments[chosen].share is None:
+            rates = [getattr(step, key) for step in assessments]
+            if None not in rates:
+                ax.plot(found, rates, color=colour, linewidth=2, label=name)
+            elif assessments[chosen].miss_rate is not None:
+                ranges = [getattr(step, f"{key}_range") or [getattr(step, key)] * 2 for step in assessments]
+                ax.fill_between(found, *np.array(ranges, float).T, color=colour, alpha=0.35, linewidth=0, label=name)
+        if assessments[chosen].miss_rate is None:
             ax.text(0.5, 0.5, "The examples support\nno error rates", transform=ax.transAxes, ha="center", color=GREY)
         ax.axvline(found[chosen], color=INK, linestyle="--", label="threshold")
         ax.set(
@@ -159,7 +160,7 @@ class RelianceDisplay(Display):
     def from_result(cls, result: Result, *, ax: Axes | None = None) -> Self:
         """Of as many examples as unlabelled rows, so that a rare class counts."""
         finder, sample, rng = model_of(result, Finder), result.draw.sample, np.random.default_rng(0)
-        positions = np.concatenate([rng.choice(part, 750) for part in (sample.labelled, sample.unlabelled)])
+        positions = np.concatenate([rng.choice(part, 750) for part in (sample.examples, sample.unlabelled)])
         return cls._of(finder, sample.rows[positions]).plot(ax)
 
     @classmethod

@@ -57,13 +57,10 @@ class MapDisplay(Display):
         require("output" in result["outputs"] and result.draw is not None, "this display needs the map of find or fit")
         path = result.staged.get("output", result["outputs"]["output"])
         small, names = preview(result.data, path), open_map(path).classes
-        if result["command"] == "find":
-            legend, places = {1: (names[1], _FOUND)}, result.draw.sample.places[result.draw.sample.labelled]
-        else:
-            legend, places = (
-                {code: (name, small.colours[code]) for code, name in names.items()},
-                result.draw.sample.places,
-            )
+        sample, is_open = result.draw.sample, result["command"] == "find" and not result.draw.sample.closed
+        legend = {code: (name, small.colours[code]) for code, name in names.items() if code or not is_open}
+        legend = {1: (names[1], _FOUND)} if "found" in result else legend
+        places = sample.places[sample.examples if is_open else sample.labelled]
         return cls(small.codes, legend, small.image, {"examples": places // small.step})
 
     @classmethod

@@ -29,14 +29,25 @@ class Slider(NamedTuple):
     chosen: int
 
 
+def _of_several(result: Result) -> dict[str, Any]:
+    return {
+        "headline": f"Decided {counted(result['decided'], result['unit'])} among {len(result['classes'])} classes.",
+        "warnings": words.warnings(result),
+        "table": words.decision_table(result),
+        "maps": _maps(result),
+    }
+
+
 def _of_find(result: Result) -> dict[str, Any]:
+    if "found" not in result:
+        return _of_several(result)
     trade_off, examples = picture(TradeOffDisplay.from_result, result), picture(ExampleDisplay.from_result, result)
     groups = list(zip(examples.display.names, examples.display.groups, strict=True))
     missed = [name for name, group in groups if group.found < 0.5]
     return {
         "headline": words.found_sentence(result),
         "estimates": list(words.estimate_facts(result)),
-        "warnings": [text for text in (" ".join(words.rarity_sentences(result)), *result["caveats"]) if text],
+        "warnings": words.warnings(result),
         "maps": _maps(result),
         "scores": picture(ScoreDisplay.from_result, result),
         "trade_off": trade_off,
@@ -65,8 +76,7 @@ def _threshold_slider(result: Result, drawn: Picture) -> Slider:
 
 
 def _rate(figures: Assessment, key: str) -> str:
-    values = getattr(figures, f"{key}_range") if getattr(figures, key) is None else [getattr(figures, key)]
-    return "withheld" if values is None else " to ".join(map(percent, values))
+    return words.rate(getattr(figures, key), getattr(figures, f"{key}_range")) or "unknown"
 
 
 def _of_fit(result: Result) -> dict[str, Any]:

@@ -29,7 +29,8 @@ def render(result: Result) -> str:
         lstrip_blocks=True,
     )
     environment.filters["with_flags"] = with_flags
-    return environment.get_template(f"{result['command']}.html").render(
+    kind = "classes" if result["command"] == "find" and "found" not in result else result["command"]
+    return environment.get_template(f"{kind}.html").render(
         summary=result.summary,
         printed=with_flags(
             result.text.removeprefix(result.get("formula") or "").strip()

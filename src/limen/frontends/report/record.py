@@ -16,7 +16,7 @@ from limen.jobs.versions import versions
 
 _POSITIONAL = ("data", "result")
 _OF_THE_MACHINE = ("overwrite", "scheduler")  # which change no result
-_REPEATED = ("missing", "features", "ignore", "categories", "mask", "area")  # options whose values may hold commas
+_REPEATED = ("class_", "not_", "missing", "features", "ignore", "categories", "mask", "area")  # values may hold commas
 _MOST_FILES, _MOST_HASHED = 40, 200_000_000
 
 
@@ -73,7 +73,7 @@ def _words(command: str, given: dict[str, Any]) -> Iterator[str]:
             yield from texts
         elif name in parameters and value == parameters[name].default:
             continue
-        elif value is True and name != "class_":
+        elif value is True and name not in _REPEATED:
             yield flag
         else:
             for text in texts if name in _REPEATED else [",".join(texts)]:

@@ -1,12 +1,12 @@
 """Each job's summary in plain words. It says nothing that the JSON summary does not hold."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from limen.core.phrases import Summary, confusion_grid, counted, facts, grid, listed, number, page, paragraph, percent
 
 _FAR_LARGER = 1.5  # times the class's size, from which a balanced map needs explaining
-_WITHHELD = "withheld; see below"
+_HAIR, _NEARLY_ALL = 1e-4, 0.95  # a bound beyond these says nothing
 _FATES = {
     "outside": "outside the scene",
     "on_nodata": "on nodata",
@@ -15,13 +15,16 @@ _FATES = {
 }
 
 
-def find_words(summary: Summary) -> str:
+def decision_words(summary: Summary) -> str:
+    """Of find or apply."""
+    if "found" not in summary:
+        inputs = facts(input_facts(summary)) if "examples" in summary else ""
+        return page(_decisions(summary), inputs, *(paragraph(text) for text in warnings(summary)), _closing(summary))
     return page(
         summary.get("formula") or "",
         paragraph(found_sentence(summary)),
         facts([*estimate_facts(summary), *(input_facts(summary) if "examples" in summary else ())]),
-        paragraph(*rarity_sentences(summary)),
-        paragraph(*summary["caveats"]),
+        *(paragraph(text) for text in warnings(summary)),
         _closing(summary),
     )
 
@@ -39,8 +42,24 @@ def fit_words(summary: Summary) -> str:
     )
 
 
-def apply_words(summary: Summary) -> str:
-    return find_words(summary) if "found" in summary else page(_decisions(summary), _closing(summary))
+def warnings(summary: Summary) -> list[str]:
+    """What a reader of find's figures must know, a paragraph each."""
+    doubted = summary.get("doubted") and (
+        f"Left out, as quite unlike the other examples of the class: {listed(summary['doubted'])}. Correct a wrong "
+        "label; if it is right, add another example like it."
+    )
+    rarity = " ".join(_rarity_sentences(summary)) if "found" in summary else ""
+    texts = [doubted, rarity, _assumptions(summary), *summary.get("caveats", ())]
+    return [text for text in texts if text]
+
+
+def _assumptions(summary: Summary) -> str:
+    if summary.get("miss_rate") is None:
+        return ""
+    text = "The miss rate assumes that the examples are a random draw from the class."
+    if summary["share"] is None or summary["share_given"]:
+        return text
+    return f"{text} The other figures also assume that the {summary['unit']}s most like them all belong to it."
 
 
 def found_sentence(summary: Summary) -> str:
@@ -69,22 +88,41 @@ def amount(summary: Summary, *shares: float) -> str:
 
 
 def estimate_facts(summary: Summary) -> Iterator[tuple[str, str]]:
+    """Only those that the examples support."""
     share, interval, units = summary["share"], summary["share_interval"], f"{summary['unit']}s"
-    parts = [] if share is None else [f"{amount(summary, share)} ({percent(share)})"]
-    if interval is not None and not summary["share_given"]:
-        parts.append(f"90% interval {amount(summary, *interval)}")
-    size = f"{'Given' if summary['share_given'] else 'Estimated'} {'count' if summary['area_ha'] is None else 'area'}"
-    yield size, ", ".join(parts) or _WITHHELD
+    size = "count" if summary["area_ha"] is None else "area"
+    if share is not None:
+        text = f"{amount(summary, share)} ({percent(share)})"
+        if summary["share_given"]:
+            yield f"Given {size}", text
+        else:
+            yield f"Estimated {size}", f"{text}, 90% interval {amount(summary, *interval)}"
+    elif text := bound(interval, lambda *shares: amount(summary, *shares)):
+        yield f"True {size}", text
     for name, key, meaning in (
         ("Miss rate", "miss_rate", "of the class is not found"),
         ("False-alarm rate", "false_alarm_rate", f"of the other {units} are taken for it"),
         ("Precision", "precision", f"of the found {units} belong to it"),
     ):
-        figures = summary[f"{key}_range"] if summary[key] is None else [summary[key]]
-        yield name, _WITHHELD if figures is None else f"{' to '.join(map(percent, figures))} {meaning}"
+        if text := rate(summary[key], summary[f"{key}_range"]):
+            yield name, f"{text} {meaning}"
 
 
-def rarity_sentences(summary: Summary) -> Iterator[str]:
+def rate(estimate: float | None, extremes: Sequence[float] | None) -> str:
+    if estimate is not None:
+        return percent(estimate)
+    return bound(extremes, lambda *rates: " to ".join(map(percent, rates)))
+
+
+def bound(extremes: Sequence[float] | None, spell: Callable[..., str]) -> str:
+    """A range of fractions by whichever of its ends says something."""
+    low, high = extremes or (0, 1)
+    if low < _HAIR:
+        return f"at most {spell(high)}" if high < _NEARLY_ALL else ""
+    return f"at least {spell(low)}" if high >= _NEARLY_ALL else spell(low, high)
+
+
+def _rarity_sentences(summary: Summary) -> Iterator[str]:
     found, among = _among_unlabelled(summary)
     share, by_total = summary["share"], summary["accepted_by_total"]
     if summary["criterion"] != "balanced" or not summary["threshold_chosen"] or share is None:
@@ -110,6 +148,9 @@ def input_facts(summary: Summary) -> Iterator[tuple[str, str]]:
         account[0] += f", of which the model accepts {examples['found']:,}"
     account += [f"{examples[key]:,} {fate}" for key, fate in _FATES.items() if examples.get(key)]
     yield "Examples", "; ".join(account)
+    if "counter_examples" in examples:
+        corrected = f"; {summary['corrected']:,} would have been found, and are not" * bool(summary.get("corrected"))
+        yield "Counter-examples", counted(examples["counter_examples"], summary["unit"]) + corrected
     yield f"{'Bands' if summary['unit'] == 'pixel' else 'Columns'} used", f"{len(names):,}: {listed(names, 30)}"
     by_reason = defaultdict(list)
     for name, reason in summary["left_out"].items():
@@ -150,15 +191,21 @@ def _confusion(summary: Summary) -> str:
     return confusion_grid(heading, summary)
 
 
-def _decisions(summary: Summary) -> str:
+def decision_table(summary: Summary) -> list[Sequence[object]]:
+    """The headings, then a row for each class."""
     columns = {"class": summary["classes"], f"{summary['unit']}s": [f"{count:,}" for count in summary["counts"]]}
     columns["share"] = [percent(count / max(summary["decided"], 1)) for count in summary["counts"]]
     if summary["areas_ha"] is not None:
         columns["hectares"] = [number(area) for area in summary["areas_ha"]]
     if summary["codes"]:
         columns["map value"] = summary["codes"]
-    table = grid([list(columns), *zip(*columns.values(), strict=True)])
-    return f"Decided {counted(summary['decided'], summary['unit'])}:\n{table}"
+    return [list(columns), *zip(*columns.values(), strict=True)]
+
+
+def _decisions(summary: Summary) -> str:
+    table = grid(decision_table(summary))
+    smoothed = ", each with the help of its neighbours" * summary["neighbours"]
+    return f"Decided {counted(summary['decided'], summary['unit'])}{smoothed}:\n{table}"
 
 
 def _closing(summary: Summary) -> str:

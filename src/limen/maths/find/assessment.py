@@ -1,5 +1,6 @@
 """What find says of its own result, and when it says nothing."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -7,6 +8,8 @@ import numpy as np
 from limen.core.records import Record
 
 Interval: TypeAlias = tuple[float, float]
+
+_FIRM = 0.15  # how much less than its estimate a rate may credibly be; beyond that only its range is given
 
 UNLIKE = (
     "These data score unlike those that the model learned from, so its estimates do not carry over and the result may "
@@ -17,7 +20,8 @@ UNLIKE = (
 class Assessment(Record, frozen=True):
     """Figures for the unlabelled rows. One that the examples cannot support is None, and `caveats` says why.
 
-    The share's interval is a 90% one. Where a rate is withheld, its range gives the extremes that remain credible.
+    The share's interval is a 90% one, and may be open at 0 or 1. Where a rate is withheld, its range gives the extremes
+    that remain credible, unless those are 0 and 1.
     """
 
     share: float | None = None
@@ -92,7 +96,8 @@ class Rates(Record, frozen=True):
 class Evidence(Record, frozen=True):
     """What the sample showed, at the threshold, at the members' median (`core`) and at the total criterion's threshold.
 
-    `miss_range` is set for examples that were not drawn at random. `doubt` is the reason why no figure can be given.
+    `miss_range` is set where the examples give no miss rate. If they are `bounded` they give no estimate of the share
+    either, only its interval. `doubt` is the reason why no figure can be given.
     """
 
     share: float
@@ -103,6 +108,7 @@ class Evidence(Record, frozen=True):
     miss_range: Interval | None
     doubt: str | None
     caveats: tuple[str, ...]
+    bounded: bool = False
 
     def fits(self, accepted: float, in_core: float) -> bool:
         """Whether data that were not sampled score so much like the sample that its figures carry over.
@@ -118,7 +124,7 @@ class Evidence(Record, frozen=True):
         # Few but members reach the core, so what all rows show there beyond the sample is more or less of the class.
         is_given = self.interval[0] == self.interval[1]
         shift = 0.0 if is_given else (in_core - self.core.rows) / max(self.core.members, 0.1)
-        shares = [_fraction(value + shift) for value in (self.share, *self.interval)]
+        shares = [value if value in (0, 1) else _fraction(value + shift) for value in (self.share, *self.interval)]
 
         def table(share: float, miss_rate: float) -> Confusion:
             described = Confusion.of(output.found, share, miss_rate - output.gain)
@@ -126,18 +132,29 @@ class Evidence(Record, frozen=True):
             found = (described.hits + described.false_alarms) / sum(described)
             return Confusion.of(found, share, described.miss_rate or 0) if is_given else described
 
-        middle, low, high = (table(share, 1 - self.chosen.members) for share in shares)
-        corners = [table(share, miss_rate) for share in shares for miss_rate in self.miss_range or ()]
-        credible = [each.share for each in (middle, low, high, *corners)]
-        figures: dict = {"share": middle.share, "share_interval": (min(credible), max(credible))}
-        if is_given:
-            figures = {"share": self.share, "share_interval": self.interval}
-        for name in ("miss_rate", "false_alarm_rate", "precision"):
-            if self.miss_range is None:
-                figures[name] = getattr(middle, name)
-            elif values := [value for corner in corners if (value := getattr(corner, name)) is not None]:
-                figures[f"{name}_range"] = min(values), max(values)
-        return Assessment(**figures, accepted_by_total=by_total, caveats=self.caveats)
+        middle, *ends = (table(share, 1 - self.chosen.members) for share in shares)
+        figures: dict = {"share": self.share, "share_interval": self.interval}
+        if not is_given:
+            credible = shares[1:] if self.bounded else [each.share for each in (middle, *ends)]
+            figures = {"share": None if self.bounded else middle.share, "share_interval": _informative(credible)}
+        if self.miss_range:
+            figures["miss_rate_range"] = _informative([_fraction(each - output.gain) for each in self.miss_range])
+            ends = [table(share, miss_rate) for share in shares[1:] for miss_rate in self.miss_range]
+        else:  # random examples show it whatever the share
+            figures["miss_rate"] = middle.miss_rate
+        for name in ("false_alarm_rate", "precision"):
+            estimate, extremes = getattr(middle, name), _informative([getattr(each, name) for each in ends])
+            if not self.bounded and (estimate is None or (extremes and estimate - extremes[0] <= _FIRM)):
+                figures[name] = estimate
+            elif shares[2] < 1:
+                figures[f"{name}_range"] = extremes
+        by_total_if_known = None if figures["share"] is None else by_total
+        return Assessment(**figures, accepted_by_total=by_total_if_known, caveats=self.caveats)
+
+
+def _informative(values: Sequence[float | None]) -> Interval | None:
+    known = [value for value in values if value is not None]
+    return (min(known), max(known)) if known and max(known) - min(known) < 0.99 else None
 
 
 def _part(one: float, other: float) -> float | None:

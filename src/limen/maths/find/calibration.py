@@ -1,7 +1,6 @@
 """From held-out scores to the threshold, the probabilities and the evidence for what find reports."""
 
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 from msgspec.structs import replace
@@ -9,7 +8,8 @@ from msgspec.structs import replace
 from limen.core.records import Doubles, Floats
 from limen.core.sample import Selection
 from limen.maths.find.assessment import Evidence, Interval, Rates
-from limen.maths.find.cross_fit import Examples, HeldOut, Scorer
+from limen.maths.find.coverage import Edge
+from limen.maths.find.cross_fit import Examples, HeldOut, Scorer, mean_rank
 from limen.maths.find.p_values import discovery_threshold
 from limen.maths.find.settings import Criterion, FindSettings
 from limen.maths.find.share import Membership, estimate_membership
@@ -28,18 +28,23 @@ _MIXING = (0, 1 / 3, 2 / 3, 1)  # the most of the scene's mean that a member's s
 _RESAMPLED = 2_000  # scores that stand for weighted examples
 _CORE_PRIOR = 10  # members; the held-out estimate of how many reach the core weighs as much as these
 _FEWEST_GROUPS = 10  # that can support a rate
+_SEPARATED = 0.9  # of the mean rank that examples would have if the class stood wholly apart
+_SLOPE = 2  # of the log-odds of membership against the logarithm of the score over the outline's level
+_MOST_GIVEN_UP = 0.1  # of the examples, for keeping counter-examples out
+_FIRM_UP = "For firm figures, label a random sample: see `limen sample` and `limen check`."
 _INDISTINCT = (
     "The examples score much like the other rows: either nearly all rows are of the class or these columns do not tell "
-    "it apart, so no share or error rate is given."
+    f"it apart, so no share or error rate is given. {_FIRM_UP}"
+)
+_MINGLED = (
+    "The class does not stand clearly apart, and even rows that look just like the examples may not belong to it, so "
+    f"its size and the precision have only upper bounds. {_FIRM_UP}"
 )
 _DRAWN = (
-    "Polygons are no random sample of the class, so the share's interval is wide and the error rates are only ranges. "
-    "For firm figures, label random points: see `limen sample`."
+    "Polygons are no random sample of the class, so they give no estimate of its size or of the errors; the least size "
+    f"assumes only that pixels more like the class than a quarter of the examples belong to it. {_FIRM_UP}"
 )
-_DRAWN_AND_UNCALIBRATED = (
-    "Polygons are no random sample of the class, and only the statistic 'auto' can allow for that, so no share or "
-    "error rate is given."
-)
+_NO_RATE = "The false discovery rate cannot be kept with these examples, and none is claimed."
 
 
 @dataclass(frozen=True)
@@ -49,7 +54,9 @@ class Scores:
     `members` holds each credible scenario for the members' scores, the plain one first and the one to decide by last.
     They come from `count` groups that weigh as `effective_size` single examples, or from the `exact` distribution.
     `final` is what the final model gives to the unlabelled rows. `calibrated` scores estimate `r / (1 + r)`; `drawn`
-    examples are polygons.
+    examples are polygons, and `outline` is the level of the class's edge in a scene. `against` are the scores of
+    counter-examples, and `lower_quartile` is of the examples' final scores. `edge` is where the examples stop dead in
+    a column.
     """
 
     members: list[Doubles]
@@ -61,6 +68,10 @@ class Scores:
     bound: float | None
     calibrated: bool
     drawn: bool
+    outline: float | None
+    against: Floats
+    lower_quartile: float
+    edge: Edge | None = None
 
     def curve(self, share: float, for_crossing: bool = False) -> Curve:
         """`a` and `F(a)`. The wider window steadies the place of a crossing, but would overstate the errors there."""
@@ -86,11 +97,14 @@ def gather_scores(
         held_out.final_unlabelled,
         count=examples.group_count,
         # Smoothing smears the edges of the class, which the logistic curve does not know; points then count half.
-        effective_size=examples.effective_size if drawn else examples.group_count / (2 if held_out.smoother else 1),
+        effective_size=examples.effective_size if drawn else examples.group_count / (2 if held_out.smoothed else 1),
         exact=degrees_of_freedom is not None,
         bound=0.0 if isinstance(statistic, Gaussian) else None,
         calibrated=calibrated,
         drawn=drawn,
+        outline=held_out.outline,
+        against=held_out.against,
+        lower_quartile=float(np.quantile(held_out.final_examples, 0.25)),
     )
 
 
@@ -127,10 +141,18 @@ class Calibration:
 def calibrate(scores: Scores, settings: FindSettings) -> Calibration:
     """Estimate the share, which the paper is given; trace `a` and `F(a)`; and take the criterion's minimum."""
     members = scores.members[-1]
-    membership = _membership(scores, scores.members, settings)
+    fitted = membership = estimate_membership(
+        [members], scores.unlabelled, scores.effective_size, scores.calibrated, settings.share
+    )
+    if scores.outline is not None and settings.share is None:
+        membership = _around_outline(scores, scores.outline)
     curve = scores.curve(membership.share)
-    cautious = membership if len(scores.members) == 1 else _membership(scores, [members], settings)
-    optimum = cache(lambda criterion: _optimum(scores, cautious, criterion, settings.miss_cost))
+
+    def optimum(criterion: Criterion) -> float:
+        if criterion == "overlap" and membership is not fitted:
+            return scores.outline or 0.0
+        return _optimum(scores, fitted if criterion == "balanced" else membership, criterion, settings.miss_cost)
+
     if settings.acceptance is not None:
         threshold = fixed_threshold(scores.curve(membership.share, for_crossing=True), members, settings.acceptance)
     elif settings.false_discovery_rate is not None:
@@ -138,18 +160,35 @@ def calibrate(scores: Scores, settings: FindSettings) -> Calibration:
         low_share = (2 * membership.share + membership.interval[0]) / 3
         threshold = discovery_threshold(members, scores.unlabelled, low_share, settings.false_discovery_rate)
     else:
-        threshold = optimum(settings.criterion)
+        threshold = _keeping_out(scores, optimum(settings.criterion))
     threshold = float(np.float32(threshold))
     acceptance = curve.at(threshold)[0] if settings.acceptance is None else settings.acceptance
-    interval = membership.interval
-    if scores.drawn and settings.share is None:
-        interval = _widened(interval, scores, optimum("balanced"))
-    evidence = _evidence(scores, curve, replace(membership, interval=interval), threshold, optimum("total"))
+    evidence = _evidence(scores, curve, membership, threshold, optimum("total"))
+    if settings.false_discovery_rate is not None and (evidence.bounded or evidence.doubt):
+        evidence = replace(evidence, caveats=(_NO_RATE, *evidence.caveats))
     return Calibration(threshold, acceptance, curve, membership, evidence)
 
 
-def _membership(scores: Scores, scenarios: list[Doubles], settings: FindSettings) -> Membership:
-    return estimate_membership(scenarios, scores.unlabelled, scores.effective_size, scores.calibrated, settings.share)
+def _around_outline(scores: Scores, outline: float) -> Membership:
+    """Even odds at the class's edge."""
+    levels = np.geomspace(1e-3, 1.5, 128)
+    probabilities = 1 / (1 + (outline / levels) ** _SLOPE)
+    share = float(np.interp(scores.final, levels, probabilities).mean())
+    return Membership(levels, probabilities, share, (0.0, 1.0))
+
+
+def _keeping_out(scores: Scores, threshold: float) -> float:
+    """Raised to where held-out examples and counter-examples part best, as far as that loses few of the former.
+
+    It is never lowered: counter-examples are a chosen few, and say nothing of what else scores a little less.
+    """
+    if not len(scores.against):
+        return threshold
+    members, against = scores.members[0], np.sort(scores.against)
+    cuts = np.r_[threshold, members[members > threshold]]
+    kept, let_in = (np.subtract(1, side.searchsorted(cuts) / len(side)) for side in (members, against))
+    gain = np.where(kept >= kept[0] - _MOST_GIVEN_UP, kept - let_in, -np.inf)
+    return float(cuts[np.argmax(gain >= gain.max() - 0.5 / len(against) ** 0.5)])
 
 
 def _optimum(scores: Scores, membership: Membership, criterion: Criterion, miss_cost: float) -> float:
@@ -159,6 +198,10 @@ def _optimum(scores: Scores, membership: Membership, criterion: Criterion, miss_
     membership. The paper estimates it with a Parzen window, which wanders where examples are few or the class fills
     the data. For calibrated scores the logistic curve of that probability is steadier, and is solved instead.
     """
+    if scores.calibrated and criterion == "overlap":
+        chances = membership.probability(scores.unlabelled[::-1])
+        overlaps = 2 * np.cumsum(chances) / (np.arange(1, len(chances) + 1) + chances.sum())
+        return membership.score_at(overlaps.max() / 2)
     if scores.calibrated:
         return membership.score_at(membership.share if criterion == "balanced" else 1 / (1 + miss_cost))
     # Blurring both densities leaves their crossing in place only where they weigh the same.
@@ -166,51 +209,42 @@ def _optimum(scores: Scores, membership: Membership, criterion: Criterion, miss_
     return float(curve.threshold[curve.best(criterion, miss_cost)])
 
 
-def _widened(interval: Interval, scores: Scores, balanced: float) -> Interval:
-    """All that polygons can show of the share.
-
-    At least the rows that beat the median example are members. At most all that the balanced threshold finds are, with
-    the worst miss rate on top.
-    """
-    least = float(np.mean(scores.final >= np.median(scores.members[0])))
-    most = float(np.mean(scores.final >= balanced)) / max(1 - _miss_range(scores, balanced)[1], 1e-9)
-    return min(interval[0], least), min(max(interval[1], most), 1.0)
-
-
 def _miss_range(scores: Scores, threshold: float) -> Interval:
-    misses = [float(np.mean(members < threshold)) for members in scores.members]
+    miss = float(np.mean(scores.members[0] < threshold))
     # None of n examples missed still leaves a miss rate of up to about 3.5 / n credible.
     margin = 1 - 0.03 ** (1 / scores.count)
-    return max(min(misses) - margin, 0.0), max(misses) + margin * (1 - max(misses))
+    return max(miss - margin, 0.0), miss + margin * (1 - miss)
 
 
 def _evidence(scores: Scores, curve: Curve, membership: Membership, threshold: float, total: float) -> Evidence:
+    """Each figure rests on an assumption, and is only bounded or left out where that fails its test."""
+
     def rates(cut: float) -> Rates:
         cut = float(np.float32(cut))
         return Rates(cut, curve.at(cut)[0], float(np.mean(scores.final >= np.float32(cut))))
 
-    share, interval, miss_range, doubt = membership.share, membership.interval, None, None
-    caveats: tuple[str, ...] = ()
-    if scores.drawn or scores.count < _FEWEST_GROUPS:
-        miss_range = _miss_range(scores, threshold)
-        few = (
-            f"With {scores.count} independent examples the error rates are only ranges; give {_FEWEST_GROUPS} or more."
-        )
-        caveats = (_DRAWN if scores.drawn else few,)
-    if scores.drawn and not scores.calibrated:
-        doubt, caveats = _DRAWN_AND_UNCALIBRATED, ()
-    elif interval[0] < interval[1] and _indistinct(scores):  # a share that was given has no interval
-        doubt = _INDISTINCT
+    share, (low, high), miss_range, doubt, caveats = membership.share, membership.interval, None, None, []
+    is_given, rank = low == high, mean_rank(scores.members[0], scores.unlabelled)
+    if scores.drawn:
+        low = float(np.mean(scores.final >= scores.lower_quartile)) * scores.calibrated
+        high, miss_range = 1.0, (_miss_range(scores, threshold)[0], 1.0)
+        caveats.append(_DRAWN)
+    elif rank - 0.5 < 2 * np.sqrt((1 / scores.count + 1 / len(scores.unlabelled)) / 12) and not is_given:
+        doubt = _INDISTINCT  # by Mann and Whitney's test
+    elif scores.count < _FEWEST_GROUPS:
+        low, miss_range = 0.0, _miss_range(scores, threshold)
+        caveats.append(f"{scores.count} independent examples give only bounds; give {_FEWEST_GROUPS} or more.")
+    # If no other row scored like a member, an example would outrank all of those and half of the members.
+    elif rank - 0.5 < _SEPARATED * (1 - share) / 2 and not is_given:
+        low = 0.0
+        caveats.append(_MINGLED)
+    if scores.edge and not scores.drawn and not doubt:
+        high, miss_range = 1.0, (_miss_range(scores, threshold)[0], 1.0)
+        caveats.insert(0, scores.edge.caveat)
     core, rows = rates(np.median(scores.members[-1])), len(scores.final)
     # The final model's scores are steadier than held-out ones; where members are many, count how many reach the core.
     core = replace(core, members=(core.rows * rows + _CORE_PRIOR * core.members) / (share * rows + _CORE_PRIOR))
-    return Evidence(share, interval, rates(threshold), core, rates(total), miss_range, doubt, caveats)
-
-
-def _indistinct(scores: Scores) -> bool:
-    """Whether the examples' mean rank among the unlabelled rows is within chance of the middle (Mann and Whitney)."""
-    below, up_to = (np.searchsorted(scores.unlabelled, scores.members[0], side) for side in ("left", "right"))
-    mean_rank = (below + up_to).mean() / (2 * len(scores.unlabelled))
-    return bool(
-        mean_rank - 0.5 < 2 * np.sqrt((1 / max(scores.effective_size, scores.count) + 1 / len(scores.unlabelled)) / 12)
+    interval = membership.interval if is_given else (low, high)
+    return Evidence(
+        share, interval, rates(threshold), core, rates(total), miss_range, doubt, tuple(caveats), bool(caveats)
     )

@@ -5,19 +5,19 @@ The paper knows the distribution of `T` within the class. These scores take the 
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from limen.core.features import Features
+from limen.core.features import Features, numbered_features
 from limen.core.kin import digests, in_order_of_appearance, kin_groups
-from limen.core.records import Array, Doubles, Floats
+from limen.core.records import Array, Doubles, Floats, Mask
 from limen.core.sample import Sample
-from limen.maths.find.smoothing import Smoother, learn_smoother
-from limen.maths.find.statistics.preprocessing import Scaling
+from limen.maths.find.statistics.preprocessing import Scaling, learn_scaling
 
 _LEAST_PARTS = 4  # with fewer, holding one out would leave too little
 _LEAST_TRAINING_ROWS = 100  # unlabelled ones, even if they are of fewer groups
+_MOST_TRAINING_ROWS = 6_000  # unlabelled ones, for speed; the others only calibrate
 _LARGEST_GROUP = 0.2  # of the unlabelled rows; a value that more share, such as 0 or "", says that they have no group
 
 
@@ -68,13 +68,62 @@ class TrainingSet:
         return np.r_[self.examples.folds, self.unlabelled_folds]
 
 
-def arrange_sample(sample: Sample, rng: np.random.Generator) -> Sample:
-    """The examples, each once, then the unlabelled rows in random order; with kin in one group.
+@dataclass(frozen=True)
+class Folds:
+    """A sample with its examples first, and the fold of each row.
+
+    The `background` that the examples are told from holds unlabelled rows and counter-examples, by position. Only
+    the `columns` in a mask are learned from, if there is one.
+    """
+
+    sample: Sample
+    examples: Examples
+    of_row: Array
+    background: Array
+    rng: np.random.Generator
+    columns: Mask | None = None
+
+    @property
+    def against(self) -> Array:
+        return np.flatnonzero(self.sample.labels > 0)
+
+    def training(self, described: Array | None = None) -> TrainingSet:
+        """Of the sample's own columns, or of others by which its rows are `described`."""
+        rows = self.sample.rows if described is None else described
+        features = self.sample.features if described is None else numbered_features(rows.shape[1])
+        examples, others = replace(self.examples, rows=rows[: len(self.examples.rows)]), rows[self.background]
+        scaling = learn_scaling(examples.rows, others, features)
+        scaling = scaling if self.columns is None or described is not None else scaling.only(self.columns)
+        return TrainingSet(features, scaling, examples, others, self.of_row[self.background], self.rng)
+
+
+def arrange(sample: Sample, count: int, rng: np.random.Generator) -> Folds:
+    """Deal a sample of one class into so many folds, or as many as it has parts."""
+    sample = _arrange_sample(sample, rng)
+    examples = _arrange_examples(sample, count, rng)
+    others, chosen = _arrange_others(sample, examples)
+    background = _with_counter_examples(sample, examples, sample.unlabelled[chosen[:_MOST_TRAINING_ROWS]], rng)
+    return Folds(sample, examples, np.r_[examples.folds, others], background, rng)
+
+
+def _with_counter_examples(sample: Sample, examples: Examples, unlabelled: Array, rng: np.random.Generator) -> Array:
+    """Each weighs as much as an example, up to half of the whole: the rest must stand for all that nobody labelled."""
+    against = np.flatnonzero(sample.labels > 0)
+    if not len(against):
+        return unlabelled
+    groups = np.unique(np.asarray(sample.groups)[against], return_inverse=True)[1]
+    weights = np.bincount(groups)[groups] ** -0.5
+    count = int(len(unlabelled) * min(weights.sum() / (weights.sum() + examples.effective_size), 0.5))
+    return np.r_[rng.permutation(unlabelled)[count:], rng.choice(against, count, p=weights / weights.sum())]
+
+
+def _arrange_sample(sample: Sample, rng: np.random.Generator) -> Sample:
+    """Each example once, the unlabelled rows in random order, and the counter-examples; with kin in one group.
 
     An example's group keeps the number that it had or, without one, takes the position of its first example.
     """
-    count = len(sample.labelled)
-    sample = sample.take(np.r_[sample.labelled, rng.permutation(sample.unlabelled)])
+    count = len(sample.examples)
+    sample = sample.take(np.r_[sample.examples, rng.permutation(sample.unlabelled), np.flatnonzero(sample.labels > 0)])
     groups = np.arange(len(sample.rows)) if sample.groups is None else sample.groups.copy()
     others = groups[count:]
     fillers = np.flatnonzero(np.bincount(others)[others] > _LARGEST_GROUP * len(others))
@@ -89,22 +138,23 @@ def arrange_sample(sample: Sample, rng: np.random.Generator) -> Sample:
     return replace(sample, groups=related).take(np.r_[kept, count : len(groups)])
 
 
-def arrange_unlabelled(sample: Sample, examples: Examples) -> tuple[Array, Array]:
-    """A fold for each unlabelled row, which is that of any kin among the examples; and the rows to learn from.
+def _arrange_others(sample: Sample, examples: Examples) -> tuple[Array, Array]:
+    """A fold for each other row, which is that of any kin among the examples; and the unlabelled rows to learn from.
 
     Those are an even thinning to one row a group. A learner that met each member many times would learn it by heart.
     """
-    groups = in_order_of_appearance(np.asarray(sample.groups)[np.r_[sample.unlabelled, sample.labelled]])
-    others, own = np.split(groups, [len(sample.unlabelled)])
+    groups = in_order_of_appearance(np.asarray(sample.groups)[np.r_[np.flatnonzero(sample.labels), sample.examples]])
+    rest, own = np.split(groups, [len(groups) - len(examples.rows)])
+    others = rest[: len(sample.unlabelled)]
     fold_of = np.arange(groups.max() + 1) % examples.fold_count
     fold_of[own] = examples.folds
     count = max(others.max() + 1, min(len(others), _LEAST_TRAINING_ROWS))
-    return fold_of[others], np.argsort(others, kind="stable")[np.arange(count) * len(others) // count]
+    return fold_of[rest], np.argsort(others, kind="stable")[np.arange(count) * len(others) // count]
 
 
-def arrange_examples(sample: Sample, folds: int, rng: np.random.Generator) -> Examples:
+def _arrange_examples(sample: Sample, folds: int, rng: np.random.Generator) -> Examples:
     """Group, weigh and deal the examples into folds."""
-    known = sample.take(sample.labelled)
+    known = sample.take(sample.examples)
     groups = np.unique(np.asarray(known.groups), return_inverse=True)[1]
     weights = np.bincount(groups)[groups] ** -0.5
     parts = _halve_until_enough(groups, np.arange(len(groups))[:, None] if known.places is None else known.places)
@@ -136,42 +186,42 @@ class Scorer(Protocol):
     def score(self, rows: Array, /) -> Array: ...
 
 
-@dataclass(frozen=True)
-class HeldOut:
-    """Scores of the examples and of the unlabelled rows, and what the final model itself gives to both."""
+class HeldOut(NamedTuple):
+    """Scores of the examples, unlabelled rows and counter-examples, and what the final model gives to the first two.
 
-    smoother: Smoother | None
+    In a scene they may be `smoothed`, and `outline` is then the level of the class's edge, if that was sought.
+    """
+
     examples: Floats
     unlabelled: Floats
+    against: Floats
     final_examples: Floats
     final_unlabelled: Floats
+    smoothed: bool = False
+    outline: float | None = None
+
+    @classmethod
+    def of(cls, sample: Sample, held: Floats, final: Floats) -> "HeldOut":
+        examples, unlabelled = sample.examples, sample.unlabelled
+        return cls(held[examples], held[unlabelled], held[sample.labels > 0], final[examples], final[unlabelled])
 
 
-def score_held_out(
-    sample: Sample, models: Sequence[Scorer], example_folds: Array, unlabelled_folds: Array, smoothed: bool
-) -> HeldOut:
-    """`models` are the final one, then the one without each fold. Fold -1 is scored by the final model."""
-    pixels, windows = (
-        sample.windows if smoothed and sample.windows else (sample.rows, np.arange(len(sample.rows))[:, None])
-    )
-    examples, unlabelled = windows[sample.labelled], windows[sample.unlabelled]
-    final_examples, final_unlabelled = (_score(models[0], pixels, each) for each in (examples, unlabelled))
-    scores = [final_examples.copy(), final_unlabelled.copy(), final_examples, final_unlabelled]
+def score_held_out(folds: Folds, models: Sequence[Scorer], examples_only: bool) -> HeldOut:
+    """`models` are the final one, then the one without each fold. It may be that only examples were learned from."""
+    sample = folds.sample
+    final = models[0].score(sample.rows).astype(np.float32, copy=False)
+    return HeldOut.of(sample, rescored(folds, models, final.copy(), (sample.labels == 0) | (not examples_only)), final)
+
+
+def rescored(folds: Folds, models: Sequence[Scorer], scores: Floats, rows: Mask) -> Floats:
+    """Give these rows the scores of the models that did not see them."""
     for fold, model in enumerate(models[1:]):
-        for target, windows, folds in ((scores[0], examples, example_folds), (scores[1], unlabelled, unlabelled_folds)):
-            if (folds == fold).any():
-                target[folds == fold] = _score(model, pixels, windows[folds == fold])
-    if examples.shape[1] == 1:
-        return HeldOut(None, *(each[:, 0] for each in scores))
-    smoother = learn_smoother(scores[0], scores[1])
-    return HeldOut(smoother, *map(smoother.windows, scores))
+        if len(own := np.flatnonzero((folds.of_row == fold) & rows)):
+            scores[own] = model.score(folds.sample.rows[own])
+    return scores
 
 
-def _score(model: Scorer, rows: Array, windows: Array) -> Floats:
-    """Score each row once, however many windows hold it. Position -1 gives NaN."""
-    needed = np.zeros(len(rows) + 1, bool)
-    needed[windows] = True
-    positions = np.flatnonzero(needed[:-1])
-    scores = np.full(len(rows) + 1, np.nan, np.float32)
-    scores[positions] = model.score(rows[positions])
-    return scores[windows]
+def mean_rank(scores: Array, ordered: Array) -> float:
+    """The chance that one of the scores beats one of the ordered ones: the area under the ROC curve."""
+    below, up_to = (np.searchsorted(ordered, scores, side) for side in ("left", "right"))
+    return float((below + up_to).mean() / (2 * len(ordered)))

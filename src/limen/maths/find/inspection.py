@@ -6,7 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from limen.core.records import Array, Doubles
-from limen.maths.find.assessment import Assessment, Interval, Output, Rates
+from limen.maths.find.assessment import Assessment, Output
 from limen.maths.find.model import Finder
 
 _STEPS = 80
@@ -23,10 +23,7 @@ class TradeOff(NamedTuple):
 
 
 def trade_off(finder: Finder, assessment: Assessment, found: float) -> TradeOff:
-    """Extend the figures for the chosen threshold, at which the fraction `found` was accepted, to other thresholds.
-
-    What is withheld or only a range there is so everywhere.
-    """
+    """Extend the figures for the chosen threshold, at which the fraction `found` was accepted, to other thresholds."""
     curve = finder.curve
     along = (curve.acceptance + curve.accepted)[1:-1]
     enough = (curve.acceptance >= _NEARLY_ALL) & (curve.accepted >= 1.3 * curve.at(finder.threshold)[1])
@@ -43,38 +40,12 @@ def trade_off(finder: Finder, assessment: Assessment, found: float) -> TradeOff:
 
 
 def _assess_at(finder: Finder, stated: Assessment, cut: float, found: float) -> Assessment:
-    if stated.share is None or stated.share_interval is None:
+    if stated.share_interval is None:
         return Assessment()
-    evidence = replace(
-        finder.evidence,
-        share=stated.share,
-        interval=stated.share_interval,
-        chosen=Rates(cut, finder.curve.at(cut)[0], found),
-        miss_range=stated.miss_rate_range and _miss_range(finder, stated.miss_rate_range, cut),
-    )
-    figures = evidence.assess(Output(found), evidence.core.rows, evidence.total.rows)
-    if not (stated.precision_range and figures.precision_range and figures.false_alarm_rate_range):
-        return figures
-    # These ranges can close up at a stricter threshold, though the examples are no more a random sample there.
-    # So the worst case keeps the precision that it has at the chosen one.
-    precision = min(stated.precision_range[0], figures.precision_range[0])
-    least, most = figures.false_alarm_rate_range
-    most = max(most, min(found * (1 - precision) / max(1 - stated.share_interval[0], 1e-9), 1.0))
-    return replace(
-        figures, precision_range=(precision, figures.precision_range[1]), false_alarm_rate_range=(least, most)
-    )
-
-
-def _miss_range(finder: Finder, stated: Interval, cut: float) -> Interval:
-    """The examples' own miss rate and the curve's, as far apart as they are stated to be at the chosen threshold."""
-    (low, high), (chosen_low, chosen_high) = (
-        sorted([float(np.mean(finder.example_scores < at)), 1 - finder.curve.at(at)[0]])
-        for at in (cut, finder.threshold)
-    )
-    above = (stated[1] - chosen_high) / max(1 - chosen_high, 1e-9)
-    below = chosen_low - stated[0] if stated[0] > 0 else max(chosen_low, above)
-    low, high = np.clip([low - below, high + above * (1 - high)], 0, 1).tolist()
-    return min(low, high), high
+    evidence = finder.cut_at(cut).evidence
+    share = min(evidence.share, stated.share_interval[1]) if stated.share is None else stated.share
+    evidence = replace(evidence, share=share, interval=stated.share_interval)
+    return evidence.assess(Output(found), evidence.core.rows, evidence.total.rows)
 
 
 class Group(NamedTuple):

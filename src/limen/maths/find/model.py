@@ -5,16 +5,19 @@ from typing import TypeAlias
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from limen.core.features import Features
+from limen.core.kin import digests
 from limen.core.records import Array, Doubles, Floats, Integers, Label, Mask, Record, Results, require
-from limen.core.sample import RADIUS
+from limen.maths import context as surroundings
+from limen.maths.context import Neighbourhood
 from limen.maths.drift import Profile, check_profile
-from limen.maths.find.assessment import UNLIKE, Assessment, Evidence, Output
+from limen.maths.find.assessment import UNLIKE, Assessment, Evidence, Output, Rates
 from limen.maths.find.p_values import conformal_p_values
+from limen.maths.find.pixels import smoothing
 from limen.maths.find.settings import FindSettings
 from limen.maths.find.share import Membership
-from limen.maths.find.smoothing import Smoother
 from limen.maths.find.statistics.ensemble import Ensemble
 from limen.maths.find.statistics.gaussian import Gaussian
 from limen.maths.find.statistics.mixture import Mixture
@@ -27,14 +30,15 @@ Statistic: TypeAlias = Ensemble | Gaussian | Mixture | Formula
 class Finder(Record, frozen=True, tag="find"):
     """A statistic, its threshold, and the held-out scores that they were calibrated on.
 
-    Scores are higher for rows more like the class. In a scene they pass through `smooth` before anything uses them.
+    Scores are higher for rows more like the class. In a scene they pass through `finish` before anything uses them.
     `degrees_of_freedom` is set under the chi-squared calibration. `unlabelled_scores` is a sorted, thinned sample.
+    `doubted` are the groups of examples that were left out, and `excluded` the digests of counter-examples.
     """
 
     features: Features
     settings: FindSettings
     statistic: Statistic
-    smoother: Smoother | None
+    smoother: smoothing.Smoother | None
     threshold: float
     acceptance: float
     curve: Curve
@@ -46,6 +50,10 @@ class Finder(Record, frozen=True, tag="find"):
     degrees_of_freedom: int | None = None
     classes: tuple[Label, Label] = (0, 1)
     profile: Profile | None = None
+    neighbourhood: Neighbourhood | None = None
+    context: Ensemble | None = None
+    doubted: tuple[int, ...] = ()
+    excluded: NDArray[np.int64] | None = None
 
     def __post_init__(self) -> None:
         if isinstance(self.statistic, Formula):
@@ -54,6 +62,8 @@ class Finder(Record, frozen=True, tag="find"):
         else:
             require(self.statistic.columns_needed <= len(self.features), "the statistic reads a column that is absent")
         check_profile(self.profile, self.features)
+        if self.neighbourhood:
+            self.neighbourhood.check(len(self.features), [self.context])
         require(max(map(abs, (self.threshold, *self._cuts))) <= NEVER, "a threshold is out of range")
         shapes = {self.example_scores.shape, self.example_groups.shape}
         require(shapes == {(self.example_scores.size,)}, "the examples' scores and groups differ in shape")
@@ -63,8 +73,8 @@ class Finder(Record, frozen=True, tag="find"):
 
     @property
     def radius(self) -> int:
-        """How far `smooth` looks, in pixels."""
-        return RADIUS if self.smoother else 0
+        """How far `finish` looks, in pixels."""
+        return surroundings.RADIUS if self.neighbourhood else smoothing.RADIUS if self.smoother else 0
 
     @property
     def labels(self) -> Array:
@@ -81,11 +91,25 @@ class Finder(Record, frozen=True, tag="find"):
         return {0: "other", 1: "found" if target is None else str(target)}
 
     def score(self, rows: Array) -> Floats:
-        return self.statistic.score(rows).astype(np.float32, copy=False)
+        """A counter-example that would be found scores as the least of the sample does."""
+        scores = self.statistic.score(rows).astype(np.float32, copy=False)
+        if self.excluded is not None:
+            found = np.flatnonzero(self.decide(scores))
+            least = min(self.unlabelled_scores[0], np.nextafter(np.float32(self.threshold), -np.inf))
+            scores[found[np.isin(digests(rows[found]).view(np.int64), self.excluded)]] = least
+        return scores
 
-    def smooth(self, scores: Floats) -> Floats:
-        """Let neighbours weigh in on a grid of scores in which NaN is nodata."""
-        return self.smoother.image(scores) if self.smoother else scores
+    def planes(self, rows: Array) -> Array:
+        """What `finish` needs of each pixel."""
+        scores = self.score(rows)[None]
+        return self.neighbourhood.planes(rows, scores) if self.neighbourhood else scores
+
+    def finish(self, planes: Array, valid: Mask, origin: tuple[int, int]) -> Floats:
+        """Let neighbours weigh in on a grid of planes that starts at this place in a scene."""
+        if self.neighbourhood and self.context:
+            return self.neighbourhood.finish(planes, valid, origin, [self.context])[0]
+        assert self.smoother is not None
+        return self.smoother.image(np.where(valid, planes[0], np.float32(np.nan)))
 
     def decide(self, scores: Floats) -> Mask:
         return scores >= np.float32(self.threshold)
@@ -135,9 +159,20 @@ class Finder(Record, frozen=True, tag="find"):
         hidden = self.membership.share * (rows - examples)
         settings = self.settings
         imposed = (settings.share, settings.acceptance, settings.false_discovery_rate) != (None, None, None)
-        if 3 * examples < rows or 4 * hidden > examples or imposed or settings.criterion != "balanced":
+        if 3 * examples < rows or 4 * hidden > examples or imposed or settings.criterion == "total":
             return self
-        return msgspec.structs.replace(self, membership=self.membership.with_prior(examples / rows, self.threshold))
+        # The classes are of like size, and the balanced threshold is as good for the overlap.
+        balanced = self.curve.threshold[self.curve.best("balanced")]
+        finder = self if settings.criterion == "balanced" else self.cut_at(balanced)
+        return msgspec.structs.replace(finder, membership=self.membership.with_prior(examples / rows, finder.threshold))
+
+    def cut_at(self, threshold: float) -> "Finder":
+        """With another threshold."""
+        cut, evidence = float(np.float32(threshold)), self.evidence
+        acceptance, accepted = self.curve.at(cut)
+        miss_range = evidence.miss_range and (0.0, 1.0)
+        evidence = msgspec.structs.replace(evidence, chosen=Rates(cut, acceptance, accepted), miss_range=miss_range)
+        return msgspec.structs.replace(self, threshold=cut, acceptance=acceptance, evidence=evidence)
 
     def formula(self) -> str:
         """The statistic "rule" and its threshold, in the user's names and units."""

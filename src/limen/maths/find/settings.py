@@ -6,7 +6,7 @@ from typing import Literal, get_args
 from limen.core.records import Record, require
 
 StatisticName = Literal["auto", "gaussian", "mixture", "rule"]
-Criterion = Literal["balanced", "total"]
+Criterion = Literal["overlap", "balanced", "total"]
 Calibration = Literal["held-out", "chi2"]
 
 
@@ -14,13 +14,14 @@ class FindSettings(Record, frozen=True, eq=True):
     """See `limen.SignificanceClassifier` for the meaning of each."""
 
     statistic: StatisticName = "auto"
-    criterion: Criterion = "balanced"
+    criterion: Criterion = "overlap"
     miss_cost: float = 1.0
     share: float | None = None
     acceptance: float | None = None
     calibration: Calibration = "held-out"
     false_discovery_rate: float | None = None
     seed: int = 0
+    top: int | None = None
 
     def __post_init__(self) -> None:
         for name, choices in (("statistic", StatisticName), ("criterion", Criterion), ("calibration", Calibration)):
@@ -29,7 +30,7 @@ class FindSettings(Record, frozen=True, eq=True):
         require(0 < self.miss_cost < math.inf, f"miss_cost is {self.miss_cost}; give a positive number")
         require(
             self.miss_cost == 1 or self.criterion == "total",
-            "miss_cost has no effect on the balanced criterion; choose the criterion 'total' too",
+            f"miss_cost has no effect on the {self.criterion} criterion; choose the criterion 'total' too",
         )
         for name in ("share", "false_discovery_rate"):
             value = getattr(self, name)
@@ -45,5 +46,10 @@ class FindSettings(Record, frozen=True, eq=True):
         require(
             self.calibration != "chi2" or self.statistic == "gaussian",
             "the calibration 'chi2' holds only for the statistic 'gaussian'; choose that statistic too",
+        )
+        require(self.top is None or self.top > 0, f"`top` is {self.top}; give a whole number from 1 up")
+        require(
+            self.top is None or (self.acceptance, self.false_discovery_rate, self.criterion) == (None, None, "overlap"),
+            "`top` fixes the threshold, so `criterion`, `acceptance` and `false_discovery_rate` would have no effect",
         )
         require(self.seed >= 0, f"the seed is {self.seed}; give a whole number from 0 up")

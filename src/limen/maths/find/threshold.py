@@ -2,7 +2,8 @@
 
 With `a` the fraction of the class accepted, `F(a)` the fraction of unlabelled rows accepted and `share` the class's
 share of those, the class-averaged error is least where `F(a) - a` is, and the generalised total error (equation 5.c)
-where `F(a) - (1 + miss_cost) share a` is.
+where `F(a) - (1 + miss_cost) share a` is. The overlap (F1) is greatest at the latter's minimum for one particular
+cost, which the data sets: there the probability of membership is half of the F1 (Lipton and others, 2014).
 """
 
 from dataclasses import dataclass
@@ -85,6 +86,11 @@ class Curve(Record, frozen=True):
     def total_error(self) -> Doubles:
         return self.share * self.miss_rate + (1 - self.share) * self.false_alarm_rate
 
+    @property
+    def overlap(self) -> Doubles:
+        """The F1 score: twice the members found, over the members and the found rows together."""
+        return 2 * np.minimum(self.share * self.acceptance, self.accepted) / (self.share + self.accepted).clip(1e-300)
+
     def at(self, threshold: float) -> tuple[float, float]:
         """`a` and `F(a)` at a threshold, for scores that are higher in the class."""
         a, accepted = (np.interp(threshold, self.threshold[::-1], y[::-1]) for y in (self.acceptance, self.accepted))
@@ -93,7 +99,7 @@ class Curve(Record, frozen=True):
     def best(self, criterion: Criterion, miss_cost: float = 1.0) -> int:
         """The position of the global minimum, ends included; of a flat stretch, the middle."""
         slope = 1.0 if criterion == "balanced" else (1 + miss_cost) * self.share
-        error = self.accepted - slope * self.acceptance
+        error = -self.overlap if criterion == "overlap" else self.accepted - slope * self.acceptance
         least = np.flatnonzero(error <= error.min() + 1e-12)
         return int(least[len(least) // 2])
 

@@ -1,4 +1,4 @@
-"""One band written to a tiled, compressed GeoTIFF, with proof that it all arrived."""
+"""Bands written to a tiled, compressed GeoTIFF, with proof that it all arrived."""
 
 import errno
 import os
@@ -46,30 +46,33 @@ class BandWriter(Sink):
     GDAL does not report every failed write, least of all on closing, so `finish` reads the file back.
     """
 
-    def __init__(self, path: Path, grid: Grid, dtype: str, nodata: float) -> None:
+    def __init__(self, path: Path, grid: Grid, dtype: str, nodata: float, count: int = 1) -> None:
         self.path, self.grid = path, grid
-        self._rows = np.empty((0, grid.width), dtype)  # from row `_top` on
+        self._rows = np.empty((0, count, grid.width), dtype)  # from row `_top` on
         self._top = self._checksum = 0
-        layout = {"tiled": True, "blockxsize": TILE, "blockysize": TILE, "bigtiff": "if_safer"}
+        layout = {"tiled": True, "blockxsize": TILE, "blockysize": TILE, "bigtiff": "if_safer", "interleave": "band"}
         packing = {"compress": "deflate", "zlevel": 1, "predictor": 3 if np.dtype(dtype).kind == "f" else 1}
         packing["num_threads"] = core_count() if dtype == "float32" else 1  # scores are slow to compress
         place = placing(grid)
         limit_cache()
         with self._reporting():
             self.dataset: Any = rasterio.open(
-                path, "w", "GTiff", grid.width, grid.height, 1, dtype=dtype, nodata=nodata, **place, **layout, **packing
+                path, "w", "GTiff", *grid[1::-1], count, dtype=dtype, nodata=nodata, **place, **layout, **packing
             )
 
     def write(self, piece: Piece, values: Array) -> None:
         bottom = piece.row + piece.height
         if bottom - self._top > len(self._rows):
-            held, self._rows = self._rows, np.empty((piece.height + TILE, self.grid.width), self._rows.dtype)
+            held, self._rows = self._rows, np.empty((piece.height + TILE, *self._rows.shape[1:]), self._rows.dtype)
             self._rows[: piece.row - self._top] = held[: piece.row - self._top]
-        self._rows[piece.within(self.grid.whole._replace(row=self._top))] = values
+        down, across = piece.within(self.grid.whole._replace(row=self._top))
+        self._rows.swapaxes(0, 1)[:, down, across] = values
         ready = (bottom if bottom == self.grid.height else bottom - bottom % TILE) - self._top
         if piece.column + piece.width == self.grid.width and ready:
             with self._reporting():
-                self.dataset.write(self._rows[None, :ready], window=Piece(self._top, 0, ready, self.grid.width).window)
+                window = Piece(self._top, 0, ready, self.grid.width).window
+                for band in range(self._rows.shape[1]):
+                    self.dataset.write(self._rows[None, :ready, band], [band + 1], window=window)
             self._checksum = zlib.crc32(self._rows[:ready].data, self._checksum)
             self._top += ready
             self._rows[: bottom - self._top] = self._rows[ready : ready + bottom - self._top]
@@ -93,7 +96,9 @@ class BandWriter(Sink):
         checksum = 0
         with rasterio.open(self.path) as written:
             for piece in Tiling(written.height, written.width, TILE, written.width):
-                checksum = zlib.crc32(written.read(1, window=piece.window).data, checksum)
+                checksum = zlib.crc32(
+                    np.ascontiguousarray(written.read(window=piece.window).swapaxes(0, 1)).data, checksum
+                )
             if checksum != self._checksum or len(written.overviews(1)) != levels:
                 return False
         size = self.path.stat().st_size

@@ -15,7 +15,7 @@ from limen.data.workers import Workers
 
 
 class Patch(NamedTuple):
-    """A rectangle of scores, and the place of its first pixel in the scene."""
+    """Planes of scores for a rectangle, and the place of its first pixel in the scene."""
 
     top: int
     left: int
@@ -31,7 +31,7 @@ def map_with_margins(
 ) -> Iterator[Any]:
     """Yield `finish(piece, scores)` in order, the scores reaching `radius` beyond the piece on every side.
 
-    `score(piece)` gives the scores of one piece. Those beyond the scene are NaN.
+    `score(piece)` gives the scores of one piece. Those beyond the scene are 0.
     """
     return workers.in_order(_submit(workers, workers.share(score), workers.share(finish), pieces, radius))
 
@@ -74,20 +74,20 @@ def _score_patch(score: Callable[[Piece], Array], piece: Piece) -> Patch:
 
 def _cut_rim(patch: Patch, radius: int) -> list[Patch]:
     top, left, scores = patch
-    row, column = (max(side - radius, 0) for side in scores.shape)
+    row, column = (max(side - radius, 0) for side in scores.shape[1:])
     return [
-        Patch(top, left, scores[:radius].copy()),
         Patch(top, left, scores[:, :radius].copy()),
-        Patch(top + row, left, scores[row:].copy()),
-        Patch(top, left + column, scores[:, column:].copy()),
+        Patch(top, left, scores[:, :, :radius].copy()),
+        Patch(top + row, left, scores[:, row:].copy()),
+        Patch(top, left + column, scores[:, :, column:].copy()),
     ]
 
 
 def _finish_patch(
     finish: Callable[[Piece, Array], Any], piece: Piece, radius: int, own: Patch, *rims: list[Patch]
 ) -> Any:
-    shape = [side + 2 * radius for side in own.scores.shape]
-    canvas = Patch(own.top - radius, own.left - radius, np.full(shape, np.nan, own.scores.dtype))
+    shape = len(own.scores), *piece.grown(radius).shape
+    canvas = Patch(own.top - radius, own.left - radius, np.zeros(shape, own.scores.dtype))
     for patch in (own, *(patch for rim in rims for patch in rim)):
         shared = _overlap(canvas, patch)
         shared[...] = _overlap(patch, canvas)
@@ -97,5 +97,5 @@ def _finish_patch(
 def _overlap(patch: Patch, other: Patch) -> Array:
     """A view of the part of a patch that the other covers."""
     row, column = other.top - patch.top, other.left - patch.left
-    height, width = other.scores.shape
-    return patch.scores[max(row, 0) : max(row + height, 0), max(column, 0) : max(column + width, 0)]
+    height, width = other.scores.shape[1:]
+    return patch.scores[:, max(row, 0) : max(row + height, 0), max(column, 0) : max(column + width, 0)]

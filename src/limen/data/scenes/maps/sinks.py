@@ -31,11 +31,11 @@ COLOURS = [
 
 
 class ScoreSink(BandWriter):
-    """A float32 raster with NaN as nodata."""
+    """A float32 raster with a band for each name, and NaN as nodata."""
 
-    def __init__(self, path: str | Path, grid: Grid, name: str) -> None:
-        super().__init__(Path(path), grid, "float32", math.nan)
-        self.dataset.set_band_description(1, name)
+    def __init__(self, path: str | Path, grid: Grid, *names: str) -> None:
+        super().__init__(Path(path), grid, "float32", math.nan, len(names))
+        self.dataset.descriptions = names
 
 
 class MapSink(Sink):

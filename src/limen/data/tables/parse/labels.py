@@ -2,31 +2,39 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from limen.core.records import Array, Mask
+from limen.core.records import Array, require
+from limen.core.sample import COUNTER_EXAMPLE, EXAMPLE
 from limen.core.text import commonest_by_key, fold
 from limen.errors import InputError, listing
 
+MOST_SOUGHT = 40  # classes; each is held for a row of a scene's blocks
 _UNMARKED = frozenset({"", "0", "false", "no", "n", "na", "nan", "n/a", "null"})
 
 
 class Marker(NamedTuple):
-    """Examples are the rows with this key in the column or, without a key, with anything but 0, no or false."""
+    """Examples are the rows with one of the `keys` in the column or, without keys, with anything but 0, no or false.
+
+    Those with a key in `against` are counter-examples.
+    """
 
     column: str
-    key: str | None
+    keys: tuple[str, ...] = ()
+    against: tuple[str, ...] = ()
 
-    def is_example(self, key: str) -> bool:
-        return key not in _UNMARKED if self.key is None else key == self.key
+    def role(self, key: str) -> int:
+        if key in self.against:
+            return COUNTER_EXAMPLE
+        return EXAMPLE * (key in self.keys if self.keys else key not in _UNMARKED)
 
-    def of(self, texts: list[str], positions: Array) -> Mask:
-        """For each row, given the column's distinct texts and the row's position among them."""
-        return np.array([self.is_example(label_key(text)) for text in texts])[positions]
+    def of(self, texts: list[str], positions: Array) -> Array:
+        """Each row's role, given the column's distinct texts and the row's position among them."""
+        return np.array([self.role(label_key(text)) for text in texts], np.uint8)[positions]
 
 
 def label_key(label: object) -> str:
@@ -43,14 +51,27 @@ def in_order(keys: Iterable[str]) -> list[str]:
 
 
 def pick_class(wanted: object, spellings: Iterable[str], where: str) -> str:
-    """The key of the wanted class or, if none is named, of the only one that is marked."""
+    """The key of the wanted class."""
     known = commonest_spellings(Counter(spellings))
-    if not known:
-        raise InputError(f"{where} is empty, so no row is an example")
-    marked = [key for key in known if Marker("", None if wanted is None else label_key(wanted)).is_example(key)]
-    if len(marked) == 1:
-        return marked[0]
-    classes = listing(known[key] for key in in_order(known))
-    if wanted is None:
-        raise InputError(f"{where} holds {classes}; choose one with `class_`")
-    raise InputError(f"{where} has no class {str(wanted)!r}; it holds {classes}")
+    require(bool(known), f"{where} is empty, so no row is an example")
+    if (key := label_key(wanted)) not in known:
+        raise InputError(f"{where} has no class {str(wanted)!r}; it holds {listing(map(known.get, in_order(known)))}")
+    return key
+
+
+def pick_roles(sought: Sequence[object], against: Sequence[object], spellings: Iterable[str], where: str) -> Marker:
+    """The classes to find, which are all that are marked unless some are named, and those of counter-examples."""
+    known = commonest_spellings(Counter(spellings))
+    require(bool(known), f"{where} is empty, so no row is an example")
+    keys, others = (
+        tuple(dict.fromkeys(pick_class(name, known.values(), where) for name in names)) for names in (sought, against)
+    )
+    for key in set(keys) & set(others):
+        raise InputError(f"{known[key]!r} is in both `class_` and `not_`; take it out of one")
+    keys = keys or tuple(key for key in in_order(known) if Marker("", (), others).role(key) == EXAMPLE)
+    require(bool(keys), f"{where} holds {listing(map(known.get, in_order(known)))}; choose one with `class_`")
+    require(
+        len(keys) <= MOST_SOUGHT,
+        f"{where} holds {len(keys):,} classes, and find takes {MOST_SOUGHT}; name some with `class_`, or merge some",
+    )
+    return Marker("", keys, others)

@@ -128,7 +128,7 @@ def _write_nodes(splits: Array, answers: Array, nodes: Integers) -> int:
 
 def grow_forests(training: TrainingSet, codes: Bytes) -> tuple[list[Forest], Doubles]:
     """The forest, then its part without each fold; and each input's importance: how often trees split on it early."""
-    return _grow(training, codes, _TREES, _purest(training, codes))
+    return grow_trees(training, codes, _TREES, _purest(training, codes))
 
 
 def _purest(training: TrainingSet, codes: Bytes) -> float:
@@ -136,13 +136,14 @@ def _purest(training: TrainingSet, codes: Bytes) -> float:
 
     Splitting such a leaf would only tell the examples from the other members, and make scoring slower.
     """
-    folds, (pilots, _) = training.folds, _grow(training, codes, _PILOT_TREES, 1.0)
+    folds, (pilots, _) = training.folds, grow_trees(training, codes, _PILOT_TREES, 1.0)
     votes = np.array([pilot.vote(codes) for pilot in pilots[1:]])[folds, np.arange(len(folds))]
     own, others = np.split(votes, [len(training.examples.rows)])
     return 1 / (1 + min(float(np.mean(others >= np.median(own)) / np.mean(own >= np.median(own))), 1.0))
 
 
-def _grow(training: TrainingSet, codes: Bytes, trees: int, purest: float) -> tuple[list[Forest], Doubles]:
+def grow_trees(training: TrainingSet, codes: Bytes, trees: int, purest: float) -> tuple[list[Forest], Doubles]:
+    """As `grow_forests`, with so many trees, and leaves that are split until they are this pure."""
     width = codes.shape[1]
     omitted = _omissions(trees, training.examples.fold_count, training.rng)
     examples, unlabelled = _draws(training, omitted)
@@ -165,7 +166,7 @@ def _omissions(trees: int, folds: int, rng: np.random.Generator) -> Mask:
     """Each tree (row) omits about a fifth of the folds (columns), and every fold is omitted about equally often."""
     ranks = np.argsort(rng.random((-(-trees // folds), folds)), axis=1)
     rotated = (ranks[:, None, :] + np.arange(folds)[:, None]) % folds
-    return rotated.reshape(-1, folds)[:trees] < max(1, folds // 5)
+    return rotated.reshape(-1, folds)[:trees] < max(1, folds // 5) * (folds > 1)
 
 
 def _draws(training: TrainingSet, omitted: Mask) -> tuple[Array, Array]:

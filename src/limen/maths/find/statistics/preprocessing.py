@@ -7,7 +7,7 @@ import numpy as np
 from limen.core.features import Features
 from limen.core.kernels import kernel
 from limen.core.lanes import LANES, prefetch, repeat, standardised, store
-from limen.core.records import Array, Doubles, Floats, Integers, Record, require
+from limen.core.records import Array, Doubles, Floats, Integers, Mask, Record, require
 from limen.core.tiles import TILE, four_products, tile_count, untile
 
 VALUE, IS_MISSING = -2, -1  # any other reading is the position of a level
@@ -48,6 +48,10 @@ class Scaling(Record, frozen=True):
 
     def matrix(self, rows: Array) -> Floats:
         return untile(self.tiles(rows), len(rows))
+
+    def only(self, columns: Mask) -> Self:
+        kept = columns[self.columns]
+        return type(self)(*(each[kept] for each in self.outputs)) if kept.any() else self
 
     def rescaled(self, centres: Array, spreads: Array) -> Self:
         """The scaling whose output is `(this output - centres) / spreads`."""

@@ -1,23 +1,18 @@
-"""Let neighbouring pixels help decide, without erasing small things."""
+"""How the models of format version 1 let neighbouring pixels help decide."""
 
 import numpy as np
 
 from limen.core.kernels import kernel
 from limen.core.records import Array, Floats, Record, require
-from limen.core.sample import RADIUS
 
-_SIDE = 2 * RADIUS + 1
-# A Gaussian's lower quartile of gaps is 0.45 deviations, so these span all that speckle can do. More blur clear edges.
-_SPECKLES = 30
-_OF_STEP = 0.7  # the least contrast, for enlarged pixels: most equal their neighbours, which hides the speckle
+RADIUS = 3
 _DOWN, _ACROSS = np.mgrid[-RADIUS : RADIUS + 1, -RADIUS : RADIUS + 1].reshape(2, -1)
 
 
 class Smoother(Record, frozen=True):
     """A mean over the window, weighted by nearness on the ground and by likeness of score.
 
-    Nearness is Gaussian with deviation `reach`. Likeness is `1 - (gap / contrast)^4`, and nil beyond `contrast`: a
-    pixel that differs clearly from the land around it, like one of a narrow river, is averaged with its own kind.
+    Nearness is Gaussian with deviation `reach`. Likeness is `1 - (gap / contrast)^4`, and nil beyond `contrast`.
     """
 
     reach: float
@@ -32,26 +27,10 @@ class Smoother(Record, frozen=True):
         stride = width + 2 * RADIUS
         padded = np.pad(scores, ((RADIUS, RADIUS + 1), (RADIUS, RADIUS)), constant_values=np.nan)
         offsets = (_DOWN + RADIUS) * stride + _ACROSS + RADIUS
-        return self._run(padded, offsets, height * stride).reshape(height, stride)[:, :width]
-
-    def windows(self, scores: Floats) -> Floats:
-        """Smooth the centre of each row's window."""
-        return self._run(scores.T, np.arange(_SIDE**2) * len(scores), len(scores))
-
-    def _run(self, scores: Floats, offsets: Array, count: int) -> Floats:
         nearness = np.exp(-(_DOWN**2 + _ACROSS**2) / (2 * self.reach**2)).astype(np.float32)
-        smoothed = np.empty(count, np.float32)
-        _smooth(np.ravel(scores).astype(np.float32, copy=False), offsets, nearness, np.float32(self.contrast), smoothed)
-        return smoothed
-
-
-def learn_smoother(examples: Floats, unlabelled: Floats) -> Smoother:
-    """Choose the contrast from windows of scores: above the speckle within the class, below its step to the rest."""
-    centre = examples.shape[1] // 2
-    step = np.median(examples[:, centre]) - np.quantile(unlabelled[:, centre], 0.1)
-    gaps = np.abs(examples[:, [centre - _SIDE, centre - 1, centre + 1, centre + _SIDE]] - examples[:, [centre]])
-    speckle = np.quantile(gaps[gaps == gaps], 0.25) if (gaps == gaps).any() else 0.0
-    return Smoother(float(RADIUS), float(max(_OF_STEP * step, _SPECKLES * speckle, 1e-6)))
+        smoothed = np.empty(height * stride, np.float32)
+        _smooth(padded.ravel(), offsets, nearness, np.float32(self.contrast), smoothed)
+        return smoothed.reshape(height, stride)[:, :width]
 
 
 @kernel

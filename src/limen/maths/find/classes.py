@@ -1,0 +1,173 @@
+"""Several classes at once.
+
+Forests of each labelled class against the others say which of them a row is most like. Unless every row is of one of
+them, each class that is sought also has its own significance test, and a row that passes none is "other".
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from limen.core.features import Features, numbered_features
+from limen.core.records import UNDECIDED, Array, Floats, Label, Mask, Record, Results, require
+from limen.core.sample import Sample
+from limen.errors import InputError
+from limen.maths.context import RADIUS, Neighbourhood, Surroundings
+from limen.maths.drift import Profile, check_profile, learn_profile
+from limen.maths.find.learn import learn_finder
+from limen.maths.find.model import Finder
+from limen.maths.find.settings import FindSettings
+from limen.maths.find.statistics.votes import Votes, learn_votes
+from limen.maths.rule.posterior import reconciled
+
+_SHARPNESS = 6  # of the softmax of the votes, at which it has the least log loss on scenes with a reference
+_TREES, _SMOOTHED_TREES = 200, 50  # for each class; a mean over neighbours does the work of more trees
+
+
+class MultiFinder(Record, frozen=True, tag="find-several"):
+    """`votes` has a forest for each of the `classes`, and one more if there were counter-examples.
+
+    There are `finders` for all classes or, if every row is of one, for none.
+    """
+
+    features: Features
+    classes: tuple[Label, ...]
+    settings: FindSettings
+    votes: Votes
+    finders: tuple[Finder, ...]
+    neighbourhood: Neighbourhood | None
+    context: Votes | None
+    doubted: tuple[int, ...]
+    profile: Profile | None
+
+    def __post_init__(self) -> None:
+        count, forests = len(self.classes), len(self.votes.forests)
+        require(2 <= count == len(set(self.classes)) < UNDECIDED, "the classes are too few, too many or alike")
+        require(len(self.finders) in (0, count), "the tests do not suit the number of classes")
+        require(count <= forests <= count + bool(self.finders), "the forests do not suit the number of classes")
+        require(self.votes.columns_needed <= len(self.features), "the forests read a column that is absent")
+        require(all(len(each.features) == len(self.features) for each in self.finders), "a test has other columns")
+        contexts = [self.context, *(finder.context for finder in self.finders)]
+        require(self.neighbourhood is not None or not any(contexts), "there is a context without a neighbourhood")
+        if self.neighbourhood:
+            self.neighbourhood.check(len(self.features), contexts)
+            require(self.context is not None and len(self.context.forests) == forests, "the context has other forests")
+        check_profile(self.profile, self.features)
+
+    @property
+    def radius(self) -> int:
+        return RADIUS if self.neighbourhood else 0
+
+    @property
+    def background(self) -> int | None:
+        return 0 if self.finders else None
+
+    @property
+    def decided(self) -> tuple[Label, ...]:
+        """The classes, after any "other"."""
+        return ("none of these" if "other" in map(str.lower, map(str, self.classes)) else "other",) * bool(
+            self.finders
+        ) + self.classes
+
+    @property
+    def labels(self) -> Array:
+        return np.array(self.decided)
+
+    def legend(self, target: Label | None) -> dict[int, str]:
+        """Classes that are small whole numbers keep them as their codes in a map; others count from 1."""
+        own = [label for label in self.classes if type(label) is int and bool(self.finders) <= label < UNDECIDED]
+        codes = own if len(own) == len(self.classes) else range(1, len(self.classes) + 1)
+        return dict(zip([*[0] * bool(self.finders), *codes], map(str, self.decided), strict=True))
+
+    def score(self, rows: Array) -> Floats:
+        """A row of votes for each forest, then of scores for each test."""
+        return np.vstack([self.votes.score(rows), *(finder.score(rows) for finder in self.finders)])
+
+    def planes(self, rows: Array) -> Array:
+        assert self.neighbourhood is not None
+        return self.neighbourhood.planes(rows, self.score(rows))
+
+    def finish(self, planes: Array, valid: Mask, origin: tuple[int, int]) -> Floats:
+        assert self.neighbourhood is not None
+        contexts: list = [self.context, *(finder.context for finder in self.finders)]
+        return self.neighbourhood.finish(planes, valid, origin, contexts)
+
+    def results(self, rows: Array, layers: Collection[str]) -> Results:
+        return self.results_of(self.score(rows), layers)
+
+    def results_of(self, scores: Floats, layers: Collection[str]) -> Results:
+        """The score is the vote for the likest class, and the probability that of the decision."""
+        require("p_value" not in layers, "`p_values` are for one class; name it with `class_`")
+        votes, tests = np.split(scores, [len(self.votes.forests)])
+        best, decisions = votes[0].copy(), np.zeros(votes.shape[1], np.uint8)
+        for position in range(1, len(votes)):  # argmax is slow down columns
+            np.maximum(decisions, (votes[position] > best) * np.uint8(position), out=decisions)
+            np.maximum(best, votes[position], out=best)
+        if self.finders:
+            passes = np.any([finder.decide(own) for finder, own in zip(self.finders, tests, strict=True)], axis=0)
+            decisions = (decisions + np.uint8(1)) * (passes & (decisions < len(self.classes)))
+        made = {"score": best}
+        if {"probability", "probabilities"} & set(layers):
+            made["probabilities"] = self._probabilities(votes, tests, decisions)
+            made["probability"] = made["probabilities"][decisions, np.arange(len(decisions))]
+        return Results(decisions, {name: made[name] for name in layers})
+
+    def tally(self, scores: Array | None) -> Array:
+        return np.zeros(0)
+
+    def _probabilities(self, votes: Floats, tests: Floats, decisions: Array) -> Floats:
+        shares = np.exp(_SHARPNESS * np.nan_to_num(votes))
+        shares /= shares.sum(axis=0)
+        if not self.finders:
+            return shares
+        chances = [finder.probability(np.nan_to_num(own)) for finder, own in zip(self.finders, tests, strict=True)]
+        shares = shares[: len(self.classes)] * np.max(chances, axis=0)
+        shares = np.vstack([(1 - shares.sum(axis=0)).clip(0), shares]).astype(float)
+        return reconciled(shares, decisions, 1 - np.eye(len(shares))).astype(np.float32)
+
+
+def learn_multi_finder(sample: Sample, settings: FindSettings) -> MultiFinder:
+    """Each class's test has all other labelled classes as its counter-examples."""
+    _refuse_idle(settings, sample.closed)
+    rng, around = np.random.default_rng(settings.seed), sample.canvas and Surroundings(sample.canvas)
+    with threadpool_limits(1, "blas"):
+        finders = (
+            [] if sample.closed else [_learn_test(sample, each, settings, around) for each in range(sample.sought)]
+        )
+        doubted = [group for finder in finders for group in finder.doubted]
+        kept = (
+            sample
+            if sample.groups is None
+            else sample.take(np.flatnonzero(~np.isin(sample.groups, doubted) | (sample.labels < 0)))
+        )
+        labels = kept.labels.clip(max=sample.sought)
+        trees = _SMOOTHED_TREES if around else _TREES
+        votes = learn_votes(kept.rows, labels, kept.groups, sample.features, trees, rng)
+        context = None
+        if around and kept.canvas:
+            rows = around.context_rows(kept.canvas.positions)
+            context = learn_votes(rows, labels, kept.groups, numbered_features(rows.shape[1]), trees, rng)
+    neighbourhood = around.neighbourhood if around else None
+    profile = learn_profile(sample.rows, None, sample.labels.clip(max=0))
+    classes = sample.classes[: sample.sought]
+    return MultiFinder(
+        sample.features, classes, settings, votes, tuple(finders), neighbourhood, context, tuple(doubted), profile
+    )
+
+
+def _learn_test(sample: Sample, position: int, settings: FindSettings, around: Surroundings | None) -> Finder:
+    name = sample.classes[position]
+    require(np.count_nonzero(sample.labels == position) > 1, f"the class {name!r} has 1 example; give two at least")
+    labels = np.where(sample.labels == position, 0, np.where(sample.labels == 0, position, sample.labels))
+    finder = learn_finder(replace(sample, labels=labels, sought=1), settings, shared=around)
+    return msgspec.structs.replace(finder, profile=None, excluded=None)
+
+
+def _refuse_idle(settings: FindSettings, is_closed: bool) -> None:
+    usable: Sequence[str] = ("seed",) if is_closed else ("seed", "criterion", "miss_cost")
+    for name in settings.__struct_fields__:
+        if name not in usable and getattr(settings, name) != getattr(FindSettings(), name):
+            raise InputError(f"`{name}` is for finding one class; name that with `class_`, or leave `{name}` out")

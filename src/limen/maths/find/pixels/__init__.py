@@ -1,0 +1,1 @@
+"""What find does only for the pixels of a scene."""

@@ -1,0 +1,68 @@
+"""The default statistic for a scene: learned from polygons, and averaged with one of each pixel's context."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from limen.core.records import Array, Floats
+from limen.maths.context import Neighbourhood, Surroundings
+from limen.maths.find.cross_fit import Folds, HeldOut, TrainingSet, arrange, mean_rank, rescored
+from limen.maths.find.pixels.outline import steepest_contour
+from limen.maths.find.pixels.polygons import disowned, useful_bands, widened
+from limen.maths.find.statistics.ensemble import Ensemble, learn_ensembles
+
+_WORSE, _CHANCE = 1.5, 0.02  # times as many pixels, and this many more, that outscore a held-out example
+
+
+def learn_from_polygons(folds: Folds) -> tuple[Folds, list[Ensemble], tuple[Array, Array]]:
+    """The folds without doubtful polygons and useless bands; the statistics; and the scores and groups left out."""
+    sample = folds.sample
+    if _is_spectral(folds) and not len(folds.against):
+        folds = replace(folds, columns=useful_bands(folds.examples, sample.rows[folds.background]))
+    first, blank = learn_ensembles(folds.training()), np.zeros(len(sample.rows), np.float32)
+    scores = rescored(folds, first, blank, sample.labels == 0)[sample.examples]
+    doubtful = disowned(folds.examples, scores)
+    doubted = scores[doubtful], np.asarray(sample.groups)[: len(scores)][doubtful]
+    if doubtful.any():
+        kept = sample.take(np.setdiff1d(np.arange(len(sample.rows)), np.flatnonzero(doubtful)))
+        folds = replace(arrange(kept, max(folds.examples.fold_count, 4), folds.rng), columns=folds.columns)
+    return folds, learn_ensembles(_widened(folds, folds.training())), doubted
+
+
+def with_context(
+    folds: Folds, models: Sequence[Ensemble], alone: HeldOut, shared: Surroundings | None
+) -> tuple[HeldOut, Neighbourhood | None, Ensemble | None]:
+    """The scores with context and smoothing, and what gives them; unless held-out examples do better `alone`."""
+    sample, canvas = folds.sample, folds.sample.canvas
+    assert canvas is not None
+    around = shared or Surroundings(canvas, folds.columns)
+    rows = around.context_rows(canvas.positions)
+    if shared is None and not np.ptp(rows[folds.background], axis=0).any():
+        return alone, None, None
+    contexts = learn_ensembles(_widened(folds, folds.training(rows)))
+    grid = around.scores(models[0], contexts[0])
+    outline = steepest_contour(grid[0], around.valid) if sample.selection == "drawn" else None
+    final = around.smooth(grid)[0, canvas.positions]
+    held = final.copy()
+    for fold, pair in enumerate(zip(models[1:], contexts[1:], strict=True)):
+        own = np.flatnonzero((folds.of_row == fold) & (sample.labels >= 0))
+        held[own] = around.scores_at(canvas.positions[own], *pair)[0] if len(own) else 0
+    together = HeldOut.of(sample, held, final)._replace(smoothed=True, outline=outline)
+    before, after = (1 - mean_rank(each.examples, np.sort(each.unlabelled)) for each in (alone, together))
+    if shared is None and after > _WORSE * before + _CHANCE:
+        return alone, None, None
+    return together, around.neighbourhood, contexts[0]
+
+
+def _is_spectral(folds: Folds) -> bool:
+    """Whether it makes sense to mix rows."""
+    return all(each.kind == "number" for each in folds.sample.features) and bool(np.isfinite(folds.sample.rows).all())
+
+
+def _widened(folds: Folds, training: TrainingSet) -> TrainingSet:
+    if folds.sample.selection != "drawn" or not _is_spectral(folds):
+        return training
+    examples, others = training.examples, None if len(folds.against) else training.unlabelled
+    rows: Floats = widened(examples.rows, examples.groups, others, training.rng)
+    return replace(training, examples=replace(examples, rows=rows))
