@@ -55,9 +55,9 @@ class Decider:
         return results, totals
 
     def planes(self, rows: Array) -> Array:
-        """The model's, and last one that tells pixels to decide from foreign ones."""
-        own, foreign = self.model.planes(rows), self._foreign(rows)
-        planes = np.concatenate([own, np.full((1, len(rows)), _VALID, own.dtype)])
+        """The last of the model's is spare, and tells pixels to decide from foreign ones."""
+        planes, foreign = self.model.planes(rows), self._foreign(rows)
+        planes[-1] = _VALID
         if foreign is not None:
             planes[:, foreign], planes[-1, foreign] = 0, _FOREIGN
         return planes

@@ -11,8 +11,10 @@ from typing import Any, Protocol
 import numpy as np
 
 from limen.core.kernels import kernel
+from limen.core.lanes import LANES, store
 from limen.core.records import Array, Doubles, Floats, Mask, Record, require
 from limen.core.sample import Canvas
+from limen.core.tiles import four_products
 
 _COMPONENTS, _GUIDES = 8, 3  # whose local means are taken; the first few also give texture and edges
 _CELL = 4  # pixels to a side. Context is scored once a cell, which costs no accuracy and a sixteenth of the time.
@@ -20,6 +22,7 @@ _BESIDE = np.float32(0.135)  # the weight of the next cell: that of a Gaussian w
 _STRIDES = (1, 2, 4)  # of three-point means, which together span 15 pixels
 _EDGE = 8.0  # times the median squared step between neighbours: a step that large weighs a quarter
 _UNIT = np.float32(8192)  # of a score in a plane; the first component's deviation is half of it
+_RUN = 256  # pixels that are projected at a time
 
 SMOOTHING_RADIUS = sum(_STRIDES)
 RADIUS = SMOOTHING_RADIUS + 5 * _CELL // 2
@@ -48,11 +51,11 @@ class Neighbourhood(Record, frozen=True):
         require(fits and len(self.means) == bands, "the neighbourhood does not suit the model")
 
     def planes(self, rows: Array, scores: Array, with_context: bool = True) -> Array:
-        """The scores, shaped (planes, rows) and within plus or minus 4, above the rows' components."""
+        """The scores, shaped (planes, rows) and within plus or minus 4, above the rows' components and a spare."""
         axes = self.axes if with_context else self.axes[:_GUIDES]
-        planes = np.empty((len(scores) + len(axes), len(rows)), np.int16)
+        planes = np.empty((len(scores) + len(axes) + 1, len(rows)), np.int16)
         np.multiply(scores.clip(-3.99, 3.99), _UNIT, out=planes[: len(scores)], casting="unsafe")
-        _project(rows, self.means, axes, planes[len(scores) :])
+        _project(np.ascontiguousarray(rows.T), self.means, axes, planes[len(scores) :])
         return planes
 
     def finish(self, planes: Array, valid: Mask, origin: tuple[int, int], contexts: Sequence[Scorer] = ()) -> Floats:
@@ -106,7 +109,7 @@ class Surroundings:
         variances, turns = np.linalg.eigh(standard.T @ standard / len(standard))
         axes = turns.T[::-1][: min(_COMPONENTS, bands.sum())] * scales * _UNIT / 2 / np.sqrt(max(variances[-1], 1e-9))
         plain = Neighbourhood(means, np.ascontiguousarray(axes, np.float32), 1.0)
-        components = plain.planes(self._pixels.T, np.empty((0, self.valid.size)))
+        components = plain.planes(self._pixels.T, np.empty((0, self.valid.size)))[:-1]
         self._components = components.reshape(-1, *self.valid.shape) * self.valid
         stride = 1 + self.valid.size // 100_000 * 2
         guides, paired = self._components[:_GUIDES, ::stride].astype(np.float32), self.valid[::stride]
@@ -157,23 +160,23 @@ class Surroundings:
 
 
 @kernel
-def _project(rows: Array, means: Doubles, axes: Floats, planes: Array) -> None:
-    sums, centred = np.empty((len(axes), 512), np.float32), np.empty(512, np.float32)
-    for start in range(0, len(rows), 512):
-        count = min(512, len(rows) - start)
-        sums[:] = 0
+def _project(bands: Array, means: Doubles, axes: Floats, planes: Array) -> None:
+    sums, centred = np.empty((len(axes) + 3, _RUN), np.float32), np.zeros((len(means), _RUN), np.float32)
+    for start in range(0, bands.shape[1], _RUN):
+        count = min(_RUN, bands.shape[1] - start)
         for band in range(len(means)):
-            column = rows[start : start + count, band]
-            for row in range(count):
-                centred[row] = column[row] - means[band]
-            for axis in range(len(axes)):
-                total, weight = sums[axis], axes[axis, band]
-                for row in range(count):
-                    total[row] += weight * centred[row]
+            values, target, mean = bands[band, start:], centred[band], means[band]
+            for at in range(count):
+                target[at] = np.float64(values[at]) - mean
+        for lane in range(0, _RUN, LANES):
+            for axis in range(0, len(axes), 4):
+                products = four_products(axes, axis, centred, lane, _RUN, len(means))
+                for step in range(4):
+                    store(sums, (axis + step) * _RUN + lane, products[step])
         for axis in range(len(axes)):
             total, plane = sums[axis], planes[axis, start:]
-            for row in range(count):
-                plane[row] = np.int32(min(max(total[row], np.float32(-32767)), np.float32(32767)))
+            for at in range(count):
+                plane[at] = np.int32(min(max(total[at], np.float32(-32767)), np.float32(32767)))
 
 
 @kernel
@@ -233,26 +236,36 @@ def _average_in(scores: Floats, coarse: Floats, top: int, left: int) -> None:
 
 @kernel
 def _smooth(scores: Floats, guides: Array, valid: Array, offsets: Array, sharpness: float) -> None:
-    """The grid is one long row. What wraps around its sides or misses its ends stays within the margin."""
+    """The grid is one long row. What wraps around its sides or misses its ends stays within the margin.
+
+    Passes go to and fro between the scores and a spare, and their number is even.
+    """
     size, one = len(valid), np.float32(1)
-    weights, mixed = np.empty(size, np.float32), np.empty(size, np.float32)
+    weights, source, target = np.empty(size, np.float32), scores, np.empty_like(scores)
+    first, second, third = guides[0], guides[min(1, len(guides) - 1)], guides[len(guides) - 1]
+    counts = np.float32(len(guides) > 1), np.float32(len(guides) > 2)  # an absent guide adds nothing
     for offset in offsets:
-        weights[:] = 0
-        for guide in guides:
-            ahead = guide[offset:]
-            for at in range(size - offset):
-                step = np.float32(guide[at]) - np.float32(ahead[at])
-                weights[at] += step * step
-        known = valid[offset:]
+        ahead, known = (first[offset:], second[offset:], third[offset:]), valid[offset:]
         for at in range(size - offset):
-            root = one + weights[at] * sharpness
+            steps = (
+                np.float32(first[at]) - np.float32(ahead[0][at]),
+                (np.float32(second[at]) - np.float32(ahead[1][at])) * counts[0],
+                (np.float32(third[at]) - np.float32(ahead[2][at])) * counts[1],
+            )
+            root = one + (steps[0] * steps[0] + steps[1] * steps[1] + steps[2] * steps[2]) * sharpness
             weights[at] = np.float32(valid[at] & known[at]) / (root * root)
         onward = weights[offset:]
-        for plane in scores:
-            own, after = plane[offset:], plane[2 * offset :]
+        for plane in range(len(source)):
+            before, own, after, mixed = (
+                source[plane],
+                source[plane, offset:],
+                source[plane, 2 * offset :],
+                target[plane, offset:],
+            )
             for at in range(size - 2 * offset):
-                mixed[at] = (own[at] + weights[at] * plane[at] + onward[at] * after[at]) / (
+                mixed[at] = (own[at] + weights[at] * before[at] + onward[at] * after[at]) / (
                     one + weights[at] + onward[at]
                 )
-            for at in range(size - 2 * offset):
-                own[at] = mixed[at]
+            for at in range(min(offset, size)):
+                target[plane, at], target[plane, size - 1 - at] = before[at], before[size - 1 - at]
+        source, target = target, source

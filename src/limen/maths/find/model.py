@@ -100,9 +100,9 @@ class Finder(Record, frozen=True, tag="find"):
         return scores
 
     def planes(self, rows: Array) -> Array:
-        """What `finish` needs of each pixel."""
+        """What `finish` needs of each pixel, and a spare plane."""
         scores = self.score(rows)[None]
-        return self.neighbourhood.planes(rows, scores) if self.neighbourhood else scores
+        return self.neighbourhood.planes(rows, scores) if self.neighbourhood else scores.repeat(2, axis=0)
 
     def finish(self, planes: Array, valid: Mask, origin: tuple[int, int]) -> Floats:
         """Let neighbours weigh in on a grid of planes that starts at this place in a scene."""

@@ -19,6 +19,7 @@ from limen.maths.find.statistics.preprocessing import Embedding, learn_embedding
 
 _COMPONENT_WEIGHT = 0.25  # in the kernel; components repeat what the columns say, and magnify their noise
 _FIRST_STAGE = 32  # trees
+_RUN = 8  # chunks
 _LEAST_REJECTED = 0.25  # of the rows; a first stage that rejects fewer costs more time than it saves
 
 
@@ -42,16 +43,19 @@ class Ensemble(Record, frozen=True, tag="learned", dict=True):
         return self.embedding.scaling.columns_needed
 
     def score(self, rows: Array) -> Floats:
-        return score_in_chunks(
-            self._score_in_stages if self.first_stage > 0 else self._score_fully, rows, self.embedding.width
-        )
+        if self.first_stage > 0:  # longer runs leave the second stage whole chunks
+            return score_in_chunks(self._score_in_stages, rows, max(self.embedding.width // _RUN, 1))
+        return score_in_chunks(self._score_fully, rows, self.embedding.width)
 
     def _score_in_stages(self, rows: Array) -> Floats:
-        scores = self._first_trees.vote(encode(self.embedding.tiles(rows)))
-        near = np.flatnonzero(scores[: len(rows)] > 0)
-        if len(near):
-            scores[near] = self._score_fully(rows[near])[: len(near)]
+        scores = score_in_chunks(self._score_first, rows, self.embedding.width)
+        if len(near := np.flatnonzero(scores > 0)):
+            some = rows.T.take(near, axis=1).T if rows.strides[0] < rows.strides[1] else rows[near]
+            scores[near] = score_in_chunks(self._score_fully, some, self.embedding.width)
         return scores
+
+    def _score_first(self, rows: Array) -> Floats:
+        return self._first_trees.vote(encode(self.embedding.tiles(rows)))
 
     def _score_fully(self, rows: Array) -> Floats:
         tiles = self.embedding.tiles(rows)
