@@ -90,6 +90,7 @@ def small_jobs():
     yield Case("export", "limen export rule.json --to sql", {})
     yield Case("apply, 500 x 500 x 12", f"limen apply finder.json {scene} -o out.tif", {})
     yield Case("find, 500 x 500 x 12", find, forest)
+    yield Case("find, six classes, 500 x 500 x 12", find.replace(" --class 1", ""), forest)
     yield Case("find --report, 500 x 500 x 12", f"{find} --report out.html", {})
     yield Case("fit, 500 x 500 x 12", f"limen fit {scene} {POLYGONS.format(500)} -o out.tif", forest)
     yield from on_table(table, "10,000 rows of CSV")
@@ -151,6 +152,13 @@ def large():
         yield tenfold(f"apply, {{}} rows of {title}", f"limen apply rule.json {table} -o out.{suffix}", *sizes)
         yield tenfold(f"find, {{}} rows of {title}", f"{FIND_IN_TABLE.format(table)} -o out.{suffix}", *sizes)
         yield tenfold(f"fit, {{}} rows of {title}", FIT_TABLE.format(table), *sizes)
+
+
+def whole_tile():
+    """Six classes on the grid of a Sentinel-2 tile."""
+    forest = {"forest script": "script map_in_blocks scene-10980x10.tif labels-10980.tif out.tif"}
+    command = f"limen find scene-10980x10.tif {POLYGONS.format(10980)} -o out.tif"
+    yield Case("find, six classes, 10,980 x 10,980 x 10", command, forest)
 
 
 def own(arguments):

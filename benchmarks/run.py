@@ -138,7 +138,9 @@ def choose(options):
     words = [word.lower() for word in options.words] or [""]
     return {
         title: chosen
-        for title, group in ({"Large files": cases.large} if options.large else cases.GROUPS).items()
+        for title, group in (
+            {"Large files": cases.large, "A whole tile": cases.whole_tile} if options.large else cases.GROUPS
+        ).items()
         if (chosen := [case for case in group() if any(word in f"{title} {case.name}".lower() for word in words)])
     }
 

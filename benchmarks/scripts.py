@@ -33,6 +33,25 @@ def map_with_forest(scene_path, labels_path, output):
         target.write(forest.predict(pixels).reshape(labels.shape), 1)
 
 
+def map_in_blocks(scene_path, labels_path, output):
+    """For a scene that does not fit in memory."""
+    import numpy as np
+    import rasterio
+    from sklearn.ensemble import RandomForestClassifier
+
+    with rasterio.Env(GDAL_CACHEMAX=64), rasterio.open(scene_path) as scene, rasterio.open(labels_path) as labelled:
+        windows, rows, labels = [window for _, window in scene.block_windows()], [], []
+        for window in windows:
+            if (own := labelled.read(1, window=window)).any():
+                rows.append(scene.read(window=window)[:, own > 0].T[::20])
+                labels.append(own[own > 0][::20])
+        forest = RandomForestClassifier(n_jobs=-1).fit(np.concatenate(rows), np.concatenate(labels))
+        with rasterio.open(output, "w", **labelled.profile) as target:
+            for window in windows:
+                pixels = scene.read(window=window)
+                target.write(forest.predict(pixels.reshape(scene.count, -1).T).reshape(pixels.shape[1:]), 1, window)
+
+
 def read_table(path):
     import pandas as pd
 
@@ -70,8 +89,8 @@ def find_in_table(path, output):
     from sklearn.ensemble import RandomForestClassifier
 
     table = read_table(path)
-    lesson = pd.concat([rows.head(1000) for _, rows in table.groupby("known")])
-    forest = RandomForestClassifier(n_jobs=-1, class_weight="balanced").fit(lesson.filter(regex="^x"), lesson["known"])
+    known = pd.concat([rows.head(1000) for _, rows in table.groupby("known")])
+    forest = RandomForestClassifier(n_jobs=-1, class_weight="balanced").fit(known.filter(regex="^x"), known["known"])
     _write_decisions(forest, table, output)
 
 

@@ -24,20 +24,20 @@ sides = st.tuples(st.integers(1, 25), st.integers(1, 25))
 
 @given(shape=sides, block=sides, radius=st.integers(0, 4))
 def test_every_block_gets_its_true_margin_from_one_scoring(shape, block, radius):
-    scene = np.random.default_rng(0).random(shape, np.float32)
-    padded = np.pad(scene, radius, constant_values=np.nan)
+    scene = np.random.default_rng(0).random((2, *shape), np.float32)
+    padded = np.pad(scene, [(0, 0), (radius, radius), (radius, radius)])
     windows, scored = cut(shape, block), []
 
     def score(window):
         scored.append(window)
-        return scene[window.row :, window.column :][: window.height, : window.width]
+        return scene[:, window.row :, window.column :][:, : window.height, : window.width]
 
     with open_workers() as workers:
         margins = list(map_with_margins(workers, score, lambda _, scores: scores, windows, radius))
 
     assert Counter(scored) == Counter(windows)
     for w, scores in zip(windows, margins, strict=True):
-        expected = padded[w.row : w.row + w.height + 2 * radius, w.column : w.column + w.width + 2 * radius]
+        expected = padded[:, w.row : w.row + w.height + 2 * radius, w.column : w.column + w.width + 2 * radius]
         np.testing.assert_array_equal(scores, expected)
 
 
@@ -46,7 +46,7 @@ def test_scores_of_finished_rows_are_let_go(monkeypatch):
     made, most_alive = [], 0
 
     def score(window):
-        scores = np.zeros((8, 8), np.float32)
+        scores = np.zeros((1, 8, 8), np.float32)
         made.append(weakref.ref(scores))
         return scores
 
@@ -61,7 +61,7 @@ def test_an_error_in_a_neighbour_reaches_the_caller():
     def score(window):
         if window.row == 16:
             raise OSError("tile is damaged")
-        return np.zeros((8, 8), np.float32)
+        return np.zeros((1, 8, 8), np.float32)
 
     with open_workers() as workers, pytest.raises(OSError, match="tile is damaged"):
         list(map_with_margins(workers, score, lambda *_: None, cut((80, 40), (8, 8)), 3))

@@ -79,6 +79,7 @@ def test_pixels_that_two_classes_claim_are_left_out(scene, tmp_path):
         "on_nodata": 0,
         "conflicting": 4,
         "drawn": 96,
+        "counter_examples": 12,
     }
     fitted = sample_for_fit(scene, open_labels(path, scene.grid, LabelOptions("kind")), 1000)
     assert np.bincount(fitted.sample.labels).tolist() == [96, 12]

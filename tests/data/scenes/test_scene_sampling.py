@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from scene_files import TILES, cells, write_raster, write_shapes
 from scipy import ndimage, stats
 
-from limen.core.sample import RADIUS, Quota
+from limen.core.sample import Quota
 from limen.data.options import LabelOptions
-from limen.data.scenes import grid
+from limen.data.scenes import canvas, grid
 from limen.data.scenes import pixels as uniform
 from limen.data.scenes.grid import Tiling
 from limen.data.scenes.labels.opening import open_labels
@@ -47,18 +47,61 @@ def elsewhere(work, items):
     return (pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(work))(item))) for item in items)
 
 
-def test_windows_hold_each_pixels_true_neighbours(tmp_path, small_pieces):
-    valid = ~blobs(1)
+@pytest.mark.parametrize("room", [10**6, 25_000, 6_000])
+def test_the_canvas_holds_each_pixels_true_neighbours(tmp_path, small_pieces, monkeypatch, room):
+    monkeypatch.setattr(canvas, "MOST_PIXELS", room)
+    valid, marked = ~blobs(1), blobs() & (np.arange(SIDE) > 120)
     scene = addressed(tmp_path / "a.tif", valid, **TILES)
-    sample = sample_for_find(
-        scene, open_labels(write_raster(tmp_path / "e.tif", blobs().astype("uint8")), scene.grid), 1
-    ).sample
+    found = sample_for_find(scene, open_labels(write_raster(tmp_path / "e.tif", marked.astype("uint8")), scene.grid), 1)
+    sample, (values, shown, positions) = found.sample, found.sample.canvas
+    assert len(sample.examples) == 200
     np.testing.assert_array_equal(sample.rows, sample.places)
-    steps = np.indices((2 * RADIUS + 1,) * 2).reshape(2, -1).T - RADIUS
-    expected, (pixels, windows) = sample.rows[:, None] + steps, sample.windows
-    present = np.pad(valid, RADIUS)[expected[..., 0] + RADIUS, expected[..., 1] + RADIUS]
-    np.testing.assert_array_equal(windows >= 0, present)
-    np.testing.assert_array_equal(pixels[windows[present]], expected[present])
+    for down, across in np.ndindex(9, 9):
+        expected, near = sample.rows + (down - 4, across - 4), positions + (down - 4) * shown.shape[1] + across - 4
+        present = np.pad(valid, 4)[tuple(expected.T + 4)]
+        np.testing.assert_array_equal(shown.ravel()[near], present)
+        np.testing.assert_array_equal(values.reshape(2, -1).T[near[present]], expected[present])
+
+
+def test_examples_are_thinned_where_a_canvas_has_no_room_for_them(tmp_path, monkeypatch):
+    monkeypatch.setattr(canvas, "MOST_BYTES", 4 * 256 * 30)
+    marked = np.zeros((SIDE, SIDE), "uint8")
+    marked[::16, ::16] = 1
+    scene = addressed(tmp_path / "a.tif")
+    found = sample_for_find(scene, open_labels(write_raster(tmp_path / "e.tif", marked), scene.grid), 1)
+    assert (found.account["used"], found.account["drawn"]) == (100, 30)
+    np.testing.assert_array_equal(found.sample.rows, found.sample.places)
+
+
+@pytest.mark.parametrize(
+    ("options", "classes", "sought", "closed"),
+    [
+        ({}, (1, 2, 7), 3, True),
+        ({"class_": 2}, (2, 1, 7), 1, False),
+        ({"class_": [7, 2]}, (7, 2, 1), 2, False),
+        ({"class_": 2, "not_": (7,)}, (2, 7), 1, False),
+        ({"not_": (7,)}, (1, 2, 7), 2, False),
+        ({"class_": 2, "no_counter_examples": True}, (2,), 1, False),
+    ],
+)
+def test_classes_are_sought_or_counter_examples_or_left_alone(tmp_path, options, classes, sought, closed):
+    marked = np.zeros((SIDE, SIDE), "uint8")
+    marked[:5, :5], marked[20:24, :5], marked[40:43, :5] = 1, 2, 7
+    scene = addressed(tmp_path / "a.tif")
+    labels = open_labels(write_raster(tmp_path / "e.tif", marked), scene.grid)
+    sample = sample_scene(scene, labels, LabelOptions(**options), Quota(200, 1000)).sample
+    assert (sample.classes, sample.sought, sample.closed) == (classes, sought, closed)
+    known = sample.take(sample.labelled)
+    np.testing.assert_array_equal(marked[tuple(known.rows.T)], np.array(classes)[known.labels])
+    assert len(known.rows) == np.isin(marked, classes).sum()
+
+
+def test_the_zeros_of_a_mask_are_no_counter_examples(tmp_path):
+    scene = addressed(tmp_path / "a.tif")
+    labels = open_labels(write_raster(tmp_path / "e.tif", blobs().astype("uint8")), scene.grid)
+    assert (
+        sample_for_find(scene, labels, 1).sample.classes == sample_for_find(scene, labels, None).sample.classes == (1,)
+    )
 
 
 @pytest.mark.parametrize("kind", ["raster", "polygons"])
@@ -125,7 +168,7 @@ def test_a_large_scene_is_sampled_all_over_from_a_small_part_of_it(tmp_path, mon
     monkeypatch.setattr(uniform, "PLOT_PIXELS", 1024)
     scene, read, pieces = addressed(tmp_path / "a.tif", side=1024, **layout), Scene.read, []
     monkeypatch.setattr(Scene, "read", lambda self, piece: pieces.append(piece) or read(self, piece))
-    centres, _ = uniform.draw_uniform(scene, 4000, RADIUS, uniform.Coverage(0.1, 8, 0), 0, map)
+    centres = uniform.draw_uniform(scene, 4000, 7, uniform.Coverage(0.1, 8, 0), 0, map).centres
     rows, columns = np.divmod(centres, 1024)
     assert len(centres) > 3000
     assert sum(piece.height * piece.width for piece in pieces) < 0.13 * 1024**2
@@ -137,7 +180,7 @@ def test_a_large_scene_that_is_nearly_all_nodata_still_gives_its_pixels(tmp_path
     valid = np.zeros((512, 512), bool)
     valid[94:98, 222:226] = True  # around a corner of four plots
     scene = addressed(tmp_path / "a.tif", valid, 512, tiled=True, blockxsize=32, blockysize=32)
-    centres, _ = uniform.draw_uniform(scene, 100, RADIUS, uniform.Coverage(0.1, 8, 0), 0, map)
+    centres = uniform.draw_uniform(scene, 100, 7, uniform.Coverage(0.1, 8, 0), 0, map).centres
     assert centres.tolist() == np.flatnonzero(valid).tolist()
 
 

@@ -8,11 +8,11 @@ from limen.core.kin import in_order_of_appearance, kin_of_points
 from limen.core.records import Array, require
 from limen.core.sample import UNLABELLED, Map, Quota, Sample, Selection
 from limen.data.options import LabelOptions
-from limen.data.scenes.canvas import draw_canvas
+from limen.data.scenes.canvas import COVERAGE, draw_canvas
 from limen.data.scenes.labels.base import Labels
 from limen.data.scenes.labels.raster import LabelRaster
 from limen.data.scenes.labels.survey import Account, LabelledPixels, survey
-from limen.data.scenes.pixels import lowest_keys, read_chips
+from limen.data.scenes.pixels import draw_uniform, lowest_keys, read_chips
 from limen.data.scenes.scene import Scene
 from limen.data.source import Draw, Schema
 from limen.data.tables.costs import read_costs
@@ -68,6 +68,8 @@ def sample_scene(
 def _for_find(scene: Scene, labels: Labels, options: LabelOptions, quota: Quota, seed: int, map: Map) -> Draw:
     sought, against, closed = roles_of(labels, options)
     found = survey(scene, labels, sought[0] if len(sought) == 1 else None, quota.labelled, seed, map)
+    if not found.account.used:
+        draw_uniform(scene, 1, 1, COVERAGE, seed, map)  # which refuses a scene that has no data at all
     for position in sought if not closed else ():
         name = labels.classes[position]
         what = labels.name if name is None else f"the class {name!r} in {labels.name}"
