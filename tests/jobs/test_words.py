@@ -1,7 +1,7 @@
 import pytest
 
 from limen.core.phrases import number, percent
-from limen.jobs.text.decisions import find_words
+from limen.jobs.text.decisions import decision_words
 
 RARE = {
     "class": "water",
@@ -31,7 +31,7 @@ RARE = {
 
 
 def words(**changes):
-    return " ".join(find_words(RARE | changes).split())
+    return " ".join(decision_words(RARE | changes).split())
 
 
 def test_a_rare_class_is_told_apart_from_its_balanced_map():

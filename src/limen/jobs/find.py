@@ -52,7 +52,11 @@ def find(
         A mapping with the keys of `--json`, which prints in plain words and holds the model.
     """
     require(output is not None, "find needs somewhere to write; name it with `output`")
-    settings = job.options(FindSettings)
+    settings, outputs = job.options(FindSettings), job.options(Outputs)
+    require(
+        settings.top is None or (outputs.min_area, outputs.min_pixels) == (None, None),
+        "`min_area` and `min_pixels` fill holes, which could find more than `top`; leave one of them out",
+    )
 
     def learn(draw: Draw) -> Finder | MultiFinder:
         sample = replace(draw.sample, canvas=None) if no_neighbours else draw.sample

@@ -20,6 +20,8 @@ from limen.maths.rule.smoothing import SmoothedRule
 from limen.model_file.file import write_model
 from limen.model_file.schema import SavedModel
 
+_LOWEST = -NEVER / 2  # which leaves room below it for the counter-examples
+
 
 @dataclass
 class Study:
@@ -57,12 +59,13 @@ class Study:
     def keep_within(self, budget: int, job: Job) -> None:
         """Move the threshold to where it finds that many rows or, if some tie there, fewer."""
         finder: Any = self.saved.model
-        self.saved = msgspec.structs.replace(self.saved, model=finder.cut_at(-NEVER))
+        # The threshold must lie below any cut, since only a counter-example that reaches it is ruled out.
+        self.saved = msgspec.structs.replace(self.saved, model=finder.cut_at(_LOWEST))
         best = np.empty(0, np.float32)
         for scores in self.source.scores(self._decider(), job):
             best = np.r_[best, scores]
             best = np.partition(best, -budget - 1)[-budget - 1 :] if len(best) > budget else best
-        cut = np.nextafter(best.min(), np.float32(np.inf)) if len(best) > budget else -NEVER
+        cut = np.nextafter(best.min(), np.float32(np.inf)) if len(best) > budget else _LOWEST
         self.saved = msgspec.structs.replace(self.saved, model=finder.cut_at(cut))
 
     def _decider(self) -> Decider:

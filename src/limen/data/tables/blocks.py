@@ -7,7 +7,9 @@ import numpy as np
 
 from limen.core.arrow import count_unseen
 from limen.core.features import Features
+from limen.core.kin import digests
 from limen.core.records import Array, Doubles
+from limen.core.sample import COUNTER_EXAMPLE
 from limen.data.tables.cells import Cells
 from limen.data.tables.formats.base import Chunk
 from limen.data.tables.parse.labels import Marker
@@ -35,11 +37,12 @@ class TableBlock:
 
 @dataclass(frozen=True)
 class TableBlocks:
-    """The model's features are matched to columns by name."""
+    """The model's features are matched to columns by name. Rows with an `excluded` digest are counter-examples."""
 
     table: Table
     features: Features
     marker: Marker | None = None
+    excluded: Array | None = None
 
     def __post_init__(self) -> None:
         if absent := [feature.name for feature in self.features if not self.table.has(feature.name)]:
@@ -60,4 +63,7 @@ class TableBlocks:
         names = [feature.name for feature in self.features] + ([self.marker.column] if self.marker else [])
         [cells] = self.table.read(chunk, names)
         known = self.marker.of(*cells.texts(self.marker.column)) if self.marker else np.zeros(len(cells), np.uint8)
-        return TableBlock(cells.matrix(self.features), known, self.features, cells)
+        rows = cells.matrix(self.features)
+        if self.excluded is not None:
+            known[np.isin(digests(rows), self.excluded)] = COUNTER_EXAMPLE
+        return TableBlock(rows, known, self.features, cells)

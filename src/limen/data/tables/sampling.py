@@ -18,7 +18,7 @@ from limen.data.tables.cells import Cells
 from limen.data.tables.columns import candidates, choose_columns
 from limen.data.tables.costs import cost_columns, costs_of_rows, read_costs, read_entries
 from limen.data.tables.options import TableOptions
-from limen.data.tables.parse.labels import Marker, commonest_spellings, in_order, label_key, pick_roles
+from limen.data.tables.parse.labels import NOUGHTS, Marker, commonest_spellings, in_order, label_key, pick_roles
 from limen.data.tables.parse.numbers import MISSING
 from limen.data.tables.reservoir import Drawn, draw
 from limen.data.tables.table import Table
@@ -53,7 +53,7 @@ class _Strata:
 def sample_table(
     table: Table, examples: Table | None, options: LabelOptions, quota: Quota, seed: int = 0, map_chunks: Map = map
 ) -> tuple[Draw, Marker | None]:
-    """Labelled rows, from the table or a second one, and the marker of any examples in the table itself.
+    """Labelled rows, from the table or a second one, and the marker that tells the examples among them.
 
     If the quota has unlabelled rows, only marked rows are labelled. Otherwise thinned classes are weighted up.
     """
@@ -74,14 +74,19 @@ def sample_table(
     roles_named = (tuple(map(label_key, given)) for given in (options.named, options.not_))
     marker = Marker(label, *roles_named) if finding and label else None
     others = None if not finding else _UNLABELLED if home is table else None if label else _EXAMPLE
-    known = data = draw(home, [*names, *roles], _Strata(quota, label, marker, others), seed, map_chunks)
+    known = draw(home, [*names, *roles], _Strata(quota, label, marker, others), seed, map_chunks)
+    if marker and (every := _with_noughts(marker, known, home is table)):
+        marker = every
+        known = draw(home, [*names, *roles], _Strata(quota, label, marker, others), seed, map_chunks)
+    data = known
     if home is not table:
         data = draw(table, names, _Strata(quota, others=_UNLABELLED), seed, map_chunks)
     apart = [] if home is table else [known]
     keys = in_order(known.counts) if not finding else [_EXAMPLE]
     if marker:
         where = f"column {label!r} of {home.name}"
-        marker = pick_roles(options.named, options.not_, [*known.spellings, *filter(marker.role, known.counts)], where)
+        held = [*known.spellings, *(known.counts.keys() - {_UNLABELLED})]
+        marker = pick_roles(options.named or marker.keys, options.not_, held, where)
         marker = marker._replace(column=str(label))
         keys = [*marker.keys, *marker.against]
     sought = len(marker.keys) if marker else 1
@@ -107,9 +112,23 @@ def sample_table(
     drawn = Draw(
         sample, Schema(columns.features, table.options.missing), account, places, None, columns.left_out, columns.notes
     )
+    if is_closed and marker and (unmarked := NOUGHTS.intersection(map(label_key, known.spellings)) - {*marker.keys}):
+        note = f"Rows with {listing(sorted(unmarked))} in {label!r} were read as unlabelled, and given a class."
+        drawn = replace(drawn, notes=(*drawn.notes, note))
     if not finding:
         return _priced(drawn, table, cells, options, counts), None
-    return (drawn, None) if apart else (replace(drawn, marked_among=data.total_rows), marker)
+    return drawn if apart else replace(drawn, marked_among=data.total_rows), marker
+
+
+def _with_noughts(marker: Marker, known: Drawn, is_searched: bool) -> Marker | None:
+    """Among several classes, 0 or "no" is one more, unless it fills most of the unmarked rows."""
+    keys, held = known.counts.keys() - {_UNLABELLED}, set(map(label_key, known.spellings))
+    if marker.keys or marker.against or len(keys) < 2 or held.isdisjoint(NOUGHTS):
+        return None
+    noughts = sum(count for text, count in known.spellings.items() if label_key(text) in NOUGHTS)
+    if is_searched and 2 * noughts >= known.counts[_UNLABELLED]:
+        return None
+    return marker._replace(keys=tuple(in_order(keys | held & NOUGHTS)))
 
 
 def _priced(drawn: Draw, table: Table, cells: Sequence[Cells], options: LabelOptions, counts: Sequence[int]) -> Draw:

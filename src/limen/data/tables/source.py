@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from limen.core.kin import digests
 from limen.core.records import Array, require
-from limen.core.sample import Quota
+from limen.core.sample import COUNTER_EXAMPLE, EXAMPLE, Quota
 from limen.data.options import LabelOptions, Outputs, options_of
 from limen.data.run import Run
 from limen.data.source import Decider, Draw, Schema, Source, Written
@@ -40,7 +41,10 @@ class TableSource(Source):
         from limen.data.tables.sampling import sample_table
 
         draw, marker = sample_table(self.data, self._examples, labels, quota, seed, run.mapper("Sampling"))
-        self._blocks = TableBlocks(self.data, draw.schema.features, marker)
+        features, excluded = draw.schema.features, None
+        if self._examples and marker and marker.against:
+            excluded = _counter_examples(TableBlocks(self._examples, features, marker), run)
+        self._blocks = TableBlocks(self.data, features, None if self._examples else marker, excluded)
         return draw
 
     def write(self, decider: Decider, outputs: Outputs, run: Run) -> Written:
@@ -49,6 +53,7 @@ class TableSource(Source):
         layers: tuple[str, ...] = ("score", "probability", *["p_value"] * outputs.p_values)
         counts, totals, unseen = np.zeros(len(decider.model.labels), np.int64), None, Counter[str]()
         names = ["predicted", *layers, *(f"probability_{name}" for name in decider.probability_names)]
+        require(len(set(names)) == len(names), "a class is named as the rest, which is of no class, would be; rename it")
         layers += ("probabilities",) * bool(decider.probability_names)
         with open_sink(run.staging.path(outputs.output), self._blocks, names) as sink:
             work = partial(_decide, self._blocks, decider, layers, names, sink.encode)
@@ -70,6 +75,18 @@ def _require_rows(decider: Decider) -> None:
         "this model lets neighbouring pixels help decide, and rows of a table have none; "
         "learn it again with `no_neighbours`",
     )
+
+
+def _counter_examples(examples: TableBlocks, run: Run) -> Array:
+    """The digests of them all, since the sample may hold only some; but for those that are the same as an example."""
+    parts = run.mapper("Sampling")(partial(_digests, examples), examples.chunks())
+    rows, known = map(np.concatenate, zip(*parts, strict=True))
+    return np.setdiff1d(rows[known == COUNTER_EXAMPLE], rows[known == EXAMPLE])
+
+
+def _digests(blocks: TableBlocks, chunk: Any) -> tuple[Array, Array]:
+    block = blocks.read(chunk)
+    return digests(block.rows), block.known
 
 
 def _score(blocks: TableBlocks, decider: Decider, chunk: Any) -> Array:

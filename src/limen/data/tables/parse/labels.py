@@ -14,7 +14,8 @@ from limen.core.text import commonest_by_key, fold
 from limen.errors import InputError, listing
 
 MOST_SOUGHT = 40  # classes; each is held for a row of a scene's blocks
-_UNMARKED = frozenset({"", "0", "false", "no", "n", "na", "nan", "n/a", "null"})
+NOUGHTS = frozenset({"0", "false", "no", "n"})
+_UNMARKED = NOUGHTS | {"", "na", "nan", "n/a", "null"}
 
 
 class Marker(NamedTuple):
