@@ -40,6 +40,25 @@ def write_labels(path="labels.tif"):
     return write_raster(Path(path), labels, nodata=0)
 
 
+def land_cover():
+    """Four upright strips, coded 3, 7, 20 and 40."""
+    return np.tile(np.repeat(np.array([3, 7, 20, 40], "uint8"), SHAPE[1] // 4), (SHAPE[0], 1))
+
+
+def write_cover(path="cover.tif", seed=0, noise=40):
+    """Each of the last three strips is brighter than the first in one band."""
+    bright = land_cover() == np.array([7, 20, 40])[:, None, None]
+    values = (1000 + 250 * bright + np.random.default_rng(seed).normal(0, noise, (3, *SHAPE))).astype("uint16")
+    values[:, 90:, :10] = 0
+    return write_scene(path, values)
+
+
+def cover_labels():
+    """Five patches of 25 pixels in each strip."""
+    rows, columns = np.indices(SHAPE)
+    return land_cover() * ((rows % 18 < 5) & (rows < 80) & (abs(columns % 28 - 14) < 3))
+
+
 def table_columns(rows=1500, seed=0):
     """A fifth of the rows are bad, and a third of those are known to be."""
     rng = np.random.default_rng(seed)

@@ -10,7 +10,9 @@ from job_inputs import read_table
 from scene_files import read_raster
 
 import limen
+from limen.maths.find.classes import MultiFinder
 from limen.maths.find.model import Finder
+from limen.maths.rule.smoothing import SmoothedRule
 
 STORED = sorted(Path(__file__).parent.glob("models/version_*/*.json"))
 ODD_VALUES = [None, True, "", "x", -1, 0, 1, 2, 3, 200, 2**31 - 1, -(2**31), 2**70, 0.5, -1e30, 1e308, 5e-324, [], {}]
@@ -20,7 +22,7 @@ def decisions(model, scratch):
     """What a stored model decides for the stored data beside it, as text."""
     if model.stem.endswith("scene"):
         limen.apply(model, model.with_name("scene.tif"), scratch / "map.tif", overwrite=True)
-        return "\n".join("".join(row) for row in np.array([*".#", *"-" * 254])[read_raster(scratch / "map.tif")])
+        return "\n".join("".join(row) for row in np.array([*".#23456789", *"-" * 246])[read_raster(scratch / "map.tif")])
     limen.apply(model, model.with_name("rows.csv"), scratch / "rows.csv", overwrite=True)
     return " ".join(read_table(scratch / "rows.csv")["predicted"])
 
@@ -76,24 +78,37 @@ def _reshaped(stored, rng):
     return stored | {"shape": list(array.shape), "values": array.ravel().tolist()}
 
 
-def use(model):
+def use(saved):
     """Call everything that apply, export and the estimators call, on ordinary and awkward rows."""
+    model = saved.model
     rows = np.random.default_rng(0).normal(0, 30, (63, len(model.features)))
     rows[:3] = np.array([np.nan, -1, 1e300])[:, None]
     for column, feature in enumerate(model.features):
         if feature.kind == "category":
             rows[2:, column] = np.arange(61) % (len(feature.levels) + 1) - 1
     if isinstance(model, Finder):
-        scores = model.score(rows)
-        blended = model.smooth(scores.reshape(7, 9)).ravel()
+        blended = _with_neighbours(model, rows)
         model.assess(model.tally(blended))
         answers = [model.decide(blended), model.probability(blended), model.p_values(blended)]
+    elif isinstance(model, MultiFinder):
+        results = model.results_of(_with_neighbours(model, rows), ["score", "probability"])
+        answers = [results.decisions, *results.layers.values()]
     else:
         model.formula()
+        if saved.smoothing:
+            smoothed = SmoothedRule(model, saved.smoothing)
+            smoothed.results_of(_with_neighbours(smoothed, rows), ["score", "probability"])
         answers = [
             (results := model.results(rows, ["score", "probability"]))[0],
             *results.layers.values(),
             model.probabilities(rows),
         ]
     assert all(len(answer) == len(rows) for answer in answers)
-    assert 0 <= answers[0].min() <= answers[0].max() < len(model.classes)
+    assert 0 <= answers[0].min() <= answers[0].max() < len(model.legend(saved.target))
+
+
+def _with_neighbours(model, rows):
+    if not model.radius:
+        return model.score(rows)
+    scores = model.finish(model.planes(rows).reshape(-1, 7, 9), np.ones((7, 9), bool), (0, 0))
+    return scores.reshape(*scores.shape[:-2], -1)

@@ -96,8 +96,29 @@ def test_a_damaged_model_is_refused_or_only_does_arithmetic(model, tmp_path):
         except InputError:
             refused += 1
         else:
-            use(saved.model)
+            use(saved)
     assert 0 < refused < 80
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "message"),
+    [
+        ("find_classes_scene", lambda stored: stored["model"]["finders"].pop(), "tests do not suit"),
+        ("find_classes_scene", lambda stored: stored["model"]["votes"]["forests"].clear(), "forests"),
+        ("find_classes_scene", lambda stored: stored["model"].update(classes=[7, 7]), "too few, too many or alike"),
+        ("find_classes_scene", lambda stored: stored["model"].update(neighbourhood=None), "without a neighbourhood"),
+        ("find_classes_scene", lambda stored: stored["model"].update(context=None), "does not suit"),
+        ("find_classes_scene", lambda stored: stored["corrections"]["pixels"]["values"].reverse(), "not in order"),
+        ("fit_scene", lambda stored: stored["smoothing"].update(edge=0), "neighbourhood"),
+        ("fit_scene", lambda stored: stored["smoothing"]["means"].update(shape=[1], values=[0]), "neighbourhood"),
+    ],
+)
+def test_parts_that_do_not_fit_together_are_refused(tmp_path, name, change, message):
+    stored = json.loads(STORED[-1].with_name(f"{name}.json").read_text())
+    change(stored)
+    (tmp_path / "model.json").write_text(json.dumps(stored))
+    with pytest.raises(InputError, match=f"is damaged .*{message}"):
+        read_model(tmp_path / "model.json")
 
 
 @pytest.mark.usefixtures("scratch")

@@ -3,6 +3,7 @@
 import os
 import signal
 import socket
+from functools import partial
 from pathlib import Path
 
 import dask.array as da
@@ -11,8 +12,8 @@ import pandas as pd
 import pytest
 import rioxarray
 from distributed import Client, LocalCluster
-from job_inputs import run_limen, scene_values, table_columns, write_labels, write_scene, write_table
-from scene_files import read_raster, shifted
+from job_inputs import cover_labels, write_cover, run_limen, scene_values, table_columns, write_labels, write_scene, write_table
+from scene_files import read_raster, shifted, write_raster
 
 import limen
 from limen.data.scenes.grid import Tiling
@@ -77,6 +78,18 @@ def test_an_active_client_maps_a_mosaic_and_an_xarray_without_seams(cluster, sma
             limen.apply("lake.json", data, "map.tif", scores="scores.tif", overwrite=True)
             assert tasks_so_far(cluster) >= before + 30
             assert_same_raster("scores.tif", "alone_scores.tif")
+
+
+def test_several_classes_and_a_smoothed_rule_give_the_same_maps(cluster, monkeypatch):
+    labels = cover_labels()
+    labels[45:48, 33:36] = 3  # which the map must correct
+    given = {"data": write_cover(), "examples": write_raster(Path("cover_labels.tif"), labels, nodata=0)}
+    for job in (partial(limen.find, class_=[7, 20]), partial(limen.fit, terms=3)):
+        job(**given, output="alone.tif", overwrite=True)
+        with monkeypatch.context() as patch:
+            patch.setattr(Scene, "tiling", property(lambda scene: Tiling(*scene.grid[:2], 32, 32)))
+            job(**given, output="map.tif", scheduler=cluster.scheduler_address, overwrite=True)
+        assert_same_raster("map.tif", "alone.tif")
 
 
 def test_partitioned_parquet_gives_the_same_model_and_decisions(cluster):

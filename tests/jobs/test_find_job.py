@@ -6,7 +6,7 @@ import pyogrio
 import pytest
 import rioxarray
 from job_inputs import files_here, lake, read_table, table_columns, write_labels, write_scene, write_table
-from scene_files import read_raster
+from scene_files import cells, read_raster, write_shapes
 
 import limen
 from limen.data.scenes.grid import Tiling
@@ -109,6 +109,46 @@ def test_examples_may_be_a_second_table():
     assert result["unlabelled"] == 1500
 
 
+@pytest.mark.parametrize("top", [None, 1, 40])
+def test_a_tables_counts_add_up_with_counter_examples_and_a_budget(top):
+    columns = table_columns()
+    known = columns["known"] = np.where((np.arange(1500) < 100) & (columns["known"] == ""), "good", columns["known"])
+    result = limen.find(write_table(columns=columns, without=["outcome"]), "found.csv", label="known", not_="good", top=top)
+    found = read_table("found.csv")["predicted"] == "1"
+    assert not found[known == "good"].any()
+    assert result["examples"]["counter_examples"] == (known == "good").sum()
+    assert (result["found"], result["examples"]["found"]) == (found.sum(), found[known == "bad"].sum())
+    assert f"in {top or found[known == ''].sum():,} of {(known == '').sum():,} other rows" in result.text
+    assert top in (None, found[known == ""].sum())
+
+
+@pytest.mark.parametrize(("top", "count"), [(25, 24), (2, 0), (5000, 900)])
+def test_a_budget_is_not_passed_for_ties_or_lack_of_rows(top, count):
+    columns = {name: table_columns(300)[name] for name in ("income", "debt")}
+    write_table("bad.csv", {name: values[columns["income"] < 35] for name, values in columns.items()})
+    thrice = write_table(columns={name: np.tile(values, 3) for name, values in columns.items()})
+    result = limen.find(thrice, "found.csv", examples="bad.csv", top=top, statistic="gaussian")
+    assert result["found"] == (read_table("found.csv")["predicted"] == "1").sum() == count
+    assert "Fewer than `top`" in result["notes"][-1]
+
+
+@pytest.mark.parametrize("options", [{}, {"statistic": "gaussian"}])
+def test_a_budget_takes_the_best_pixels_and_apply_keeps_it(options):
+    result = find_lake(top=500, scores="scores.tif", **options)
+    found, scores = read_raster("map.tif"), read_raster("scores.tif")
+    assert (found == 1).sum() == 500
+    assert scores[found == 1].min() > scores[found == 0].max()
+    assert limen.apply(result, "scene.tif", "again.tif")["found"] == 500
+
+
+def test_a_polygon_on_the_wrong_cover_is_named_and_left_out():
+    shapes = [cells(38 + 12 * (step // 3), 44 + 12 * (step % 3), 5, 5) for step in range(6)] + [cells(4, 5, 5, 5)]
+    result = limen.find(write_scene(), "map.tif", examples=write_shapes("lakes.gpkg", shapes))
+    assert result["doubted"] == ["feature 7"]
+    assert "same class: feature 7." in " ".join(result.text.split())
+    assert not read_raster("map.tif")[4:9, 5:10].any()
+
+
 def test_progress_runs_to_the_end_of_each_pass():
     steps = {}
     find_bad(progress=steps.__setitem__)
@@ -137,6 +177,10 @@ def test_a_further_writer_sees_the_outputs_and_takes_them_with_it_when_it_fails(
         (find_bad, {"nodata": 0}, "`nodata` does not apply to a table"),
         (find_bad, {"model": "loans.csv", "overwrite": True}, "loans.csv is also an input"),
         (find_bad, {"examples": "polygons.shp"}, "polygons.shp is no table"),
+        (find_lake, {"top": 5, "min_pixels": 4}, "could find more than `top`"),
+        (find_lake, {"not_": 3, "no_counter_examples": True}, "leave one of them out"),
+        (find_bad, {"top": 5, "acceptance": 0.9}, "`top` fixes the threshold"),
+        (find_bad, {"no_neighbours": True}, "`no_neighbours` does not apply to a table"),
         (find_bad, {"share": 2}, "share is 2"),
     ],
 )

@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from job_inputs import files_here, lake, read_table, table_columns, write_labels, write_scene, write_table
+from job_inputs import files_here, lake, read_table, scene_values, table_columns, write_labels, write_scene, write_table
 from scene_files import read_raster
 
 import limen
@@ -139,3 +139,27 @@ def test_headings_over_groups_of_columns_are_passed_over():
     clean = write_table(without=["known"])
     Path("grouped.csv").write_text("Client,Money,,Other,\n" + clean.read_text())
     assert limen.fit("grouped.csv", label="outcome", basis="linear")["formula"] == fit_loans()["formula"]
+
+
+def test_a_map_is_smoothed_while_the_rule_stays_of_single_pixels():
+    given = {"data": write_scene(), "examples": write_labels(), "terms": 3}
+    plain = limen.fit(**given, output="plain.tif", regions="plain.gpkg", no_neighbours=True)
+    result = limen.fit(**given, output="map.tif", regions="map.gpkg", model="lake.json", report="page.html")
+    assert (plain["neighbours"], result["neighbours"]) == (False, True)
+    assert result["regions"] < plain["regions"] / 10
+    smooth, speckled = read_raster("map.tif"), read_raster("plain.tif")
+    valid = smooth != 255
+    assert np.mean(((smooth == 7) == lake())[valid]) > np.mean(((speckled == 7) == lake())[valid])
+    limen.apply("lake.json", "scene.tif", "again.tif")
+    np.testing.assert_array_equal(read_raster("again.tif"), smooth)
+    np.testing.assert_array_equal(limen.load("lake.json").predict(scene_values()[:, valid].T), speckled[valid])
+    assert limen.export("lake.json", "sql") == limen.export(plain, "sql")
+    assert "no accuracy of the map" in " ".join(result.text.split())
+    assert ", within the polygons.</h1>" in Path("page.html").read_text(encoding="utf-8")
+
+
+def test_no_neighbours_is_refused_where_it_has_no_effect():
+    with pytest.raises(limen.InputError, match="`no_neighbours` does not apply to a table"):
+        limen.fit(write_table(), "out.csv", label="outcome", no_neighbours=True)
+    with pytest.raises(limen.InputError, match="no effect without `output` or `model`"):
+        limen.fit(write_scene(), examples=write_labels(), no_neighbours=True)

@@ -51,7 +51,7 @@ def test_a_model_that_holds_code_is_refused_with_the_reason():
 def test_saving_replaces_a_file_only_when_told_to():
     model = limen.BoundaryClassifier(basis="linear").fit(NUMBERS, KNOWN)
     limen.save(model, "model.json")
-    with pytest.raises(limen.InputError, match="overwrite=True"):
+    with pytest.raises(limen.InputError, match="replace it with `overwrite`"):
         limen.save(model.fit(NUMBERS[:, :1], KNOWN), "model.json")
     limen.save(model, "model.json", overwrite=True)
     assert limen.load("model.json").n_features_in_ == 1

@@ -1,9 +1,11 @@
 import pytest
 
 from limen.core.phrases import number, percent
-from limen.jobs.text.decisions import decision_words
+from limen.errors import with_flags
+from limen.jobs.text.decisions import decision_words, rate
 
 RARE = {
+    "command": "find",
     "class": "water",
     "unit": "pixel",
     "decided": 100_000,
@@ -20,6 +22,7 @@ RARE = {
     "miss_rate": 0.04,
     "false_alarm_rate": 0.051,
     "precision": 0.16,
+    **dict.fromkeys(("miss_rate_range", "false_alarm_rate_range", "precision_range")),
     "accepted_by_total": 0.009,
     "examples": {"used": 149, "drawn": 149, "outside": 0, "on_nodata": 203},
     "features": ["red", "nir"],
@@ -53,10 +56,35 @@ def test_a_withheld_figure_comes_with_its_reason():
     text = words(
         share=None, share_interval=None, precision=None, **ranges, caveats=["One polygon cannot show the variety."]
     )
-    assert "Estimated area withheld" in text
-    assert "Precision withheld" in text
+    assert "area" not in text
+    assert "Precision" not in text
     assert "Miss rate 5.0% to 40% of the class" in text
     assert "One polygon cannot show the variety." in text
+
+
+@pytest.mark.parametrize(
+    ("extremes", "text"),
+    [
+        ((0.066, 1), ""),
+        ((0, 0.97), ""),
+        ((0.6, 1), "at least 60%"),
+        ((0, 0.3), "at most 30%"),
+        ((0.00901, 0.00904), "0.90%"),
+        ((0.2, 0.5), "20% to 50%"),
+    ],
+)
+def test_a_range_is_told_by_the_ends_that_say_something(extremes, text):
+    assert rate(None, extremes) == text
+
+
+def test_the_assumptions_are_named_only_with_the_figures_that_rest_on_them():
+    assert "random draw from the class. The other figures also assume" in words()
+    assert "other figures" not in words(share=None)
+    assert "assume" not in words(share=None, miss_rate=None, miss_rate_range=None)
+
+
+def test_options_become_the_flags_of_the_command():
+    assert with_flags("`class_`, `not_` or `no_counter_examples`") == "--class, --not or --no-counter-examples"
 
 
 def test_names_from_a_file_cannot_steer_the_terminal():

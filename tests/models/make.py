@@ -11,6 +11,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from job_inputs import scene_values, table_columns, write_labels, write_scene, write_table
+from scene_files import read_raster, write_raster
 from stored_models import decisions
 
 import limen
@@ -39,6 +40,12 @@ def make(folder, scratch):
         job(loans, scratch / "out.csv", model=folder / f"{name}.json", overwrite=True, **options)
     scene, labels = write_scene(scratch / "scene.tif"), write_labels(scratch / "labels.tif")
     limen.find(scene, scratch / "map.tif", examples=labels, class_=7, model=folder / "find_scene.json", overwrite=True)
+    limen.fit(scene, examples=labels, model=folder / "fit_scene.json", overwrite=True)
+    marks = read_raster(labels)
+    marks[45:48, 60:63] = 9  # counter-examples that the map must correct
+    labels = write_raster(scratch / "classes.tif", marks, nodata=0)
+    model = folder / "find_classes_scene.json"
+    limen.find(scene, scratch / "map.tif", examples=labels, class_=[7, 3], not_=9, model=model, overwrite=True)
 
     for model in folder.glob("*.json"):
         model.with_suffix(".decisions").write_text(decisions(model, scratch) + "\n")

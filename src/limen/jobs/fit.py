@@ -4,6 +4,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from limen.core.records import require
 from limen.data.options import LabelOptions, Outputs
 from limen.data.scenes.options import SceneOptions
 from limen.data.staging import PathLike
@@ -49,6 +50,7 @@ def fit(
     Result
         A mapping with the keys of `--json`, which prints in plain words and holds the model.
     """
+    require(not no_neighbours or bool(job.outputs), "`no_neighbours` has no effect without `output` or `model`")
     settings, validations = job.options(RuleSettings), []
 
     def learn(draw: Any) -> Any:

@@ -30,7 +30,10 @@ _NO_MAP_ACCURACY = (
 def of_find(study: Study, outputs: Mapping[str, str]) -> dict[str, Any]:
     finder: Any = study.saved.model
     formula = finder.formula() if isinstance(getattr(finder, "statistic", None), Formula) else None
-    return _plain({"command": "find", **_of_study(study, outputs), "formula": formula})
+    summary = _of_study(study, outputs)
+    if (top := finder.settings.top) and summary["found"] - summary["examples"].get("found", 0) < top:
+        summary["notes"].append(f"Fewer than `top` were found, since the next {summary['unit']}s tie or none are left.")
+    return _plain({"command": "find", **summary, "formula": formula})
 
 
 def of_fit(study: Study, validation: Any, outputs: Mapping[str, str]) -> dict[str, Any]:
@@ -49,6 +52,7 @@ def of_fit(study: Study, validation: Any, outputs: Mapping[str, str]) -> dict[st
             "costs_by_row": rule.costs_by_row,
             "cost": validation.cost,
             "cost_standard_error": validation.cost_error,
+            "in_polygons": is_drawn,
             "folds": validation.folds,
             "grouped": groups is not None,
             "copies": validation.copies,

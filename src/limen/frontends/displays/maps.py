@@ -16,6 +16,7 @@ from limen.frontends.displays.base import INK, Display, legend_above, plain
 from limen.jobs.result import Result
 
 _FOUND = (0, 230, 140)  # brighter than in the map's own file, to show on vegetation
+_OUTLINES = {"examples": "white", "counter-examples": "#ff6fb5"}
 _MOST_NAMED = 12
 
 
@@ -29,7 +30,7 @@ class MapDisplay(Display):
         The name and the red, green and blue (to 255) of each code that is painted.
     image : ndarray of shape (height, width, 4), optional
     marks : mapping
-        For "examples", "right" or "wrong", the rows and columns of places, of shape (n, 2).
+        For "examples", "counter-examples", "right" or "wrong", the rows and columns of places, of shape (n, 2).
     """
 
     def __init__(
@@ -60,8 +61,10 @@ class MapDisplay(Display):
         sample, is_open = result.draw.sample, result["command"] == "find" and not result.draw.sample.closed
         legend = {code: (name, small.colours[code]) for code, name in names.items() if code or not is_open}
         legend = {1: (names[1], _FOUND)} if "found" in result else legend
-        places = sample.places[sample.examples if is_open else sample.labelled]
-        return cls(small.codes, legend, small.image, {"examples": places // small.step})
+        against = (sample.labels >= sample.sought) & is_open
+        kinds = {"examples": (sample.labels >= 0) & ~against, "counter-examples": against}
+        marks = {name: sample.places[where] // small.step for name, where in kinds.items() if where.any()}
+        return cls(small.codes, legend, small.image, marks)
 
     @classmethod
     def _of_check(cls, result: Result) -> Self:
@@ -100,13 +103,13 @@ class MapDisplay(Display):
     def _mark(self, ax: Axes, name: str, places: Array) -> Artist:
         """Examples are outlined, so that what lies in them shows. Points of the truth get a symbol each."""
         rows, columns = np.unique(places, axis=0).T
-        if name == "examples":
+        if name in _OUTLINES:
             marked = np.zeros(np.add(self.codes.shape, 2))  # with a border, which closes outlines at the edge
             marked[rows + 1, columns + 1] = 1
             down, across = (np.arange(size) - 1 for size in marked.shape)
-            for width, shade in ((2.6, INK), (1.2, "white")):
+            for width, shade in ((2.6, INK), (1.2, _OUTLINES[name])):
                 ax.contour(across, down, marked, [0.5], colors=shade, linewidths=width).set_rasterized(True)
-            return Patch(facecolor="white", edgecolor=INK, label=name)
+            return Patch(facecolor=_OUTLINES[name], edgecolor=INK, label=name)
         style = {"marker": "o", "color": "white"} if name == "right" else {"marker": "X", "color": "#e4002b"}
         size, crowded = 3.5 if name == "right" else 5.5, len(rows) > 3_000
         lines = ax.plot(columns, rows, " ", ms=size, mec=INK, mew=0.4, label=name, rasterized=crowded, **style)  # type: ignore[arg-type]

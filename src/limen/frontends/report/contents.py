@@ -30,8 +30,10 @@ class Slider(NamedTuple):
 
 
 def _of_several(result: Result) -> dict[str, Any]:
+    sample = result.draw.sample
+    classes = f"{sample.sought} classes" + " and the rest" * (not sample.closed)
     return {
-        "headline": f"Decided {counted(result['decided'], result['unit'])} among {len(result['classes'])} classes.",
+        "headline": f"Divided {counted(result['decided'], result['unit'])} among {classes}.",
         "warnings": words.warnings(result),
         "table": words.decision_table(result),
         "maps": _maps(result),
@@ -103,7 +105,7 @@ def _of_fit(result: Result) -> dict[str, Any]:
 
 def _worth(result: Result) -> str:
     formula = f"A formula of {counted(result['size']['terms'], 'term')}"
-    constant = f"always deciding {result['constant_decision']}"
+    constant = f"always deciding {result['constant_decision']}" + ", within the polygons" * result["in_polygons"]
     if result["cost"] >= result["constant_cost"]:
         return f"{formula} does no better than {constant}."
     saved = "" if result["saving"] is None else f"{percent(result['saving'])} "

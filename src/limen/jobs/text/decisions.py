@@ -7,6 +7,7 @@ from limen.core.phrases import Summary, confusion_grid, counted, facts, grid, li
 
 _FAR_LARGER = 1.5  # times the class's size, from which a balanced map needs explaining
 _HAIR, _NEARLY_ALL = 1e-4, 0.95  # a bound beyond these says nothing
+_TELLING = 0.1  # a rate that may be anything from less than this up to all is unknown
 _FATES = {
     "outside": "outside the scene",
     "on_nodata": "on nodata",
@@ -20,10 +21,11 @@ def decision_words(summary: Summary) -> str:
     if "found" not in summary:
         inputs = facts(input_facts(summary)) if "examples" in summary else ""
         return page(_decisions(summary), inputs, *(paragraph(text) for text in warnings(summary)), _closing(summary))
+    rows = [*estimate_facts(summary), *(input_facts(summary) if "examples" in summary else ())]
     return page(
         summary.get("formula") or "",
         paragraph(found_sentence(summary)),
-        facts([*estimate_facts(summary), *(input_facts(summary) if "examples" in summary else ())]),
+        facts(rows) if rows else "",
         *(paragraph(text) for text in warnings(summary)),
         _closing(summary),
     )
@@ -45,8 +47,8 @@ def fit_words(summary: Summary) -> str:
 def warnings(summary: Summary) -> list[str]:
     """What a reader of find's figures must know, a paragraph each."""
     doubted = summary.get("doubted") and (
-        f"Left out, as quite unlike the other examples of the class: {listed(summary['doubted'])}. Correct a wrong "
-        "label; if it is right, add another example like it."
+        f"Left out, as quite unlike the other examples of the same class: {listed(summary['doubted'])}. Correct a "
+        "wrong label; if it is right, add another example like it."
     )
     rarity = " ".join(_rarity_sentences(summary)) if "found" in summary else ""
     texts = [doubted, rarity, _assumptions(summary), *summary.get("caveats", ())]
@@ -101,7 +103,7 @@ def estimate_facts(summary: Summary) -> Iterator[tuple[str, str]]:
         yield f"True {size}", text
     for name, key, meaning in (
         ("Miss rate", "miss_rate", "of the class is not found"),
-        ("False-alarm rate", "false_alarm_rate", f"of the other {units} are taken for it"),
+        ("False-alarm rate", "false_alarm_rate", f"of the {units} outside the class are taken for it"),
         ("Precision", "precision", f"of the found {units} belong to it"),
     ):
         if text := rate(summary[key], summary[f"{key}_range"]):
@@ -111,12 +113,16 @@ def estimate_facts(summary: Summary) -> Iterator[tuple[str, str]]:
 def rate(estimate: float | None, extremes: Sequence[float] | None) -> str:
     if estimate is not None:
         return percent(estimate)
+    if extremes and extremes[0] < _TELLING and extremes[1] >= _NEARLY_ALL:
+        return ""
     return bound(extremes, lambda *rates: " to ".join(map(percent, rates)))
 
 
 def bound(extremes: Sequence[float] | None, spell: Callable[..., str]) -> str:
     """A range of fractions by whichever of its ends says something."""
     low, high = extremes or (0, 1)
+    if spell(low) == spell(high):
+        return spell(high)
     if low < _HAIR:
         return f"at most {spell(high)}" if high < _NEARLY_ALL else ""
     return f"at least {spell(low)}" if high >= _NEARLY_ALL else spell(low, high)
@@ -149,7 +155,7 @@ def input_facts(summary: Summary) -> Iterator[tuple[str, str]]:
     account += [f"{examples[key]:,} {fate}" for key, fate in _FATES.items() if examples.get(key)]
     yield "Examples", "; ".join(account)
     if "counter_examples" in examples:
-        corrected = f"; {summary['corrected']:,} would have been found, and are not" * bool(summary.get("corrected"))
+        corrected = f"; {summary['corrected']:,} of them looked like examples, and were corrected" * bool(summary.get("corrected"))
         yield "Counter-examples", counted(examples["counter_examples"], summary["unit"]) + corrected
     yield f"{'Bands' if summary['unit'] == 'pixel' else 'Columns'} used", f"{len(names):,}: {listed(names, 30)}"
     by_reason = defaultdict(list)
@@ -161,7 +167,8 @@ def input_facts(summary: Summary) -> Iterator[tuple[str, str]]:
 
 def saving_sentences(summary: Summary) -> Iterator[str]:
     cost = f"{number(summary['cost'])} \N{PLUS-MINUS SIGN} {number(summary['cost_standard_error'], 2)}"
-    yield f"On held-out {summary['unit']}s this rule costs {cost} a {summary['unit']}."
+    where = " of the polygons" * summary["in_polygons"]
+    yield f"On held-out {summary['unit']}s{where} this rule costs {cost} a {summary['unit']}."
     constant = f"Always deciding {summary['constant_decision']}, the best without a rule, costs"
     saving = summary["saving"]
     if summary["cost"] >= summary["constant_cost"]:
@@ -213,7 +220,11 @@ def _closing(summary: Summary) -> str:
     if "regions" in files:
         files["regions"] += f" ({counted(summary['regions'], 'region')})"
     wrote = paragraph(f"Wrote {listed(files.values())}.") if files else ""
-    return page(paragraph(*_drift_sentences(summary)), paragraph(*summary["notes"]), wrote)
+    notes = list(summary["notes"])
+    if summary["command"] == "apply" and summary["corrected"]:
+        corrected = counted(summary["corrected"], "pixel")
+        notes.append(f"The model learned from this scene, so its counter-examples correct {corrected}, as in find.")
+    return page(paragraph(*_drift_sentences(summary)), paragraph(*notes), wrote)
 
 
 def _drift_sentences(summary: Summary) -> Iterator[str]:
