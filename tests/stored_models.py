@@ -22,7 +22,9 @@ def decisions(model, scratch):
     """What a stored model decides for the stored data beside it, as text."""
     if model.stem.endswith("scene"):
         limen.apply(model, model.with_name("scene.tif"), scratch / "map.tif", overwrite=True)
-        return "\n".join("".join(row) for row in np.array([*".#23456789", *"-" * 246])[read_raster(scratch / "map.tif")])
+        return "\n".join(
+            "".join(row) for row in np.array([*".#23456789", *"-" * 246])[read_raster(scratch / "map.tif")]
+        )
     limen.apply(model, model.with_name("rows.csv"), scratch / "rows.csv", overwrite=True)
     return " ".join(read_table(scratch / "rows.csv")["predicted"])
 

@@ -41,7 +41,9 @@ def test_arrays_come_back_bit_for_bit(tmp_path, floats, doubles):
 
 
 def test_the_schema_has_a_key_for_every_field_of_every_record():
-    assert set(SCHEMA) >= {SavedModel, *(kind for kind in Record.__subclasses__() if "limen" in kind.__module__)} - {Assessment}
+    assert set(SCHEMA) >= {SavedModel, *(kind for kind in Record.__subclasses__() if "limen" in kind.__module__)} - {
+        Assessment
+    }
     for kind, keys in SCHEMA.items():
         fields = [key.rpartition("=")[2] for key in keys.split() if not key.startswith("type=")]
         assert sorted(fields) == sorted(kind.__struct_fields__)

@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
-from typing import get_args, get_origin
+from typing import get_args
 
 import click
 import numpy as np

@@ -1,5 +1,6 @@
 import base64
 import html
+import json
 import os
 import re
 import shlex
@@ -104,11 +105,12 @@ def test_the_slider_starts_at_the_summary_moves_and_comes_back(visit, runs):
     assert page.locator("output").all_inner_texts() == start
 
 
-def test_drawn_examples_give_no_single_rate_anywhere_on_the_slider(visit, runs):
+def test_drawn_examples_give_no_rate_and_so_no_slider(visit, runs):
     assert runs[1]["scene"]["miss_rate"] is None
-    steps = readouts_at_every_step(visit("scene"))
-    assert len({found for found, *_ in steps}) > 20
-    assert all(" to " in rate or rate == "withheld" for _, *rates in steps for rate in rates)
+    page = visit("scene")
+    assert page.locator("input").count() == 0
+    assert " rate" not in page.inner_text("header")
+    assert "no random sample" in page.inner_text("header")
 
 
 def test_a_page_prints_without_its_controls(visit):
@@ -137,13 +139,21 @@ def test_polygons_get_no_interval_on_the_page(visit):
 
 
 def test_withheld_figures_are_withheld_on_the_slider_too(scratch):
-    result = limen.find(
-        write_scene(), "m.tif", examples=write_labels(), class_=7, statistic="gaussian", report="r.html"
-    )
-    assert result["share"] is None
-    texts = re.search(r"data-texts='(.*?)'", Path("r.html").read_text())[1]
-    assert "%" not in texts
-    assert "withheld" in texts
+    columns = table_columns()
+    columns["debt"] = np.random.default_rng(0).normal(10, 3, 1500) + 2.5 * (columns["outcome"] == "bad")
+    table = write_table(columns=columns, without=["outcome", "income", "region"])
+    result = limen.find(table, "found.csv", label="known", report="r.html")
+    assert (result["share"], result["precision"]) == (None, None)
+    steps = json.loads(re.search(r"data-texts='(.*?)'", Path("r.html").read_text())[1])
+    assert len({found for found, *_ in steps}) > 20
+    assert all(re.match(r"at (most|least) |.* to |unknown|0%|100%", precision) for *_, precision in steps)
+
+
+def test_a_map_outlines_the_counter_examples_apart(runs):
+    with chdir(runs[0]):
+        display = limen.MapDisplay.of(runs[1]["scene"])
+    assert {name: len(places) for name, places in display.marks.items()} == {"examples": 150, "counter-examples": 150}
+    assert display.marks["counter-examples"][:, 0].max() < 9
 
 
 def test_the_command_on_the_page_repeats_the_run(scratch):

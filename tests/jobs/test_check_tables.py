@@ -157,7 +157,7 @@ def test_a_text_sample_holds_no_formula_and_goes_back(key, escaped):
 @pytest.mark.parametrize("option", [{"delimiter": ";"}, {"encoding": "cp1251"}, {"header_line": 2}, {"sheet": "a"}])
 def test_an_option_that_the_format_has_no_use_for_is_refused(option):
     pq.write_table(pa.table(decided(50)), "result.parquet")
-    with pytest.raises(limen.InputError, match=next(iter(option)).replace("_", "-")):
+    with pytest.raises(limen.InputError, match=next(iter(option))):
         limen.sample("result.parquet", "review.csv", **option)
 
 

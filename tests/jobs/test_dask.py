@@ -12,7 +12,16 @@ import pandas as pd
 import pytest
 import rioxarray
 from distributed import Client, LocalCluster
-from job_inputs import cover_labels, write_cover, run_limen, scene_values, table_columns, write_labels, write_scene, write_table
+from job_inputs import (
+    cover_labels,
+    run_limen,
+    scene_values,
+    table_columns,
+    write_cover,
+    write_labels,
+    write_scene,
+    write_table,
+)
 from scene_files import read_raster, shifted, write_raster
 
 import limen
@@ -84,7 +93,7 @@ def test_several_classes_and_a_smoothed_rule_give_the_same_maps(cluster, monkeyp
     labels = cover_labels()
     labels[45:48, 33:36] = 3  # which the map must correct
     given = {"data": write_cover(), "examples": write_raster(Path("cover_labels.tif"), labels, nodata=0)}
-    for job in (partial(limen.find, class_=[7, 20]), partial(limen.fit, terms=3)):
+    for job in (partial(limen.find, class_=[7, 20]), partial(limen.fit, basis="linear")):
         job(**given, output="alone.tif", overwrite=True)
         with monkeypatch.context() as patch:
             patch.setattr(Scene, "tiling", property(lambda scene: Tiling(*scene.grid[:2], 32, 32)))

@@ -113,7 +113,9 @@ def test_a_loaded_model_with_neighbours_does_not_decide_rows_alone():
 
 
 def test_a_loaded_model_of_a_scaled_scene_does_not_decide_raw_values():
-    result = limen.fit(write_scene(), "map.tif", examples=write_labels(), basis="linear", scale=1e-4)
+    result = limen.fit(
+        write_scene(), "map.tif", examples=write_labels(), basis="linear", scale=1e-4, no_neighbours=True
+    )
     valid = read_raster("map.tif") != 255
     pixels = scene_values()[:, valid].T
     assert (result.estimator.predict(pixels.astype("f4") * np.float32(1e-4)) == read_raster("map.tif")[valid]).all()

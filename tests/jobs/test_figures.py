@@ -20,12 +20,15 @@ INNER = st.floats(1e-4, 1 - 1e-4)
 
 def assert_one_table(found, share, figures):
     """For the fraction that is found, with a single rate or each end of its range."""
-    least, most = figures["share_interval"]
-    assert 0 <= least <= share <= most <= 1
-    if figures["miss_rate"] is not None and figures["false_alarm_rate"] is not None:
+    least, most = figures["share_interval"] or (0, 1)
+    assert 0 <= least <= (least if share is None else share) <= most <= 1
+    if figures["miss_rate"] is not None and share is not None:
         hits = share * (1 - figures["miss_rate"])
-        assert hits + (1 - share) * figures["false_alarm_rate"] == pytest.approx(found, abs=1e-9)
-        assert hits == pytest.approx(found * (figures["precision"] or 0), abs=1e-9)
+        if figures["false_alarm_rate"] is not None:
+            assert hits + (1 - share) * figures["false_alarm_rate"] == pytest.approx(found, abs=1e-9)
+        low, high = figures["precision_range"] or (0, 1)
+        low, high = (low, high) if figures["precision"] is None else [figures["precision"]] * 2
+        assert found * low - 1e-9 <= hits <= found * high + 1e-9
     for miss_rate in figures["miss_rate_range"] or ():
         assert least * (1 - miss_rate) <= found + 1e-9 and found <= 1 - least * miss_rate + 1e-9
     for precision in figures["precision_range"] or ():
@@ -60,7 +63,8 @@ def test_the_figures_are_those_of_the_map(scratch, drawn, options):
     result = limen.find(write_scene(), "map.tif", examples=examples, class_=7, no_neighbours=True, **options)
     assert result["found"] == (read_raster("map.tif") == 1).sum()
     assert_one_table(result["mapped_area_ha"] / result["area_ha"], result["share"], result)
-    assert result["estimated_area_ha"] == pytest.approx(result["share"] * result["area_ha"])
+    assert (result["share"] is None) == (drawn and "share" not in options)
+    assert result["estimated_area_ha"] == (result["share"] and pytest.approx(result["share"] * result["area_ha"]))
     assert not re.search(r"-0|0\.0000", result.text)
     if options == {"min_pixels": 9000}:
         assert result["found"] == 0 and set(result["miss_rate_range"] or [result["miss_rate"]]) == {1}

@@ -113,7 +113,9 @@ def test_examples_may_be_a_second_table():
 def test_a_tables_counts_add_up_with_counter_examples_and_a_budget(top):
     columns = table_columns()
     known = columns["known"] = np.where((np.arange(1500) < 100) & (columns["known"] == ""), "good", columns["known"])
-    result = limen.find(write_table(columns=columns, without=["outcome"]), "found.csv", label="known", not_="good", top=top)
+    result = limen.find(
+        write_table(columns=columns, without=["outcome"]), "found.csv", label="known", not_="good", top=top
+    )
     found = read_table("found.csv")["predicted"] == "1"
     assert not found[known == "good"].any()
     assert result["examples"]["counter_examples"] == (known == "good").sum()

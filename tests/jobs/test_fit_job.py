@@ -142,7 +142,7 @@ def test_headings_over_groups_of_columns_are_passed_over():
 
 
 def test_a_map_is_smoothed_while_the_rule_stays_of_single_pixels():
-    given = {"data": write_scene(), "examples": write_labels(), "terms": 3}
+    given = {"data": write_scene(), "examples": write_labels(), "basis": "linear"}
     plain = limen.fit(**given, output="plain.tif", regions="plain.gpkg", no_neighbours=True)
     result = limen.fit(**given, output="map.tif", regions="map.gpkg", model="lake.json", report="page.html")
     assert (plain["neighbours"], result["neighbours"]) == (False, True)

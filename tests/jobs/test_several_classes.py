@@ -64,7 +64,10 @@ def test_named_classes_are_numbered_as_asked_and_small_patches_are_merged():
     write_shapes("fields.gpkg", shapes, kind=np.repeat(list(NAMES.values()), 5).tolist())
     options = {"examples": "fields.gpkg", "label": "kind", "class_": ["water", "crop"], "no_neighbours": True}
     speckled = limen.find(write_cover(noise=70), "speckled.tif", regions="speckled.gpkg", **options)
-    result, found = limen.find("cover.tif", "map.tif", regions="a.gpkg", min_pixels=60, **options), read_raster("map.tif")
+    result, found = (
+        limen.find("cover.tif", "map.tif", regions="a.gpkg", min_pixels=60, **options),
+        read_raster("map.tif"),
+    )
     assert open_map("map.tif").classes == {0: "other", 1: "water", 2: "crop"}
     assert speckled["regions"] > result["regions"] == 2
     assert result["counts"] == np.bincount(found.ravel())[:3].tolist()
@@ -86,7 +89,8 @@ def test_counter_examples_are_corrected_in_their_own_scene_alone(sought):
 
 
 @pytest.mark.parametrize(
-    ("options", "count"), [({}, 375), ({"not_": 40}, 125), ({"not_": [3, 40]}, 250), ({"no_counter_examples": True}, None)]
+    ("options", "count"),
+    [({}, 375), ({"not_": 40}, 125), ({"not_": [3, 40]}, 250), ({"no_counter_examples": True}, None)],
 )
 def test_a_scenes_other_classes_are_counter_examples_unless_told_otherwise(options, count):
     assert find_cover(class_=7, **options)["examples"].get("counter_examples") == count

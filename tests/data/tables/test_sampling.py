@@ -83,7 +83,7 @@ def test_find_takes_marked_rows_as_examples_and_the_rest_as_unlabelled(table):
     assert (len(drawn.sample.unlabelled), len(drawn.sample.rows), drawn.sample.classes) == (500, 510, ("rare",))
     assert drawn.names[0] == "data.csv, line 2402"
     source = TableBlocks(table, drawn.sample.features, marker)
-    assert_array_equal(np.flatnonzero(source.read(next(source.chunks())).examples), np.arange(2_400, 2_410))
+    assert_array_equal(np.flatnonzero(source.read(next(source.chunks())).known), np.arange(2_400, 2_410))
 
 
 @pytest.mark.parametrize("marks", [["x", "", "X"], ["1", "0", "1.0"], ["True", "False", "true"], ["yes", "no", "yes"]])
@@ -118,7 +118,7 @@ def test_examples_must_have_the_types_of_the_table(tmp_path):
     [
         ({}, "with `label`; data.csv has 'x', 'class'"),
         ({"label": "kind"}, "has no column 'kind'; it has 'x', 'class'"),
-        ({"label": "class"}, "holds 'common', 'rare', 'usual'; choose one with `class_`"),
+        ({"label": "class"}, "every row of data.csv has a label, so there is nothing to search"),
         ({"label": "class", "class_": "odd"}, "has no class 'odd'; it holds 'common', 'rare', 'usual'"),
     ],
 )

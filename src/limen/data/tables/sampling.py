@@ -59,7 +59,10 @@ def sample_table(
     """
     home, finding = examples or table, quota.unlabelled > 0
     table = table if finding else home
-    require(not options.no_counter_examples, "a table has counter-examples only with `not_`; leave out `no_counter_examples`")
+    require(
+        not options.no_counter_examples,
+        "a table has counter-examples only with `not_`; leave out `no_counter_examples`",
+    )
     if options.label is None and not (finding and examples and not options.named + options.not_):
         what = "marks the examples" if finding else "holds the classes"
         raise InputError(f"name the column that {what} with `label`; {home.name} has {listing(home.names)}")
