@@ -41,7 +41,8 @@ def pausing(seconds):
     """Code that says when the outputs have been written but not yet published, and then waits."""
     return (
         "import time, limen.jobs.job as job\n"
-        "def finish(self, *_, finish=job.Job.finish, **parts): self.progress('Resting', 0.5); print('written', flush=True); "
+        "def finish(self, *_, finish=job.Job.finish, **parts): self.progress('Resting', 0.5); "
+        "print('written', flush=True); "
         f"time.sleep({seconds}); return finish(self, *_, **parts)\n"
         "job.Job.finish = finish"
     )

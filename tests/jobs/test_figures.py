@@ -40,7 +40,7 @@ def assert_one_table(found, share, figures):
 def test_no_evidence_can_give_figures_that_contradict(shares, fractions, area_ratio, as_ranges):
     (low, share, high), (members, accepted, in_core, written, *misses) = sorted(shares), fractions
     rates = Rates(0.5, members, accepted), Rates(0.6, 0.5, share / 2), Rates(0.7, 0.4, 0.1)
-    evidence = Evidence(share, (low, high), *rates, tuple(sorted(misses)) if as_ranges else None, None, ())
+    evidence = Evidence(share, (low, high), *rates, tuple(sorted(misses)) if as_ranges else None, None, (), as_ranges)
     hectares = written * area_ratio, (1 - written) * (1 - area_ratio)
     for output, found in ((Output(written), written), (Output(written, hectares), hectares[0] / sum(hectares))):
         figures = evidence.assess(output._replace(gain=written - accepted), in_core, 0.1)

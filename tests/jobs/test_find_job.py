@@ -6,7 +6,7 @@ import pyogrio
 import pytest
 import rioxarray
 from job_inputs import files_here, lake, read_table, table_columns, write_labels, write_scene, write_table
-from scene_files import cells, read_raster, write_shapes
+from scene_files import cells, read_raster, write_raster, write_shapes
 
 import limen
 from limen.data.scenes.grid import Tiling
@@ -141,6 +141,14 @@ def test_a_budget_takes_the_best_pixels_and_apply_keeps_it(options):
     assert (found == 1).sum() == 500
     assert scores[found == 1].min() > scores[found == 0].max()
     assert limen.apply(result, "scene.tif", "again.tif")["found"] == 500
+
+
+def test_counter_examples_take_no_place_in_a_budget():
+    labels = read_raster(write_labels())
+    labels[57:60, 56:59] = 3
+    examples = write_raster(Path("both.tif"), labels, nodata=0)
+    result = limen.find(write_scene(), "map.tif", examples=examples, class_=7, top=3000)
+    assert (result["found"], result["corrected"] >= 9) == (3000, True)
 
 
 def test_a_polygon_on_the_wrong_cover_is_named_and_left_out():

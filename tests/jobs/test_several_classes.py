@@ -178,7 +178,7 @@ def test_counter_examples_beyond_the_sample_are_not_found_either(monkeypatch):
         ({"no_counter_examples": True}, "leave out `no_counter_examples`"),
         ({"class_": "oak", "not_": "OAK"}, "'oak' is in both `class_` and `not_`"),
         ({"class_": "oak", "not_": "yew"}, "no class 'yew'; it holds 'none of these', 'oak', 'other'$"),
-        ({"class_": ["other", "none of these"]}, "rename it"),
+        ({"class_": ["other", "none of these"]}, "rename that class"),
     ],
 )
 def test_what_could_not_work_is_refused(options, message):

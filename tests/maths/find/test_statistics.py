@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 from clouds import balanced_error, fitted, two_clouds
-from limen.maths.find.smoothing import Smoother
 from scipy import stats
 
 from limen.core.sample import RADIUS
+from limen.maths.find.smoothing import Smoother
 from limen.maths.find.statistics.forest import FIRST_NODE
 from limen.maths.find.statistics.preprocessing import LIMIT
 

@@ -53,9 +53,7 @@ class TableSource(Source):
         layers: tuple[str, ...] = ("score", "probability", *["p_value"] * outputs.p_values)
         counts, totals, unseen = np.zeros(len(decider.model.labels), np.int64), None, Counter[str]()
         names = ["predicted", *layers, *(f"probability_{name}" for name in decider.probability_names)]
-        require(
-            len(set(names)) == len(names), "a class is named as the rest, which is of no class, would be; rename it"
-        )
+        require(len(set(names)) == len(names), "'none of these' is what rows of no class are called; rename that class")
         layers += ("probabilities",) * bool(decider.probability_names)
         with open_sink(run.staging.path(outputs.output), self._blocks, names) as sink:
             work = partial(_decide, self._blocks, decider, layers, names, sink.encode)

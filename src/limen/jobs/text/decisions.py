@@ -155,9 +155,8 @@ def input_facts(summary: Summary) -> Iterator[tuple[str, str]]:
     account += [f"{examples[key]:,} {fate}" for key, fate in _FATES.items() if examples.get(key)]
     yield "Examples", "; ".join(account)
     if "counter_examples" in examples:
-        corrected = f"; {summary['corrected']:,} of them looked like examples, and were corrected" * bool(
-            summary.get("corrected")
-        )
+        count = summary.get("corrected")
+        corrected = f"; {count:,} of them looked like examples, and were corrected" if count else ""
         yield "Counter-examples", counted(examples["counter_examples"], summary["unit"]) + corrected
     yield f"{'Bands' if summary['unit'] == 'pixel' else 'Columns'} used", f"{len(names):,}: {listed(names, 30)}"
     by_reason = defaultdict(list)
