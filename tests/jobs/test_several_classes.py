@@ -1,3 +1,4 @@
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from limen.data.scenes.maps.class_map import open_map
 
 pytestmark = pytest.mark.usefixtures("scratch")
 
-READERS = {"csv": pd.read_csv, "parquet": pd.read_parquet, "xlsx": pd.read_excel}
+READERS = {"csv": pd.read_csv, "parquet": pd.read_parquet, "xlsx": partial(pd.read_excel, engine="openpyxl")}
 NAMES = {3: "crop", 7: "water", 20: "forest", 40: "town"}
 
 
