@@ -84,8 +84,8 @@ class SceneSource(Source):
     def scores(self, decider: Decider, run: Run) -> Iterator[Array]:
         tasks = cut_into_tasks(self.data.tiling, run.workers, decider.model.radius)
         run.progress("Ranking", None)
-        for (_, scores), *_ in _Mapping(self.data, decider, ("score",), None).over(tasks, run.workers):
-            yield scores[np.isfinite(scores)]
+        for (found, scores), *_ in _Mapping(self.data, decider, ("score",), self._others).over(tasks, run.workers):
+            yield scores[found == 1]
 
     def _digest(self, run: Run) -> str:
         return hashlib.sha256(repr(self.data.grid[:2]).encode() + self.overview(run)[0].tobytes()).hexdigest()

@@ -133,13 +133,16 @@ class Evidence(Record, frozen=True):
             return Confusion.of(found, share, described.miss_rate or 0) if is_given else described
 
         middle, *ends = (table(share, 1 - self.chosen.members) for share in shares)
+        if self.miss_range:
+            ends = [table(share, miss_rate) for share in shares[1:] for miss_rate in self.miss_range]
         figures: dict = {"share": self.share, "share_interval": self.interval}
         if not is_given:
-            credible = shares[1:] if self.bounded else [each.share for each in (middle, *ends)]
-            figures = {"share": None if self.bounded else middle.share, "share_interval": _informative(credible)}
+            credible = [each.share for each in (ends if self.bounded else (middle, *ends))]
+            # However small the least share is, it is the size of a rare class.
+            interval = (min(credible), max(credible)) if min(credible) > 0 else _informative(credible)
+            figures = {"share": None if self.bounded else middle.share, "share_interval": interval}
         if self.miss_range:
-            figures["miss_rate_range"] = _informative([_fraction(each - output.gain) for each in self.miss_range])
-            ends = [table(share, miss_rate) for share in shares[1:] for miss_rate in self.miss_range]
+            figures["miss_rate_range"] = _informative([each.miss_rate for each in ends])
         else:  # random examples show it whatever the share
             figures["miss_rate"] = middle.miss_rate
         for name in ("false_alarm_rate", "precision"):
