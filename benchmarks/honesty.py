@@ -44,6 +44,8 @@ def judge_table(rows, marks, truth, seed):
     figures["members among outsiders at 10%"] = truth[outside].sum() / max(outside.sum(), 1)
     for rate in RATES:
         found = model.set_params(false_discovery_rate=rate).fit(rows, marks).predict(unlabelled)
+        if model.assessment_.share is None:  # the rate is then not claimed
+            continue
         figures[f"false discoveries at {rate:.0%}"] = (~truth[found]).sum() / max(found.sum(), 1)
         figures[f"class found at {rate:.0%}"] = found[truth].mean()
     return figures
@@ -78,14 +80,18 @@ def find_in(scene, examples, grid):
 
 def judge(truth, found, stated):
     share, missed = truth.mean(), 1 - found[truth].mean()
-    figures = {"class-averaged error": (missed + found[~truth].mean()) / 2, "all withheld": stated["share"] is None}
+    figures = {
+        "mismatch": (found != truth).sum() / (found.sum() + truth.sum()),
+        "class-averaged error": (missed + found[~truth].mean()) / 2,
+        "share withheld": stated["share"] is None,
+    }
     if stated["share"] is not None:
+        figures["share error"] = abs(stated["share"] - share)
+    if stated["share_interval"] is not None:
         low, high = stated["share_interval"]
-        figures |= {
-            "share error": abs(stated["share"] - share),
-            "interval holds": low <= share <= high,
-            "interval width": high - low,
-        }
+        figures |= {"interval holds": low <= share <= high, "interval width": high - low}
+    if stated["precision"] is not None and found.any():
+        figures["precision bias"] = stated["precision"] - truth[found].mean()
     if stated["miss_rate"] is not None:
         figures |= {
             "miss rate error": abs(stated["miss_rate"] - missed),

@@ -4,6 +4,7 @@ Dask is imported only once one of its collections has been seen.
 """
 
 import copy
+import sys
 from collections.abc import Callable
 from functools import partial, wraps
 from typing import Any
@@ -68,6 +69,17 @@ def gather(values: tuple[Any, ...], quota: Quota, seed: int) -> tuple[list[Any],
     ]
     fetched = [_joined(own) if own else None for own in dask.compute(*pieces)]
     return fetched, (totals / drawn)[np.searchsorted(classes, np.asarray(fetched[1]).ravel())]
+
+
+def gather_with_marked(values: tuple[Any, ...], marks: Any, quota: Quota, seed: int) -> list[Any]:
+    """As `gather`, but with every row that `marks` is true for; the marks come last."""
+    drawn = gather((*values, marks), quota, seed)[0]
+    first, own_marks, *rest = gather((values[0], marks, *values[1:]), Quota(sys.maxsize, 1), seed)[0]
+    is_unmarked, is_marked = np.ravel(drawn[-1]) == 0, np.ravel(own_marks) != 0
+    return [
+        None if some is None else _joined([some[is_unmarked], every[is_marked]])
+        for some, every in zip(drawn, (first, *rest, own_marks), strict=True)
+    ]
 
 
 def _require_one_order(values: list[Any]) -> None:

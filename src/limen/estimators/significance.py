@@ -15,7 +15,7 @@ from limen.core.sample import Sample, Selection
 from limen.errors import InputError
 from limen.estimators.foreign import foreign_learner
 from limen.estimators.inputs import adopt_features, learn_rows, read_rows
-from limen.estimators.lazy import gather, is_lazy, lazy_on_dask
+from limen.estimators.lazy import gather, gather_with_marked, is_lazy, lazy_on_dask
 from limen.maths.find.assessment import Assessment
 from limen.maths.find.learn import QUOTA, exclusions, learn_finder
 from limen.maths.find.model import Finder
@@ -118,14 +118,15 @@ class SignificanceClassifier(ClassifierMixin, BaseEstimator):
             Rows of one group, such as a polygon or a customer, are held out together, as copies of a row always are.
         not_ : array of shape (n_samples,), default=None
             True for counter-examples: rows that are known not to be of the class. They are never found.
+            Of a Dask collection, all of these are fetched.
         """
         require(y is not None, "SignificanceClassifier requires y to be passed, but the target y is None")
         settings = self._settings()
         learner = None if isinstance(self.statistic, str) else foreign_learner(self.statistic)
-        if is_lazy(X):
-            require(
-                not_ is None, "`not_` needs X in memory; give a sample of it with all examples and counter-examples"
-            )
+        is_sampled = is_lazy(X)
+        if is_sampled and not_ is not None:
+            X, y, groups, not_ = gather_with_marked((X, y, groups), not_, QUOTA, settings.seed)
+        elif is_sampled:
             X, y, groups = gather((X, y, groups), QUOTA, settings.seed)[0]
         rows, features = learn_rows(self, X, y)
         y = column_or_1d(y, warn=True)
@@ -145,7 +146,8 @@ class SignificanceClassifier(ClassifierMixin, BaseEstimator):
             not_ = column_or_1d(not_)
             require(np.isin(not_, (0, 1)).all(), "`not_` must be True for counter-examples and False for other rows")
             for row in np.flatnonzero(is_example & (not_ == 1))[:1]:
-                raise InputError(f"row {row} is both an example and a counter-example; take it out of y or `not_`")
+                which = "a row" if is_sampled else f"row {row}"
+                raise InputError(f"{which} is both an example and a counter-example; take it out of y or `not_`")
             labels[not_ == 1] = 1
         sample = Sample(rows, features, labels, (classes[1], classes[0]), groups, selection=self.selection)
         finder = learn_finder(sample.take(QUOTA.draw(sample.labels, settings.seed)[0]), settings, learner)

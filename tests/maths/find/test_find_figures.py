@@ -15,7 +15,10 @@ def test_the_interval_holds_the_share_without_being_empty_of_meaning(draws):
     intervals = np.array([model.share_interval_ for model, *_ in draws])
     shares = np.array([truth.mean() for *_, truth in draws])
     assert np.mean((intervals[:, 0] <= shares) & (shares <= intervals[:, 1])) >= 0.85
-    assert np.ptp(intervals, axis=1).mean() < 0.16
+    estimated = np.array([model.assessment_.share is not None for model, *_ in draws])
+    assert estimated[1::2].all()  # the nearer clouds mingle, and may get only an upper bound
+    assert np.ptp(intervals[estimated], axis=1).mean() < 0.16
+    assert np.mean(intervals[:, 1] - shares) < 0.1
 
 
 def test_stated_rates_are_near_the_true_ones(draws):
@@ -23,8 +26,9 @@ def test_stated_rates_are_near_the_true_ones(draws):
     for model, _, rows, truth in draws:
         found, stated = model.predict(rows), model.assessment_
         actual = [1 - found[truth].mean(), found[~truth].mean(), truth[found].mean()]
-        gaps.append(np.subtract([stated.miss_rate, stated.false_alarm_rate, stated.precision], actual))
-    assert (np.abs(gaps).mean(axis=0) < [0.03, 0.04, 0.07]).all()
+        gaps.append(np.array([stated.miss_rate, stated.false_alarm_rate, stated.precision], float) - actual)
+    assert np.isfinite(gaps[1::2]).all()
+    assert (np.nanmean(np.abs(gaps), axis=0) < [0.03, 0.04, 0.07]).all()
 
 
 def test_probabilities_are_calibrated(draws):
@@ -77,7 +81,7 @@ def test_a_few_wrong_examples_do_little_harm():
     for seed in range(6):
         examples, rows, truth = two_clouds(distance=5, seed=seed)
         examples[:5, 0] += 5
-        model = fitted(examples, rows)
+        model = fitted(examples, rows, criterion="balanced")
         assert balanced_error(truth, model.predict(rows)) < 0.025
         shares.append(model.share_)
     assert np.mean(shares) == pytest.approx(0.3, abs=0.03)

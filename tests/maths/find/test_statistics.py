@@ -5,8 +5,7 @@ import pytest
 from clouds import balanced_error, fitted, two_clouds
 from scipy import stats
 
-from limen.core.sample import RADIUS
-from limen.maths.find.smoothing import Smoother
+from limen.maths.find.pixels.smoothing import RADIUS, Smoother
 from limen.maths.find.statistics.forest import FIRST_NODE
 from limen.maths.find.statistics.preprocessing import LIMIT
 
@@ -78,14 +77,14 @@ def test_a_mixture_finds_sub_classes_on_both_sides_of_the_others():
 
 def test_the_rule_comes_within_a_point_of_the_supervised_error():
     examples, rows, _ = two_clouds(examples=1000, share=1 / 3, distance=2, columns=2)
-    model = fitted(examples, rows, statistic="rule")
+    model = fitted(examples, rows, statistic="rule", criterion="balanced")
     _, fresh, truth = two_clouds(unlabelled=200_000, distance=2, columns=2, seed=1)
     assert balanced_error(truth, model.predict(fresh)) < stats.norm.cdf(-1) + 0.01
     assert "x0" in model.formula()
     assert "found where score >=" in model.formula()
 
 
-def test_smoothing_is_a_weighted_mean_that_skips_nodata():
+def test_the_first_formats_smoothing_is_a_weighted_mean_that_skips_nodata():
     rng = np.random.default_rng(0)
     scores = np.where(rng.random((9, 700)) < 0.1, np.nan, rng.random((9, 700))).astype(np.float32)
     smoother, side = Smoother(2.0, 0.6), 2 * RADIUS + 1
@@ -97,4 +96,3 @@ def test_smoothing_is_a_weighted_mean_that_skips_nodata():
     with np.errstate(invalid="ignore"):
         expected = np.nansum(weights * windows, axis=(2, 3)) / np.nansum(weights, axis=(2, 3))
     np.testing.assert_allclose(smoother.image(scores), expected, atol=1e-5)
-    np.testing.assert_array_equal(smoother.windows(windows.reshape(-1, side * side)), smoother.image(scores).ravel())

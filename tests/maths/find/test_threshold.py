@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
-from clouds import fitted
+from clouds import fitted, overlap, two_clouds
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from sklearn.linear_model import LogisticRegression
 
 import limen
 from limen.maths.find.threshold import fraction_above
@@ -116,7 +117,7 @@ def test_a_fixed_acceptance_is_met_on_average():
     [
         ({"example_scores": [1, np.nan]}, "NaN or infinity"),
         ({"unlabelled_scores": []}, "give one per row"),
-        ({"criterion": "best"}, "choose from balanced, total"),
+        ({"criterion": "best"}, "choose from overlap, balanced, total"),
         ({"miss_cost": 2}, "no effect on the balanced criterion"),
         ({"share": 30}, "fraction between 0 and 1"),
         ({"bound": 0}, "beyond the bound"),
@@ -125,3 +126,28 @@ def test_a_fixed_acceptance_is_met_on_average():
 def test_bad_arguments_are_named(arguments, message):
     with pytest.raises(limen.InputError, match=message):
         limen.optimal_threshold(**{"example_scores": [1, 2], "unlabelled_scores": [0, 1]} | arguments)
+
+
+@pytest.mark.parametrize("statistic", ["auto", "gaussian", "mixture", "rule", LogisticRegression()], ids=str)
+@pytest.mark.parametrize("share", [0.03, 0.4])
+def test_the_default_threshold_has_nearly_the_greatest_overlap_that_the_scores_allow(statistic, share):
+    losses = []
+    _, fresh, truth = two_clouds(unlabelled=30_000, share=share, distance=3.5, columns=2, seed=99)
+    for seed in range(1 if statistic == "rule" else 4):
+        model = fitted(*two_clouds(200, 5000, share, 3.5, 2, seed)[:2], statistic=statistic)
+        hits = np.cumsum(truth[np.argsort(-model.score_samples(fresh))])
+        best = np.max(2 * hits / (np.arange(1, len(hits) + 1) + truth.sum()))
+        losses.append(best - overlap(truth, model.predict(fresh)))
+    assert np.mean(losses) < 0.03
+
+
+@pytest.mark.parametrize("share", [0.02, 0.2, 0.7])
+def test_the_overlap_criterion_finds_the_exact_best_cut_of_two_gaussians(share):
+    def exact(cut):
+        hits = share * stats.norm.sf(cut - 2.5)
+        return 2 * hits / (share + hits + (1 - share) * stats.norm.sf(cut))
+
+    rng = np.random.default_rng(0)
+    unlabelled = rng.normal(size=50_000) + 2.5 * (np.arange(50_000) < share * 50_000)
+    chosen = limen.optimal_threshold(stats.norm(2.5), unlabelled, "overlap", share=share).threshold
+    assert exact(chosen) == pytest.approx(exact(np.linspace(-2, 5, 700)).max(), abs=0.005)

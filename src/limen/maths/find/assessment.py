@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from limen.core.records import Record
+from limen.core.records import Array, Record
 
 Interval: TypeAlias = tuple[float, float]
 
@@ -153,6 +153,14 @@ class Evidence(Record, frozen=True):
                 figures[f"{name}_range"] = extremes
         by_total_if_known = None if figures["share"] is None else by_total
         return Assessment(**figures, accepted_by_total=by_total_if_known, caveats=self.caveats)
+
+
+def credible_miss_rates(members: Array, count: int, threshold: float) -> Interval:
+    """From the held-out scores of `count` independent examples."""
+    miss = float(np.mean(members < threshold))
+    # None of n examples missed still leaves a miss rate of up to about 3.5 / n credible.
+    margin = 1 - 0.03 ** (1 / count)
+    return max(miss - margin, 0.0), miss + margin * (1 - miss)
 
 
 def _informative(values: Sequence[float | None]) -> Interval | None:

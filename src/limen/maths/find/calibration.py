@@ -6,10 +6,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from limen.core.records import Doubles, Floats
-from limen.core.sample import Selection
-from limen.maths.find.assessment import Evidence, Interval, Rates
+from limen.maths.find.assessment import Evidence, Rates, credible_miss_rates
 from limen.maths.find.coverage import Edge
-from limen.maths.find.cross_fit import Examples, HeldOut, Scorer, mean_rank
+from limen.maths.find.cross_fit import Examples, Folds, HeldOut, Scorer, mean_rank
 from limen.maths.find.p_values import discovery_threshold
 from limen.maths.find.settings import Criterion, FindSettings
 from limen.maths.find.share import Membership, estimate_membership
@@ -24,13 +23,13 @@ from limen.maths.find.threshold import (
     trace_curve,
 )
 
-_MIXING = (0, 1 / 3, 2 / 3, 1)  # the most of the scene's mean that a member's score may hold, in each scenario
+_MIXING = 1.0  # the most of the scene's mean that a member's score may hold: at its edge a class fades out wholly
 _RESAMPLED = 2_000  # scores that stand for weighted examples
 _CORE_PRIOR = 10  # members; the held-out estimate of how many reach the core weighs as much as these
-_FEWEST_GROUPS = 10  # that can support a rate
-_SEPARATED = 0.9  # of the mean rank that examples would have if the class stood wholly apart
-_SLOPE = 2  # of the log-odds of membership against the logarithm of the score over the outline's level
-_MOST_GIVEN_UP = 0.1  # of the examples, for keeping counter-examples out
+_FEWEST_GROUPS = 10  # that can support a rate; with fewer, none missed leaves a miss rate of a third credible
+_SEPARATED = 0.9  # of the lead in mean rank that a class wholly apart would have; the rest allows for its fringe
+_SLOPE = 2  # of the log-odds of membership in the logarithm of the score: 20% at half the outline's level, 80% at twice
+_MOST_GIVEN_UP = 0.1  # of the examples, to keep counter-examples out; some of those may look just like the class
 _FIRM_UP = "For firm figures, label a random sample: see `limen sample` and `limen check`."
 _INDISTINCT = (
     "The examples score much like the other rows: either nearly all rows are of the class or these columns do not tell "
@@ -40,9 +39,9 @@ _MINGLED = (
     "The class does not stand clearly apart, and even rows that look just like the examples may not belong to it, so "
     f"its size and the precision have only upper bounds. {_FIRM_UP}"
 )
-_DRAWN = (
-    "Polygons are no random sample of the class, so they give no estimate of its size or of the errors; the least size "
-    f"assumes only that pixels more like the class than a quarter of the examples belong to it. {_FIRM_UP}"
+_DRAWN = "Polygons are no random sample of the class, so they give no estimate of its size or of the errors"
+_LEAST_SIZE = (
+    "; the least size assumes only that pixels more like the class than a quarter of the examples belong to it"
 )
 _NO_RATE = "The false discovery rate cannot be kept with these examples, and none is claimed."
 
@@ -51,7 +50,7 @@ _NO_RATE = "The false discovery rate cannot be kept with these examples, and non
 class Scores:
     """Sorted held-out scores.
 
-    `members` holds each credible scenario for the members' scores, the plain one first and the one to decide by last.
+    `examples` are weighted by group. `members` are what the class is taken to score: the same, but lower for polygons.
     They come from `count` groups that weigh as `effective_size` single examples, or from the `exact` distribution.
     `final` is what the final model gives to the unlabelled rows. `calibrated` scores estimate `r / (1 + r)`; `drawn`
     examples are polygons, and `outline` is the level of the class's edge in a scene. `against` are the scores of
@@ -59,7 +58,8 @@ class Scores:
     a column.
     """
 
-    members: list[Doubles]
+    examples: Doubles
+    members: Doubles
     unlabelled: Doubles
     final: Floats
     count: int
@@ -71,27 +71,28 @@ class Scores:
     outline: float | None
     against: Floats
     lower_quartile: float
-    edge: Edge | None = None
+    edge: Edge | None
 
     def curve(self, share: float, for_crossing: bool = False) -> Curve:
         """`a` and `F(a)`. The wider window steadies the place of a crossing, but would overstate the errors there."""
-        members, rule = self.members[-1], crossing_window if for_crossing else automatic_window
+        members, rule = self.members, crossing_window if for_crossing else automatic_window
         window = automatic_window(members, len(self.unlabelled)) if self.exact else rule(members, self.count)
         return trace_curve(members, self.unlabelled, share, window, exact=self.exact, bound=self.bound)
 
 
 def gather_scores(
-    held_out: HeldOut, examples: Examples, selection: Selection, statistic: Scorer, degrees_of_freedom: int | None
+    held_out: HeldOut, folds: Folds, statistic: Scorer, degrees_of_freedom: int | None, edge: Edge | None
 ) -> Scores:
     """With `degrees_of_freedom`, members' scores follow chi-squared, as in the paper. Real classes seldom do."""
-    drawn, calibrated = selection == "drawn", isinstance(statistic, Ensemble)
+    examples, drawn, calibrated = folds.examples, folds.sample.selection == "drawn", isinstance(statistic, Ensemble)
     if degrees_of_freedom is None:
-        members = _member_scores(held_out, examples, drawn and calibrated)
+        plain, members = _member_scores(held_out, examples, drawn and calibrated)
     else:
         from scipy.stats import chi2
 
-        members = [-exact_quantiles(chi2(degrees_of_freedom))[::-1]]
+        plain = members = -exact_quantiles(chi2(degrees_of_freedom))[::-1]
     return Scores(
+        plain,
         members,
         np.sort(held_out.unlabelled).astype(np.float64),
         held_out.final_unlabelled,
@@ -105,28 +106,28 @@ def gather_scores(
         outline=held_out.outline,
         against=held_out.against,
         lower_quartile=float(np.quantile(held_out.final_examples, 0.25)),
+        edge=edge,
     )
 
 
-def _member_scores(held_out: HeldOut, examples: Examples, drawn: bool) -> list[Doubles]:
-    """Sorted scores of members under each credible scenario, the most cautious last.
+def _member_scores(held_out: HeldOut, examples: Examples, drawn: bool) -> tuple[Doubles, Doubles]:
+    """The sorted scores of the examples, each group by its weight, and those of the class's members.
 
     The paper's examples are a random draw from the class. Polygons are not: people draw them in its purest parts, and
     even a held-out polygon scores higher than the mixed and marginal pixels that make up much of any class. So `drawn`
-    examples' scores are also moved towards the scene's mean, by a fraction spread evenly up to each of `_MIXING`.
+    examples' scores are also moved towards the scene's mean, by a fraction spread evenly up to `_MIXING`.
     """
-    if examples.group_count == len(examples.groups):
-        return [np.sort(held_out.examples).astype(np.float64)]
+    scores, is_grouped = held_out.examples.astype(np.float64), examples.group_count < len(examples.groups)
     picked = np.searchsorted(np.cumsum(examples.weights), (np.arange(_RESAMPLED) + 0.5) / _RESAMPLED)
-    scores = held_out.examples[picked].astype(np.float64)
-    if not drawn:
-        return [np.sort(scores)]
+    scores = scores[picked] if is_grouped else scores
+    if not (drawn and is_grouped):
+        return np.sort(scores), np.sort(scores)
     # Some of the class lies in the very fields that were drawn, and scores as they do under the final model.
     scores = (scores + held_out.final_examples[picked]) / 2
     # Multiples of the golden ratio spread evenly within every polygon.
     fractions = np.arange(_RESAMPLED) * (5**0.5 - 1) / 2 % 1 * (1 - examples.group_count / len(examples.groups))
     towards = held_out.unlabelled.mean() - scores
-    return [np.sort(scores + most * fractions * towards) for most in _MIXING]
+    return np.sort(scores), np.sort(scores + _MIXING * fractions * towards)
 
 
 @dataclass(frozen=True)
@@ -140,9 +141,9 @@ class Calibration:
 
 def calibrate(scores: Scores, settings: FindSettings) -> Calibration:
     """Estimate the share, which the paper is given; trace `a` and `F(a)`; and take the criterion's minimum."""
-    members = scores.members[-1]
+    members = scores.members
     fitted = membership = estimate_membership(
-        [members], scores.unlabelled, scores.effective_size, scores.calibrated, settings.share
+        members, scores.unlabelled, scores.effective_size, scores.calibrated, settings.share
     )
     if scores.outline is not None and settings.share is None:
         membership = _around_outline(scores, scores.outline)
@@ -184,9 +185,10 @@ def _keeping_out(scores: Scores, threshold: float) -> float:
     """
     if not len(scores.against):
         return threshold
-    members, against = scores.members[0], np.sort(scores.against)
+    members, against = scores.examples, np.sort(scores.against)
     cuts = np.r_[threshold, members[members > threshold]]
     kept, let_in = (np.subtract(1, side.searchsorted(cuts) / len(side)) for side in (members, against))
+    kept[1:] -= 1 / (len(members) + 1)  # so many new members fall in the gap under an example
     gain = np.where(kept >= kept[0] - _MOST_GIVEN_UP, kept - let_in, -np.inf)
     return float(cuts[np.argmax(gain >= gain.max() - 0.5 / len(against) ** 0.5)])
 
@@ -209,13 +211,6 @@ def _optimum(scores: Scores, membership: Membership, criterion: Criterion, miss_
     return float(curve.threshold[curve.best(criterion, miss_cost)])
 
 
-def _miss_range(scores: Scores, threshold: float) -> Interval:
-    miss = float(np.mean(scores.members[0] < threshold))
-    # None of n examples missed still leaves a miss rate of up to about 3.5 / n credible.
-    margin = 1 - 0.03 ** (1 / scores.count)
-    return max(miss - margin, 0.0), miss + margin * (1 - miss)
-
-
 def _evidence(scores: Scores, curve: Curve, membership: Membership, threshold: float, total: float) -> Evidence:
     """Each figure rests on an assumption, and is only bounded or left out where that fails its test."""
 
@@ -224,24 +219,25 @@ def _evidence(scores: Scores, curve: Curve, membership: Membership, threshold: f
         return Rates(cut, curve.at(cut)[0], float(np.mean(scores.final >= np.float32(cut))))
 
     share, (low, high), miss_range, doubt, caveats = membership.share, membership.interval, None, None, []
-    is_given, rank = low == high, mean_rank(scores.members[0], scores.unlabelled)
+    missed = credible_miss_rates(scores.examples, scores.count, threshold)
+    is_given, rank = low == high, mean_rank(scores.examples, scores.unlabelled)
     if scores.drawn:
         low = float(np.mean(scores.final >= scores.lower_quartile)) * scores.calibrated
-        high, miss_range = 1.0, (_miss_range(scores, threshold)[0], 1.0)
-        caveats.append(_DRAWN)
+        high, miss_range = 1.0, (missed[0], 1.0)
+        caveats.append(f"{_DRAWN}{_LEAST_SIZE if scores.calibrated else ''}. {_FIRM_UP}")
     elif rank - 0.5 < 2 * np.sqrt((1 / scores.count + 1 / len(scores.unlabelled)) / 12) and not is_given:
         doubt = _INDISTINCT  # by Mann and Whitney's test
     elif scores.count < _FEWEST_GROUPS:
-        low, miss_range = 0.0, _miss_range(scores, threshold)
+        low, miss_range = 0.0, missed
         caveats.append(f"{scores.count} independent examples give only bounds; give {_FEWEST_GROUPS} or more.")
     # If no other row scored like a member, an example would outrank all of those and half of the members.
     elif rank - 0.5 < _SEPARATED * (1 - share) / 2 and not is_given:
         low = 0.0
         caveats.append(_MINGLED)
     if scores.edge and not scores.drawn and not doubt:
-        high, miss_range = 1.0, (_miss_range(scores, threshold)[0], 1.0)
+        high, miss_range = 1.0, (missed[0], 1.0)
         caveats.insert(0, scores.edge.caveat)
-    core, rows = rates(np.median(scores.members[-1])), len(scores.final)
+    core, rows = rates(np.median(scores.members)), len(scores.final)
     # The final model's scores are steadier than held-out ones; where members are many, count how many reach the core.
     core = replace(core, members=(core.rows * rows + _CORE_PRIOR * core.members) / (share * rows + _CORE_PRIOR))
     interval = membership.interval if is_given else (low, high)

@@ -11,14 +11,15 @@ import numpy as np
 
 from limen.core.features import Feature
 from limen.core.records import Doubles, Mask
-from limen.maths.find.cross_fit import TrainingSet
+from limen.maths.find.cross_fit import TrainingSet, mean_rank
 from limen.maths.find.statistics.ensemble import learn_ensembles
 
 _LEAST_EXAMPLES = 50  # with fewer, a chance edge cannot be told from a true one
 _NEAREST = (0.2, 0.5)  # of the examples, whose span from the edge is the yardstick
 _LEAST_VALUES = 5  # in that span; a few levels have no edge
 _LEAST_UNSEEN = 0.2  # of the rows, beyond the edge; fewer could change no figure much
-_BEYOND = 0.4  # times as many rows like the examples as there are within the edge
+_BEYOND = 0.4  # times as many rows like the examples as there are within the edge; fewer may be look-alikes
+_TELLING = 0.65  # the examples' mean rank; under it they stand out among the rows no more than chance might make them
 _ODDS = 3.0  # of an abrupt edge against a thinning one, for each column that is tried
 
 
@@ -63,17 +64,22 @@ def _goes_on(training: TrainingSet, column: int, beyond: Mask) -> bool:
     """Whether many rows beyond the edge look like the examples in all else. A class may also truly end there."""
     if (training.scaling.columns == column).all() or np.count_nonzero(~beyond) < _LEAST_EXAMPLES:
         return False
-    scaling = training.scaling.only(np.arange(len(training.features)) != column)
-    within = replace(
-        training,
-        scaling=scaling,
-        unlabelled=training.unlabelled[~beyond],
-        unlabelled_folds=training.unlabelled_folds[~beyond],
-        rng=np.random.default_rng(0),
-    )
-    statistic = learn_ensembles(within)[1]  # which has not seen the first fold
-    typical = np.median(statistic.score(training.examples.rows[training.examples.folds == 0]))
-    alike = statistic.score(training.unlabelled) >= typical
+    blind = replace(training, scaling=training.scaling.only(np.arange(len(training.features)) != column))
+    # Against the rows within the edge, no other column can stand in for this one. But if the examples do not stand
+    # out there, the class may be all of those rows, and only the rows beyond can show what marks it.
+    for rivals in (~beyond, np.ones_like(beyond)):
+        against = replace(
+            blind,
+            unlabelled=training.unlabelled[rivals],
+            unlabelled_folds=training.unlabelled_folds[rivals],
+            rng=np.random.default_rng(0),
+        )
+        statistic = learn_ensembles(against)[1]  # which has not seen the first fold
+        own = statistic.score(training.examples.rows[training.examples.folds == 0])
+        others = statistic.score(training.unlabelled)
+        if mean_rank(own, np.sort(others[~beyond])) > _TELLING:
+            break
+    alike = others >= np.median(own)
     return bool(alike[beyond].sum() > _BEYOND * alike[~beyond].sum())
 
 

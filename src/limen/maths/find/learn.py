@@ -14,9 +14,7 @@ their minimum (equation 7)                      `calibration._optimum`
 The statistic "gaussian" with the calibration "chi2" is the paper as printed. Each departure is stated where it is made.
 """
 
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -24,21 +22,35 @@ from threadpoolctl import threadpool_limits
 from limen.core.kin import digests
 from limen.core.records import Array, require
 from limen.core.sample import Quota, Sample
-from limen.maths.context import Surroundings
+from limen.maths.context import Neighbourhood, Surroundings
 from limen.maths.drift import learn_profile
-from limen.maths.find.calibration import calibrate, gather_scores
+from limen.maths.find.calibration import Calibration, calibrate, gather_scores
 from limen.maths.find.coverage import abrupt_edge
 from limen.maths.find.cross_fit import Folds, HeldOut, TrainingSet, arrange, score_held_out
 from limen.maths.find.model import Finder
 from limen.maths.find.pixels.learn import learn_from_polygons, with_context
 from limen.maths.find.settings import FindSettings
+from limen.maths.find.statistics.ensemble import Ensemble, learn_ensembles
 from limen.maths.find.statistics.gaussian import MAX_WIDTH, Gaussian, learn_printed_gaussian
 from limen.maths.find.statistics.learners import LEARNERS, Learner
 from limen.maths.find.statistics.mixture import Mixture
 
-QUOTA = Quota(labelled=4_000, unlabelled=30_000)
+QUOTA = Quota(labelled=4_000, unlabelled=30_000)  # enough to measure any fraction of either to within a point
 _MOST_KEPT = 2_000  # unlabelled scores in the model, for plots
 _FOLDS, _SLOW_FOLDS = 10, 5  # a rule or a foreign estimator is fitted anew for each
+_NONE_DOUBTED = np.empty(0), np.empty(0, int)
+
+
+class _Learned(NamedTuple):
+    """The statistic `T` and its held-out scores, on `folds` that lack any `doubted` examples (scores and groups)."""
+
+    statistic: Any
+    folds: Folds
+    held_out: HeldOut
+    degrees_of_freedom: int | None = None
+    neighbourhood: Neighbourhood | None = None
+    context: Ensemble | None = None
+    doubted: tuple[Array, Array] = _NONE_DOUBTED
 
 
 def learn_finder(
@@ -49,52 +61,18 @@ def learn_finder(
     A `learner` replaces the statistic. Surroundings that are `shared` with other classes are always used.
     """
     require(len(sample.examples) > 1, "there is only 1 sample of the class; give two examples at least, better thirty")
-    require(len(sample.unlabelled) > 1, "there is only 1 sample to search; give unlabelled rows beside the examples")
+    searched = "only 1 sample" if len(sample.unlabelled) else "nothing"
+    require(len(sample.unlabelled) > 1, f"there is {searched} to search; give unlabelled rows beside the examples")
     is_slow = learner is not None or settings.statistic == "rule"
     folds = arrange(sample, _SLOW_FOLDS if is_slow else _FOLDS, np.random.default_rng(settings.seed))
-    training, freedom, doubted, neighbourhood, context = folds.training(), None, None, None, None
-    models: Sequence[Any]
-    # With more columns than unlabelled rows, any of those rows can be told from the examples, members too. There is
-    # then nothing to learn from them, and "auto" describes the class alone.
-    is_auto = settings.statistic == "auto" and learner is None
-    too_few = is_auto and shared is None and len(training.unlabelled) < training.scaling.width <= MAX_WIDTH
+    training = folds.training()
     # One BLAS thread is as quick at these sizes, and keeps the model the same on any number of cores.
     with threadpool_limits(1, "blas"):
-        if is_auto and not too_few and sample.selection == "drawn":
-            folds, models, doubted = learn_from_polygons(folds)
-        else:
-            models, freedom = _learn_statistic(
-                training, settings, learner or LEARNERS["gaussian" if too_few else settings.statistic]
-            )
-        held_out = score_held_out(folds, models, isinstance(models[0], Gaussian | Mixture))
-        # The paper takes each pixel alone, but land cover comes in patches. Only bounded scores can be averaged with
-        # their neighbours' without one outlier swamping the rest.
-        if is_auto and not too_few and sample.canvas is not None:
-            held_out, neighbourhood, context = with_context(folds, models, held_out, shared)
+        learned = _learn_statistic(folds, training, settings, learner, shared)
         edge = abrupt_edge(training) if sample.places is None and sample.selection == "random" else None
-        scores = gather_scores(held_out, folds.examples, sample.selection, models[0], freedom)
-        result = calibrate(replace(scores, edge=edge), settings)
-    example_scores, example_groups = _of_examples(folds, held_out, doubted)
-    return Finder(
-        sample.features,
-        settings,
-        models[0],
-        None,
-        result.threshold,
-        result.acceptance,
-        result.curve,
-        result.membership,
-        result.evidence,
-        example_scores,
-        example_groups,
-        _thinned(held_out.unlabelled),
-        freedom,
-        profile=None if shared else learn_profile(folds.sample.rows, None, folds.sample.labels.clip(max=0)),
-        neighbourhood=neighbourhood,
-        context=context,
-        doubted=() if doubted is None else tuple(np.unique(doubted[1]).tolist()),
-        excluded=None if sample.places is not None else exclusions(sample.rows, sample.labels),
-    )
+        scores = gather_scores(learned.held_out, learned.folds, learned.statistic, learned.degrees_of_freedom, edge)
+        calibration = calibrate(scores, settings)
+    return _finder(sample, settings, learned, calibration, is_alone=shared is None)
 
 
 def exclusions(rows: Array, labels: Array) -> Array | None:
@@ -105,20 +83,61 @@ def exclusions(rows: Array, labels: Array) -> Array | None:
 
 
 def _learn_statistic(
-    training: TrainingSet, settings: FindSettings, learner: Learner
-) -> tuple[Sequence[Any], int | None]:
-    """The statistic `T`, then one without each fold; and its degrees of freedom, where chi-squared calibrates it."""
+    folds: Folds, training: TrainingSet, settings: FindSettings, learner: Learner | None, shared: Surroundings | None
+) -> _Learned:
+    """Whichever was asked for. Each learner gives the statistic of all rows, then one without each fold."""
     if settings.calibration == "chi2":
         gaussian, freedom = learn_printed_gaussian(training.scaling, training.examples.rows)
-        return [gaussian], freedom
-    return learner(training), None
+        return _Learned(gaussian, folds, score_held_out(folds, [gaussian], examples_only=True), freedom)
+    if learner is None and settings.statistic == "auto":
+        if shared or not len(training.unlabelled) < training.scaling.width <= MAX_WIDTH:
+            return _learn_default(folds, training, shared)
+        # With more columns than unlabelled rows, any of those rows can be told from the examples, members too. There
+        # is then nothing to learn from them, and the class is described alone.
+        learner = LEARNERS["gaussian"]
+    models = (learner or LEARNERS[settings.statistic])(training)
+    return _Learned(models[0], folds, score_held_out(folds, models, isinstance(models[0], Gaussian | Mixture)))
 
 
-def _of_examples(folds: Folds, held_out: HeldOut, doubted: tuple[Array, Array] | None) -> tuple[Array, Array]:
-    """The held-out score and the group of each example, also of those that were left out."""
-    kept = held_out.examples, np.asarray(folds.sample.groups)[folds.sample.examples]
-    scores, groups = kept if doubted is None else map(np.concatenate, zip(kept, doubted, strict=True))
-    return scores.astype(np.float32), groups.astype(np.int32)
+def _learn_default(folds: Folds, training: TrainingSet, shared: Surroundings | None) -> _Learned:
+    """The paper takes each pixel alone, but land cover comes in patches.
+
+    Only this statistic's scores are bounded, so that in a mean over neighbours no outlier swamps the rest.
+    """
+    if folds.sample.selection == "drawn" and folds.examples.group_count < len(folds.examples.rows):
+        folds, models, doubted = learn_from_polygons(folds)
+    else:
+        models, doubted = learn_ensembles(training), _NONE_DOUBTED
+    held_out, neighbourhood, context = score_held_out(folds, models, examples_only=False), None, None
+    if folds.sample.canvas is not None:
+        held_out, neighbourhood, context = with_context(folds, models, held_out, shared)
+    return _Learned(models[0], folds, held_out, None, neighbourhood, context, doubted)
+
+
+def _finder(
+    sample: Sample, settings: FindSettings, learned: _Learned, calibration: Calibration, is_alone: bool
+) -> Finder:
+    used, (doubted_scores, doubted_groups) = learned.folds.sample, learned.doubted
+    return Finder(
+        sample.features,
+        settings,
+        learned.statistic,
+        smoother=None,
+        threshold=calibration.threshold,
+        acceptance=calibration.acceptance,
+        curve=calibration.curve,
+        membership=calibration.membership,
+        evidence=calibration.evidence,
+        example_scores=np.r_[learned.held_out.examples, doubted_scores].astype(np.float32),
+        example_groups=np.r_[np.asarray(used.groups)[used.examples], doubted_groups].astype(np.int32),
+        unlabelled_scores=_thinned(learned.held_out.unlabelled),
+        degrees_of_freedom=learned.degrees_of_freedom,
+        profile=learn_profile(used.rows, None, used.labels.clip(max=0)) if is_alone else None,
+        neighbourhood=learned.neighbourhood,
+        context=learned.context,
+        doubted=tuple(np.unique(doubted_groups).tolist()),
+        excluded=exclusions(sample.rows, sample.labels) if sample.places is None else None,
+    )
 
 
 def _thinned(scores: Array) -> Array:

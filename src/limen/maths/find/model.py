@@ -13,7 +13,7 @@ from limen.core.records import Array, Doubles, Floats, Integers, Label, Mask, Re
 from limen.maths import context as surroundings
 from limen.maths.context import Neighbourhood
 from limen.maths.drift import Profile, check_profile
-from limen.maths.find.assessment import UNLIKE, Assessment, Evidence, Output, Rates
+from limen.maths.find.assessment import UNLIKE, Assessment, Evidence, Output, Rates, credible_miss_rates
 from limen.maths.find.p_values import conformal_p_values
 from limen.maths.find.pixels import smoothing
 from limen.maths.find.settings import FindSettings
@@ -170,7 +170,10 @@ class Finder(Record, frozen=True, tag="find"):
         """With another threshold."""
         cut, evidence = float(np.float32(threshold)), self.evidence
         acceptance, accepted = self.curve.at(cut)
-        miss_range = evidence.miss_range and (0.0, 1.0)
+        if miss_range := evidence.miss_range:
+            low, high = credible_miss_rates(self.example_scores, len(np.unique(self.example_groups)), cut)
+            # Examples that are no random draw from the class set no upper limit.
+            miss_range = low, high if evidence.bounded and miss_range[1] < 1 else 1.0
         evidence = msgspec.structs.replace(evidence, chosen=Rates(cut, acceptance, accepted), miss_range=miss_range)
         return msgspec.structs.replace(self, threshold=cut, acceptance=acceptance, evidence=evidence)
 

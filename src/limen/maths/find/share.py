@@ -7,7 +7,6 @@ to 1 is the assumption that makes a share identifiable at all: the most class-li
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -64,35 +63,28 @@ class _Axis:
 
 
 def estimate_membership(
-    scenarios: Sequence[Doubles],
-    unlabelled: Doubles,
-    count: float,
-    calibrated: bool = False,
-    share: float | None = None,
+    members: Doubles, unlabelled: Doubles, count: float, calibrated: bool = False, share: float | None = None
 ) -> Membership:
-    """Estimate from sorted scores.
+    """Estimate from sorted scores, those of `members` being worth `count` independent examples.
 
-    Each of `scenarios` is an equally credible account of the members' scores, from `count` independent examples.
     `calibrated` scores estimate `r / (1 + r)`; of others only the order is used. A known `share` is taken as exact.
     """
-    axis = _axis(np.sort(np.concatenate(scenarios)), unlabelled, calibrated)
+    axis = _axis(members, unlabelled, calibrated)
     density = axis.histogram(unlabelled)
     curves = _curves(axis, density, share)
-    shares = curves @ density
-    posterior = np.mean([_posterior(axis, curves, members, count, unlabelled) for members in scenarios], axis=0)
+    shares, posterior = curves @ density, _posterior(axis, curves, members, count, unlabelled)
     if share is not None:
         return Membership(axis.scores, np.tensordot(posterior, curves, 2).clip(0, 1), share, (share, share))
     order = np.argsort(shares, axis=None)
     weights = posterior.ravel()[order]
-    tail = _TAIL / len(scenarios)  # so that the interval covers that of each scenario
     low, share, high = np.interp(
-        [tail, 0.5, 1 - tail], np.cumsum(weights) - weights / 2, shares.ravel()[order]
+        [_TAIL, 0.5, 1 - _TAIL], np.cumsum(weights) - weights / 2, shares.ravel()[order]
     ).tolist()
     share = min(max(share, 1e-9), 1 - 1e-9)
     # Which unlabelled rows happened to be drawn adds its own error.
     drawing = 1.645 * np.sqrt((share * (1 - share) + 1 / len(unlabelled)) / len(unlabelled))
     interval = max(share - math.hypot(share - low, drawing), 0.0), min(share + math.hypot(high - share, drawing), 1.0)
-    return replace(estimate_membership(scenarios, unlabelled, count, calibrated, share), interval=interval)
+    return replace(estimate_membership(members, unlabelled, count, calibrated, share), interval=interval)
 
 
 def _posterior(axis: _Axis, curves: Doubles, members: Doubles, count: float, unlabelled: Doubles) -> Doubles:

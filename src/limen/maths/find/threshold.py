@@ -162,7 +162,7 @@ def optimal_threshold(
     if window == "auto":
         window = automatic_window(examples, len(unlabelled)) if exact else crossing_window(examples, len(examples))
     if share is None:
-        share = estimate_membership([examples], unlabelled, len(examples)).share
+        share = estimate_membership(examples, unlabelled, len(examples)).share
     curve = trace_curve(examples, unlabelled, share, window, exact=exact, bound=top, reflect=reflect)
     if acceptance is None:
         best = curve.best(criterion, miss_cost)

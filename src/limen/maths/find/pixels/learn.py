@@ -6,13 +6,17 @@ from dataclasses import replace
 import numpy as np
 
 from limen.core.records import Array, Floats
-from limen.maths.context import Neighbourhood, Surroundings
+from limen.maths.context import SMOOTHING_RADIUS, Neighbourhood, Surroundings
 from limen.maths.find.cross_fit import Folds, HeldOut, TrainingSet, arrange, mean_rank, rescored
 from limen.maths.find.pixels.outline import steepest_contour
 from limen.maths.find.pixels.polygons import disowned, useful_bands, widened
 from limen.maths.find.statistics.ensemble import Ensemble, learn_ensembles
 
-_WORSE, _CHANCE = 1.5, 0.02  # times as many pixels, and this many more, that outscore a held-out example
+# Context is dropped if held-out examples are outscored by this many times the pixels, and this fraction more. The
+# margin is wide because a few polygons measure that roughly, and context nearly always helps.
+_WORSE, _CHANCE = 1.5, 0.02
+_LEAST_PIXELS = (2 * SMOOTHING_RADIUS + 1) ** 2  # in a smaller scene all pixels have the same surroundings
+_IN_DOUBT = 0.15  # pixels for each clear member; real scenes in which context helps have over 0.2
 
 
 def learn_from_polygons(folds: Folds) -> tuple[Folds, list[Ensemble], tuple[Array, Array]]:
@@ -33,16 +37,21 @@ def learn_from_polygons(folds: Folds) -> tuple[Folds, list[Ensemble], tuple[Arra
 def with_context(
     folds: Folds, models: Sequence[Ensemble], alone: HeldOut, shared: Surroundings | None
 ) -> tuple[HeldOut, Neighbourhood | None, Ensemble | None]:
-    """The scores with context and smoothing, and what gives them; unless held-out examples do better `alone`."""
+    """The scores with context and smoothing, and what gives them; unless pixels do better `alone`."""
     sample, canvas = folds.sample, folds.sample.canvas
     assert canvas is not None
+    is_drawn, typical = sample.selection == "drawn", float(np.median(alone.examples))
+    if shared is None and _stands_clear(alone.final_unlabelled / max(typical, 1e-6)):
+        return alone._replace(outline=typical / 2 if is_drawn and typical > 0 else None), None, None
+    if shared is None and canvas.valid.sum() < _LEAST_PIXELS:
+        return alone, None, None
     around = shared or Surroundings(canvas, folds.columns)
     rows = around.context_rows(canvas.positions)
     if shared is None and not np.ptp(rows[folds.background], axis=0).any():
         return alone, None, None
     contexts = learn_ensembles(_widened(folds, folds.training(rows)))
     grid = around.scores(models[0], contexts[0])
-    outline = steepest_contour(grid[0], around.valid) if sample.selection == "drawn" else None
+    outline = steepest_contour(grid[0], around.valid) if is_drawn else None
     final = around.smooth(grid)[0, canvas.positions]
     held = final.copy()
     for fold, pair in enumerate(zip(models[1:], contexts[1:], strict=True)):
@@ -53,6 +62,14 @@ def with_context(
     if shared is None and after > _WORSE * before + _CHANCE:
         return alone, None, None
     return together, around.neighbourhood, contexts[0]
+
+
+def _stands_clear(scores: Floats) -> bool:
+    """Whether hardly a pixel is in doubt, for scores that are 1 for a typical example.
+
+    Neighbours then have no speckle to mend, and could only blur edges and wipe out streams and ponds.
+    """
+    return bool(np.count_nonzero(abs(scores - 0.5) < 0.25) < _IN_DOUBT * np.count_nonzero(scores >= 0.75))
 
 
 def _is_spectral(folds: Folds) -> bool:

@@ -159,7 +159,8 @@ def grow_trees(training: TrainingSet, codes: Bytes, trees: int, purest: float) -
     inputs, *small = nodes[np.arange(MAX_LEAVES) < sizes[:, None]].T
     forest = Forest(sizes, inputs.copy(), *(column.astype(np.uint8) for column in small))
     splits = 1 + np.bincount(top[top >= 0], minlength=width)
-    return [forest, *map(forest.part, omitted.T)], splits / splits.mean()
+    without = omitted.T if omitted.any() else ()  # a lone example cannot be held out
+    return [forest, *map(forest.part, without)], splits / splits.mean()
 
 
 def _omissions(trees: int, folds: int, rng: np.random.Generator) -> Mask:
