@@ -46,7 +46,6 @@ REMOVALS = {
             lambda *given, axis=share._axis: axis(*given[:2], False),
         ),
         "best examples are members": ("find.share._ANCHOR", 0),
-        "allowance for wrong examples": ("find.share._WRONG_EXAMPLES", 1e-9),
         "kernel ridge": ("find.statistics.kernel_ridge._choose_ridge", no_ridge),
         "choice of the ridge": ("find.statistics.kernel_ridge._RIDGES", (0.03,)),
         "mean of lighter ridges": ("find.statistics.kernel_ridge._TOLERANCE", 0),
@@ -65,7 +64,6 @@ REMOVALS = {
         "useful bands": ("find.pixels.polygons._USEFUL", 0),
         "doubted polygons": ("find.pixels.polygons._DISOWNED", -np.inf),
     },
-    ("cover",): {"keeping counter-examples out": ("find.calibration._keeping_out", lambda scores, cut: cut)},
     ("balanced maps",): {"mixing of scores": ("find.calibration._MIXING", 0)},
 }
 

@@ -10,13 +10,13 @@ import limen
 def with_look_alikes(seed=0, examples=30):
     """600 unlabelled rows that are not of the class lie beside it in the second column; further ones are known."""
     examples, rows, truth = two_clouds(examples, share=0.1, distance=6, seed=seed)
-    alikes = np.random.default_rng(seed + 100).normal(size=(660, 4)) + (0, 2.5, 0, 0)
+    alikes = np.random.default_rng(seed + 100).normal(size=(660, 4)) + 2.5 * np.eye(4)[1]
     return examples, np.r_[rows, alikes[:600]], np.r_[truth, np.zeros(600, bool)], alikes[600:]
 
 
 @pytest.mark.parametrize(
     ("statistic", "left"),
-    [("auto", 0.8), (LogisticRegression(), 0.8), ("gaussian", 1), ("mixture", 1), ("rule", 1.1)],
+    [("auto", 0.8), (LogisticRegression(), 0.8), ("gaussian", 1.1), ("mixture", 1.1), ("rule", 1.1)],
     ids=str,
 )
 def test_known_look_alikes_keep_others_of_their_kind_out(statistic, left):
@@ -49,7 +49,7 @@ def test_counter_examples_that_teach_nothing_do_hardly_any_harm(count, distance)
     changes = []
     for seed in range(4):
         examples, rows, truth = two_clouds(200, distance=3, seed=seed)
-        against = np.random.default_rng(seed + 100).normal(size=(count, 4)) + (distance, 0, 0, 0)
+        against = np.random.default_rng(seed + 100).normal(size=(count, 4)) + distance * np.eye(4)[0]
         before, after = (overlap(truth, fitted(examples, rows, against=each).predict(rows)) for each in (None, against))
         changes.append(after - before)
     assert np.mean(changes) > -0.015

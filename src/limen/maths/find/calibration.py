@@ -29,7 +29,6 @@ _CORE_PRIOR = 10  # members; the held-out estimate of how many reach the core we
 _FEWEST_GROUPS = 10  # that can support a rate; with fewer, none missed leaves a miss rate of a third credible
 _SEPARATED = 0.9  # of the lead in mean rank that a class wholly apart would have; the rest allows for its fringe
 _SLOPE = 2  # of the log-odds of membership in the logarithm of the score: 20% at half the outline's level, 80% at twice
-_MOST_GIVEN_UP = 0.1  # of the examples, to keep counter-examples out; some of those may look just like the class
 _FIRM_UP = "For firm figures, label a random sample: see `limen sample` and `limen check`."
 _INDISTINCT = (
     "The examples score much like the other rows: either nearly all rows are of the class or these columns do not tell "
@@ -53,9 +52,8 @@ class Scores:
     `examples` are weighted by group. `members` are what the class is taken to score: the same, but lower for polygons.
     They come from `count` groups that weigh as `effective_size` single examples, or from the `exact` distribution.
     `final` is what the final model gives to the unlabelled rows. `calibrated` scores estimate `r / (1 + r)`; `drawn`
-    examples are polygons, and `outline` is the level of the class's edge in a scene. `against` are the scores of
-    counter-examples, and `lower_quartile` is of the examples' final scores. `edge` is where the examples stop dead in
-    a column.
+    examples are polygons, and `outline` is the level of the class's edge in a scene. `lower_quartile` is of the
+    examples' final scores. `edge` is where the examples stop dead in a column.
     """
 
     examples: Doubles
@@ -69,7 +67,6 @@ class Scores:
     calibrated: bool
     drawn: bool
     outline: float | None
-    against: Floats
     lower_quartile: float
     edge: Edge | None
 
@@ -104,7 +101,6 @@ def gather_scores(
         calibrated=calibrated,
         drawn=drawn,
         outline=held_out.outline,
-        against=held_out.against,
         lower_quartile=float(np.quantile(held_out.final_examples, 0.25)),
         edge=edge,
     )
@@ -161,7 +157,7 @@ def calibrate(scores: Scores, settings: FindSettings) -> Calibration:
         low_share = (2 * membership.share + membership.interval[0]) / 3
         threshold = discovery_threshold(members, scores.unlabelled, low_share, settings.false_discovery_rate)
     else:
-        threshold = _keeping_out(scores, optimum(settings.criterion))
+        threshold = optimum(settings.criterion)
     threshold = float(np.float32(threshold))
     acceptance = curve.at(threshold)[0] if settings.acceptance is None else settings.acceptance
     evidence = _evidence(scores, curve, membership, threshold, optimum("total"))
@@ -176,21 +172,6 @@ def _around_outline(scores: Scores, outline: float) -> Membership:
     probabilities = 1 / (1 + (outline / levels) ** _SLOPE)
     share = float(np.interp(scores.final, levels, probabilities).mean())
     return Membership(levels, probabilities, share, (0.0, 1.0))
-
-
-def _keeping_out(scores: Scores, threshold: float) -> float:
-    """Raised to where held-out examples and counter-examples part best, as far as that loses few of the former.
-
-    It is never lowered: counter-examples are a chosen few, and say nothing of what else scores a little less.
-    """
-    if not len(scores.against):
-        return threshold
-    members, against = scores.examples, np.sort(scores.against)
-    cuts = np.r_[threshold, members[members > threshold]]
-    kept, let_in = (np.subtract(1, side.searchsorted(cuts) / len(side)) for side in (members, against))
-    kept[1:] -= 1 / (len(members) + 1)  # so many new members fall in the gap under an example
-    gain = np.where(kept >= kept[0] - _MOST_GIVEN_UP, kept - let_in, -np.inf)
-    return float(cuts[np.argmax(gain >= gain.max() - 0.5 / len(against) ** 0.5)])
 
 
 def _optimum(scores: Scores, membership: Membership, criterion: Criterion, miss_cost: float) -> float:

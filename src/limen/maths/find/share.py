@@ -16,7 +16,6 @@ from limen.core.records import Array, Doubles, Record, require
 
 _BINS = 128  # of the scores; the likelihood needs only their histograms
 _DEVIATIONS = np.linspace(-2.5, 6, 18)  # of the logarithm of the slope, under its normal prior
-_WRONG_EXAMPLES = 0.01  # the part assumed not to be members, so that one low score cannot flatten the curve
 _ANCHOR = 2  # the weight, in rows, of the assumption that rows like the best tenth of the examples are members
 _MOST_EVIDENCE = 300  # examples; beyond that the error is in the curve's shape, which more of them do not mend
 _TAIL = 0.03  # of the posterior, cut from each end; it is overconfident, so this makes a 90% interval
@@ -92,7 +91,7 @@ def _posterior(axis: _Axis, curves: Doubles, members: Doubles, count: float, unl
     count, density = min(count, _MOST_EVIDENCE), axis.histogram(unlabelled)
     shares = curves @ density
     # The odds that a row with this score is an example rather than an unlabelled row.
-    odds = count / len(unlabelled) * ((1 - _WRONG_EXAMPLES) * curves / shares[..., None] + _WRONG_EXAMPLES)
+    odds = count / len(unlabelled) * curves / shares[..., None]
     log_unlabelled = -np.log1p(odds)
     log_example = np.log(odds) + log_unlabelled
     log_likelihood = count * log_example @ axis.histogram(members) + len(unlabelled) * log_unlabelled @ density

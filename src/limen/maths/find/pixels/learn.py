@@ -55,7 +55,7 @@ def with_context(
     final = around.smooth(grid)[0, canvas.positions]
     held = final.copy()
     for fold, pair in enumerate(zip(models[1:], contexts[1:], strict=True)):
-        own = np.flatnonzero((folds.of_row == fold) & (sample.labels >= 0))
+        own = np.flatnonzero((folds.of_row == fold) & (sample.labels == 0))
         held[own] = around.scores_at(canvas.positions[own], *pair)[0] if len(own) else 0
     together = HeldOut.of(sample, held, final)._replace(smoothed=True, outline=outline)
     before, after = (1 - mean_rank(each.examples, np.sort(each.unlabelled)) for each in (alone, together))

@@ -7,7 +7,7 @@ import numpy as np
 
 from limen.core.records import Doubles, Floats, Mask
 
-_LEVELS = (np.arange(40) + 0.5) / 40
+_LEVELS = (np.arange(40) + 0.5) / 40  # finer ones would each hold too few pixels of a small scene
 _BLUR = 1.5  # pixels, under which slopes are speckle
 _SHARPNESS = 12  # the power that turns steepness into weights: a mean near the peak is steadier than the peak
 _VALLEY = 6  # the same for the depth of a gap in the scores

@@ -5,11 +5,11 @@ import numpy as np
 from limen.core.records import Array, Floats, Mask
 from limen.maths.find.cross_fit import Examples
 
-_USEFUL = 0.1  # of the best band's divergence
+_USEFUL = 0.1  # of the best band's divergence; haze gives a few polygons about that much by chance
 _LEAST_BANDS = 4  # a band that says nothing alone may still say much beside another
-_DISOWNED = 0.4  # of the other polygons' median held-out score
+_DISOWNED = 0.4  # of the other polygons' median held-out score: about where a map would leave it out anyway
 _MOST_DOUBTED = 0.15  # of the polygons, but one at least; more would be a side of the class
-_NOISE = 0.7  # deviations between the polygons' means
+_NOISE = 0.7  # deviations between the polygons' means; this adds half of the variance that they show
 _MIXING = 3.0  # over the squared number of polygons: the most of a random pixel that an example may take on
 
 
