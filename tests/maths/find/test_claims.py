@@ -72,6 +72,11 @@ def test_examples_from_all_over_the_class_raise_no_alarm(seed):
     assert not assessed(frame, truth & audited).caveats
 
 
+def test_the_tail_of_a_class_in_the_gap_before_another_raises_no_alarm():
+    models = [fitted(*two_clouds(150, 2000, 0.6, seed=seed)[:2]) for seed in range(10)]
+    assert sum("abruptly" in "".join(model.assessment_.caveats) for model in models) <= 1
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_a_class_that_truly_ends_at_a_value_raises_no_alarm(seed):
     frame, _, audited = payments(seed)

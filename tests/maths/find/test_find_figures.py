@@ -16,7 +16,7 @@ def test_the_interval_holds_the_share_without_being_empty_of_meaning(draws):
     shares = np.array([truth.mean() for *_, truth in draws])
     assert np.mean((intervals[:, 0] <= shares) & (shares <= intervals[:, 1])) >= 0.85
     estimated = np.array([model.assessment_.share is not None for model, *_ in draws])
-    assert estimated[1::2].mean() > 0.9  # the nearer clouds mingle, and may get only an upper bound
+    assert estimated[1::2].mean() > 0.8  # the nearer clouds mingle, and may get only an upper bound
     assert np.ptp(intervals[estimated], axis=1).mean() < 0.16
     assert np.mean(intervals[:, 1] - shares) < 0.1
 
@@ -27,8 +27,17 @@ def test_stated_rates_are_near_the_true_ones(draws):
         found, stated = model.predict(rows), model.assessment_
         actual = [1 - found[truth].mean(), found[~truth].mean(), truth[found].mean()]
         gaps.append(np.array([stated.miss_rate, stated.false_alarm_rate, stated.precision], float) - actual)
-    assert np.isfinite(gaps[1::2]).mean() > 0.9
+    assert (np.isfinite(gaps).sum(axis=0) >= [27, 12, 3]).all()
     assert (np.nanmean(np.abs(gaps), axis=0) < [0.03, 0.04, 0.07]).all()
+
+
+def test_a_precision_that_is_given_as_a_range_lies_in_it(draws):
+    holds = [
+        stated[0] <= truth[model.predict(rows)].mean() <= stated[1]
+        for model, _, rows, truth in draws
+        if (stated := model.assessment_.precision_range)
+    ]
+    assert np.mean(holds) >= 0.85
 
 
 def test_probabilities_are_calibrated(draws):

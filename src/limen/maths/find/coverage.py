@@ -17,6 +17,7 @@ from limen.maths.find.statistics.ensemble import learn_ensembles
 _LEAST_EXAMPLES = 50  # with fewer, a chance edge cannot be told from a true one
 _NEAREST = (0.2, 0.5)  # of the examples, whose span from the edge is the yardstick
 _LEAST_VALUES = 5  # in that span; a few levels have no edge
+_TAIL = 0.65  # of that span, which holds half of them: 0.5 if they are spread evenly, about 0.75 in a Gaussian's tail
 _LEAST_UNSEEN = 0.2  # of the rows, beyond the edge; fewer could change no figure much
 _BEYOND = 0.4  # times as many rows like the examples as there are within the edge; fewer may be look-alikes
 _TELLING = 0.65  # the examples' mean rank; under it they stand out among the rows no more than chance might make them
@@ -85,9 +86,10 @@ def _goes_on(training: TrainingSet, column: int, beyond: Mask) -> bool:
 
 def _abruptness(examples: Doubles, unlabelled: Doubles) -> float:
     """The log-odds that the examples' density over the data's holds up to their least value, and does not fade."""
-    if len(examples) < _LEAST_EXAMPLES or (edge := np.searchsorted(unlabelled, examples[0])) <= _LEAST_UNSEEN * len(
-        unlabelled
-    ):
+    if len(examples) < _LEAST_EXAMPLES:
+        return -np.inf
+    edge = np.searchsorted(unlabelled, examples[0])
+    if edge <= _LEAST_UNSEEN * len(unlabelled):
         return -np.inf
     # Equal examples are spread over the rows that equal them.
     first, after = (np.searchsorted(examples, examples, side) for side in ("left", "right"))
@@ -96,7 +98,9 @@ def _abruptness(examples: Doubles, unlabelled: Doubles) -> float:
     evidence = [-np.inf]
     for count in (int(part * len(examples)) for part in _NEAREST):
         beyond = edge - np.searchsorted(unlabelled, 2 * examples[0] - examples[count])
-        if len(np.unique(examples[:count])) >= _LEAST_VALUES and count <= ranks[count] <= 2 * beyond:
+        # Where the data thins out too, as between two classes, a tail would look abrupt beside it.
+        is_tail = examples[count // 2] - examples[0] > _TAIL * (examples[count] - examples[0])
+        if not is_tail and len(np.unique(examples[:count])) >= _LEAST_VALUES and count <= ranks[count] <= 2 * beyond:
             # A density that holds may still double across the span. One that fades starts from next to nothing.
             holds, fades = (
                 max(np.log((ranks[:count] / ranks[count] + start) / (0.5 + start)).sum() for start in starts)
