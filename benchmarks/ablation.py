@@ -61,7 +61,7 @@ REMOVALS = {
         "valley": ("find.pixels.outline._VALLEY", 0),
         "noise on examples": ("find.pixels.polygons._NOISE", 0),
         "mixing of examples": ("find.pixels.polygons._MIXING", 0),
-        "useful bands": ("find.pixels.polygons._USEFUL", 0),
+        "useful bands": ("find.pixels.polygons._USEFUL", (0, 0)),
         "doubted polygons": ("find.pixels.polygons._DISOWNED", -np.inf),
     },
     ("balanced maps",): {"mixing of scores": ("find.calibration._MIXING", 0)},

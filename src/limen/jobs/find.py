@@ -3,11 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-from msgspec import structs
-
 from limen.core.records import require
-from limen.core.sample import Sample
 from limen.data.options import LabelOptions, Outputs
 from limen.data.scenes.options import SceneOptions
 from limen.data.source import Draw
@@ -19,7 +15,7 @@ from limen.jobs.result import Result
 from limen.jobs.study import Study
 from limen.jobs.text.decisions import decision_words
 from limen.maths.find.classes import MultiFinder, learn_multi_finder
-from limen.maths.find.learn import QUOTA, exclusions, learn_finder
+from limen.maths.find.learn import QUOTA, learn_finder
 from limen.maths.find.model import Finder
 from limen.maths.find.settings import FindSettings
 
@@ -67,7 +63,7 @@ def find(
         if sample.sought > 1:
             is_idle = sample.closed and job.arguments["selection"] is not None
             require(not is_idle, "`selection` has no effect when all is of one of the classes; leave it out")
-            return _excluding(learn_multi_finder(sample, settings), sample)
+            return learn_multi_finder(sample, settings)
         finder = learn_finder(sample, settings)
         return finder.among_all_rows(draw.account["used"], draw.marked_among) if draw.marked_among else finder
 
@@ -76,11 +72,3 @@ def find(
         study.keep_within(settings.top, job)
     study.write(job)
     return job.finish(summaries.of_find(study, job.outputs), decision_words, **study.parts)
-
-
-def _excluding(model: MultiFinder, sample: Sample) -> MultiFinder:
-    """A table's counter-examples pass no class's test, so that `apply` does not find them either."""
-    if sample.places is not None:
-        return model
-    excluded = exclusions(sample.rows, np.where(sample.labels < 0, sample.labels, sample.labels >= sample.sought))
-    return structs.replace(model, finders=tuple(structs.replace(each, excluded=excluded) for each in model.finders))

@@ -75,7 +75,7 @@ SCHEMA: dict[type, str] = {
     Finder: "type=find features settings statistic blending=smoother threshold acceptance curve membership evidence "
     "example_scores example_groups unlabelled_scores degrees_of_freedom classes profile neighbourhood context "
     "doubted excluded",
-    MultiFinder: "type=find-several features classes settings votes finders neighbourhood context doubted profile",
+    MultiFinder: "type=find-several features classes settings votes leads finders neighbourhood context profile",
     Votes: "embedding forests",
     FindSettings: "statistic criterion miss_cost share acceptance calibration false_discovery_rate seed top",
     Smoother: "reach contrast",

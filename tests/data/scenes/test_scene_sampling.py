@@ -57,7 +57,10 @@ def test_the_canvas_holds_each_pixels_true_neighbours(tmp_path, small_pieces, mo
     assert len(sample.examples) == 200
     np.testing.assert_array_equal(sample.rows, sample.places)
     for down, across in np.ndindex(9, 9):
-        expected, near = sample.rows + (down - 4, across - 4), positions + (down - 4) * shown.shape[1] + across - 4
+        expected, near = (
+            np.add(sample.rows, (down - 4, across - 4)),
+            positions + (down - 4) * shown.shape[1] + across - 4,
+        )
         present = np.pad(valid, 4)[tuple(expected.T + 4)]
         np.testing.assert_array_equal(shown.ravel()[near], present)
         np.testing.assert_array_equal(values.reshape(2, -1).T[near[present]], expected[present])

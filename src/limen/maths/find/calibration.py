@@ -29,6 +29,8 @@ _CORE_PRIOR = 10  # members; the held-out estimate of how many reach the core we
 _FEWEST_GROUPS = 10  # that can support a rate; with fewer, none missed leaves a miss rate of a third credible
 _SEPARATED = 0.9  # of the lead in mean rank that a class wholly apart would have; the rest allows for its fringe
 _SLOPE = 2  # of the log-odds of membership in the logarithm of the score: 20% at half the outline's level, 80% at twice
+_MOST_LOST = 0.1  # of the members, for keeping counter-examples out
+_DEARER = 2  # members count this much more than counter-examples, which were picked for being in the way
 _FIRM_UP = "For firm figures, label a random sample: see `limen sample` and `limen check`."
 _INDISTINCT = (
     "The examples score much like the other rows: either nearly all rows are of the class or these columns do not tell "
@@ -51,6 +53,7 @@ class Scores:
 
     `examples` are weighted by group. `members` are what the class is taken to score: the same, but lower for polygons.
     They come from `count` groups that weigh as `effective_size` single examples, or from the `exact` distribution.
+    Those `against` are of counter-examples.
     `final` is what the final model gives to the unlabelled rows. `calibrated` scores estimate `r / (1 + r)`; `drawn`
     examples are polygons, and `outline` is the level of the class's edge in a scene. `lower_quartile` is of the
     examples' final scores. `edge` is where the examples stop dead in a column.
@@ -59,6 +62,7 @@ class Scores:
     examples: Doubles
     members: Doubles
     unlabelled: Doubles
+    against: Floats
     final: Floats
     count: int
     effective_size: float
@@ -92,6 +96,7 @@ def gather_scores(
         plain,
         members,
         np.sort(held_out.unlabelled).astype(np.float64),
+        np.sort(held_out.against),
         held_out.final_unlabelled,
         count=examples.group_count,
         # Smoothing smears the edges of the class, which the logistic curve does not know; points then count half.
@@ -157,7 +162,7 @@ def calibrate(scores: Scores, settings: FindSettings) -> Calibration:
         low_share = (2 * membership.share + membership.interval[0]) / 3
         threshold = discovery_threshold(members, scores.unlabelled, low_share, settings.false_discovery_rate)
     else:
-        threshold = optimum(settings.criterion)
+        threshold = _keeping_out(scores, optimum(settings.criterion))
     threshold = float(np.float32(threshold))
     acceptance = curve.at(threshold)[0] if settings.acceptance is None else settings.acceptance
     evidence = _evidence(scores, curve, membership, threshold, optimum("total"))
@@ -174,6 +179,22 @@ def _around_outline(scores: Scores, outline: float) -> Membership:
     return Membership(levels, probabilities, share, (0.0, 1.0))
 
 
+def _keeping_out(scores: Scores, threshold: float) -> float:
+    """Raised where that shuts out many held-out counter-examples, and loses few members.
+
+    It is never lowered: counter-examples are a chosen few, and say nothing of what else scores a little less.
+    """
+    members, against = scores.members, scores.against
+    if not len(against):
+        return threshold
+    cuts = np.r_[threshold, members[members > threshold]]
+    lost, shut_out = (
+        np.divide(side.searchsorted(cuts) - side.searchsorted(threshold), len(side)) for side in (members, against)
+    )
+    gains = np.where(lost <= _MOST_LOST, shut_out - _DEARER * lost, 0)
+    return float(cuts[gains.argmax()]) if gains.max() > len(against) ** -0.5 else threshold
+
+
 def _optimum(scores: Scores, membership: Membership, criterion: Criterion, miss_cost: float) -> float:
     """The threshold at the minimum of `F(a) - a`, or of `F(a) - (1 + miss_cost) share a`.
 
@@ -184,7 +205,13 @@ def _optimum(scores: Scores, membership: Membership, criterion: Criterion, miss_
     if scores.calibrated and criterion == "overlap":
         chances = membership.probability(scores.unlabelled[::-1])
         overlaps = 2 * np.cumsum(chances) / (np.arange(1, len(chances) + 1) + chances.sum())
-        return membership.score_at(overlaps.max() / 2)
+        # The curve understates the fringe of a class that stands well apart, where Parzen's window does better. Too
+        # strict a threshold costs the most, and the final model scores the members that it saw unlabelled lower.
+        curve = scores.curve(membership.share)
+        cut = min(
+            membership.score_at(overlaps.max() / 2), curve.threshold[curve.best(criterion)].clip(scores.members[0])
+        )
+        return float(min(cut, np.quantile(scores.final, np.mean(scores.unlabelled < cut))))
     if scores.calibrated:
         return membership.score_at(membership.share if criterion == "balanced" else 1 / (1 + miss_cost))
     # Blurring both densities leaves their crossing in place only where they weigh the same.

@@ -17,7 +17,7 @@ from limen.core.sample import Sample
 from limen.errors import InputError
 from limen.maths.context import RADIUS, Neighbourhood, Surroundings
 from limen.maths.drift import Profile, check_profile, learn_profile
-from limen.maths.find.learn import learn_finder
+from limen.maths.find.learn import exclusions, learn_finder
 from limen.maths.find.model import Finder
 from limen.maths.find.settings import FindSettings
 from limen.maths.find.statistics.votes import Votes, learn_votes
@@ -28,7 +28,8 @@ _TREES, _SMOOTHED_TREES = 200, 50  # for each class; a mean over neighbours does
 
 
 class MultiFinder(Record, frozen=True, tag="find-several"):
-    """`votes` has a forest for each of the `classes`, and one more if there were counter-examples.
+    """`votes` has a forest for each of the `classes`, and one more if there were counter-examples. The
+    `leads` are added to their votes.
 
     There are `finders` for all classes or, if every row is of one, for none.
     """
@@ -37,10 +38,10 @@ class MultiFinder(Record, frozen=True, tag="find-several"):
     classes: tuple[Label, ...]
     settings: FindSettings
     votes: Votes
+    leads: Floats
     finders: tuple[Finder, ...]
     neighbourhood: Neighbourhood | None
     context: Votes | None
-    doubted: tuple[int, ...]
     profile: Profile | None
 
     def __post_init__(self) -> None:
@@ -48,6 +49,7 @@ class MultiFinder(Record, frozen=True, tag="find-several"):
         require(2 <= count == len(set(self.classes)) < UNDECIDED, "the classes are too few, too many or alike")
         require(len(self.finders) in (0, count), "the tests do not suit the number of classes")
         require(count <= forests <= count + bool(self.finders), "the forests do not suit the number of classes")
+        require(self.leads.shape == (forests,), "the leads do not suit the number of classes")
         require(self.votes.columns_needed <= len(self.features), "the forests read a column that is absent")
         require(all(len(each.features) == len(self.features) for each in self.finders), "a test has other columns")
         contexts = [self.context, *(finder.context for finder in self.finders)]
@@ -60,6 +62,10 @@ class MultiFinder(Record, frozen=True, tag="find-several"):
     @property
     def radius(self) -> int:
         return RADIUS if self.neighbourhood else 0
+
+    @property
+    def doubted(self) -> tuple[int, ...]:
+        return tuple(group for finder in self.finders for group in finder.doubted)
 
     @property
     def background(self) -> int | None:
@@ -102,6 +108,7 @@ class MultiFinder(Record, frozen=True, tag="find-several"):
         """The score is the vote for the likest class, and the probability that of the decision."""
         require("p_value" not in layers, "`p_values` are for one class; name it with `class_`")
         votes, tests = np.split(scores, [len(self.votes.forests)])
+        votes = votes + self.leads[:, None]
         best, decisions = votes[0].copy(), np.zeros(votes.shape[1], np.uint8)
         for position in range(1, len(votes)):  # argmax is slow down columns
             np.maximum(decisions, (votes[position] > best) * np.uint8(position), out=decisions)
@@ -119,43 +126,39 @@ class MultiFinder(Record, frozen=True, tag="find-several"):
         return np.zeros(0)
 
     def _probabilities(self, votes: Floats, tests: Floats, decisions: Array) -> Floats:
-        shares = np.exp(_SHARPNESS * np.nan_to_num(votes))
-        shares /= shares.sum(axis=0)
+        shares = _softmax(votes)
         if not self.finders:
             return shares
-        chances = [finder.probability(np.nan_to_num(own)) for finder, own in zip(self.finders, tests, strict=True)]
+        chances = [finder.probability(own) for finder, own in zip(self.finders, tests, strict=True)]
         shares = shares[: len(self.classes)] * np.max(chances, axis=0)
-        shares = np.vstack([(1 - shares.sum(axis=0)).clip(0), shares]).astype(float)
-        return reconciled(shares, decisions, 1 - np.eye(len(shares))).astype(np.float32)
+        whole = np.vstack([(1 - shares.sum(axis=0)).clip(0), shares]).astype(float)
+        return reconciled(whole, decisions, 1 - np.eye(len(whole))).astype(np.float32)
+
+
+def _softmax(votes: Floats) -> Floats:
+    weights = np.exp(_SHARPNESS * votes)
+    return weights / weights.sum(axis=0)
 
 
 def learn_multi_finder(sample: Sample, settings: FindSettings) -> MultiFinder:
     """Each class's test has all other labelled classes as its counter-examples."""
     _refuse_idle(settings, sample.closed)
     rng, around = np.random.default_rng(settings.seed), sample.canvas and Surroundings(sample.canvas)
+    labels, trees, context = sample.labels.clip(max=sample.sought), _SMOOTHED_TREES if around else _TREES, None
     with threadpool_limits(1, "blas"):
-        finders = (
-            [] if sample.closed else [_learn_test(sample, each, settings, around) for each in range(sample.sought)]
+        finders = tuple(
+            _learn_test(sample, each, settings, around) for each in range(sample.sought) if not sample.closed
         )
-        doubted = [group for finder in finders for group in finder.doubted]
-        kept = (
-            sample
-            if sample.groups is None
-            else sample.take(np.flatnonzero(~np.isin(sample.groups, doubted) | (sample.labels < 0)))
-        )
-        labels = kept.labels.clip(max=sample.sought)
-        trees = _SMOOTHED_TREES if around else _TREES
-        votes = learn_votes(kept.rows, labels, kept.groups, sample.features, trees, rng)
-        context = None
-        if around and kept.canvas:
-            rows = around.context_rows(kept.canvas.positions)
-            context = learn_votes(rows, labels, kept.groups, numbered_features(rows.shape[1]), trees, rng)
-    neighbourhood = around.neighbourhood if around else None
+        votes = learn_votes(sample.rows, labels, sample.groups, sample.features, trees, rng)
+        if around and sample.canvas:
+            rows = around.context_rows(sample.canvas.positions)
+            context = learn_votes(rows, labels, sample.groups, numbered_features(rows.shape[1]), trees, rng)
+    # The classes' sizes are only guessed from the votes, so they count as priors to the power of one half.
+    shares = _softmax(votes.score(sample.rows[sample.unlabelled])).mean(axis=1)
+    leads = np.log(shares / shares.max()) / 2 / _SHARPNESS * sample.closed
+    neighbourhood, classes = around.neighbourhood if around else None, sample.classes[: sample.sought]
     profile = learn_profile(sample.rows, None, sample.labels.clip(max=0))
-    classes = sample.classes[: sample.sought]
-    return MultiFinder(
-        sample.features, classes, settings, votes, tuple(finders), neighbourhood, context, tuple(doubted), profile
-    )
+    return MultiFinder(sample.features, classes, settings, votes, leads, finders, neighbourhood, context, profile)
 
 
 def _learn_test(sample: Sample, position: int, settings: FindSettings, around: Surroundings | None) -> Finder:
@@ -163,7 +166,9 @@ def _learn_test(sample: Sample, position: int, settings: FindSettings, around: S
     require(np.count_nonzero(sample.labels == position) > 1, f"the class {name!r} has 1 example; give two at least")
     labels = np.where(sample.labels == position, 0, np.where(sample.labels == 0, position, sample.labels))
     finder = learn_finder(replace(sample, labels=labels, sought=1), settings, shared=around)
-    return msgspec.structs.replace(finder, profile=None, excluded=None)
+    # Only true counter-examples are never found: another class's examples may well pass this test.
+    known = np.where(sample.labels < 0, sample.labels, sample.labels >= sample.sought)
+    return msgspec.structs.replace(finder, excluded=exclusions(sample.rows, known) if sample.places is None else None)
 
 
 def _refuse_idle(settings: FindSettings, is_closed: bool) -> None:

@@ -187,13 +187,14 @@ class Scorer(Protocol):
 
 
 class HeldOut(NamedTuple):
-    """Scores of the examples and the unlabelled rows, and what the final model gives to them.
+    """Scores of the examples, unlabelled rows and counter-examples, and what the final model gives to the first two.
 
     In a scene they may be `smoothed`, and `outline` is then the level of the class's edge, if that was sought.
     """
 
     examples: Floats
     unlabelled: Floats
+    against: Floats
     final_examples: Floats
     final_unlabelled: Floats
     smoothed: bool = False
@@ -202,7 +203,7 @@ class HeldOut(NamedTuple):
     @classmethod
     def of(cls, sample: Sample, held: Floats, final: Floats) -> "HeldOut":
         examples, unlabelled = sample.examples, sample.unlabelled
-        return cls(held[examples], held[unlabelled], final[examples], final[unlabelled])
+        return cls(held[examples], held[unlabelled], held[sample.labels > 0], final[examples], final[unlabelled])
 
 
 def score_held_out(folds: Folds, models: Sequence[Scorer], examples_only: bool) -> HeldOut:

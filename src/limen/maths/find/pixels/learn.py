@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from limen.core.records import Array, Floats
+from limen.core.records import Array, Floats, Mask
 from limen.maths.context import SMOOTHING_RADIUS, Neighbourhood, Surroundings
 from limen.maths.find.cross_fit import Folds, HeldOut, TrainingSet, arrange, mean_rank, rescored
 from limen.maths.find.pixels.outline import steepest_contour
@@ -24,14 +24,21 @@ def learn_from_polygons(folds: Folds) -> tuple[Folds, list[Ensemble], tuple[Arra
     sample = folds.sample
     if _is_spectral(folds) and not len(folds.against):
         folds = replace(folds, columns=useful_bands(folds.examples, sample.rows[folds.background]))
-    first, blank = learn_ensembles(folds.training()), np.zeros(len(sample.rows), np.float32)
-    scores = rescored(folds, first, blank, sample.labels == 0)[sample.examples]
-    doubtful = disowned(folds.examples, scores)
+    doubtful, scores = doubtful_examples(folds)
     doubted = scores[doubtful], np.asarray(sample.groups)[: len(scores)][doubtful]
     if doubtful.any():
         kept = sample.take(np.setdiff1d(np.arange(len(sample.rows)), np.flatnonzero(doubtful)))
         folds = replace(arrange(kept, max(folds.examples.fold_count, 4), folds.rng), columns=folds.columns)
     return folds, learn_ensembles(_widened(folds, folds.training())), doubted
+
+
+def doubtful_examples(folds: Folds) -> tuple[Mask, Floats]:
+    """And the held-out scores that show them. Counter-examples would make any polygon near them look wrong."""
+    sample = folds.sample
+    plain = replace(folds, background=sample.unlabelled[: len(folds.background)]) if len(folds.against) else folds
+    models, blank = learn_ensembles(plain.training()), np.zeros(len(sample.rows), np.float32)
+    scores = rescored(folds, models, blank, sample.labels == 0)[sample.examples]
+    return disowned(folds.examples, scores), scores
 
 
 def with_context(
@@ -55,7 +62,7 @@ def with_context(
     final = around.smooth(grid)[0, canvas.positions]
     held = final.copy()
     for fold, pair in enumerate(zip(models[1:], contexts[1:], strict=True)):
-        own = np.flatnonzero((folds.of_row == fold) & (sample.labels == 0))
+        own = np.flatnonzero((folds.of_row == fold) & (sample.labels >= 0))
         held[own] = around.scores_at(canvas.positions[own], *pair)[0] if len(own) else 0
     together = HeldOut.of(sample, held, final)._replace(smoothed=True, outline=outline)
     before, after = (1 - mean_rank(each.examples, np.sort(each.unlabelled)) for each in (alone, together))

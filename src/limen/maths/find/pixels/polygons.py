@@ -5,7 +5,8 @@ import numpy as np
 from limen.core.records import Array, Floats, Mask
 from limen.maths.find.cross_fit import Examples
 
-_USEFUL = 0.1  # of the best band's divergence; haze gives a few polygons about that much by chance
+_BY_CHANCE = 0.5  # the divergence that a handful of polygons drawn anywhere often shows
+_USEFUL = 0.1, 0.35  # of the best band's divergence: with less a band always goes, and with more it always stays
 _LEAST_BANDS = 4  # a band that says nothing alone may still say much beside another
 _DISOWNED = 0.4  # of the other polygons' median held-out score: about where a map would leave it out anyway
 _MOST_DOUBTED = 0.15  # of the polygons, but one at least; more would be a side of the class
@@ -24,7 +25,8 @@ def useful_bands(examples: Examples, unlabelled: Array) -> Mask:
     mean = examples.weights @ rows
     variance = examples.weights @ (rows - mean) ** 2 + 0.02
     divergence = (variance + mean**2 - 1 - np.log(variance)) * (varies | (mean != 0))
-    return divergence >= min(_USEFUL * divergence.max(), np.sort(divergence)[-_LEAST_BANDS:][0])
+    least = np.clip(_BY_CHANCE, *np.multiply(_USEFUL, divergence.max()))
+    return divergence >= min(least, np.sort(divergence)[-_LEAST_BANDS:][0])
 
 
 def disowned(examples: Examples, held_out: Floats) -> Mask:
