@@ -69,7 +69,7 @@ def test_smoothing_is_six_means_of_three_pixels_weighted_by_likeness():
     around = Surroundings(scene)
     planes = planes_of(around, scene)
     expected, guides = planes[0] / 8192, planes[1:4].astype(float)
-    smoothed = around.neighbourhood.finish(planes[:4], scene.valid, (0, 0))[0]
+    smoothed = around.neighbourhood.finish(planes[:5], scene.valid, (0, 0))[0]
     for stride, axis in ((stride, axis) for stride in (1, 2, 4) for axis in (-2, -1)):
         sums, weights = expected, 1
         for shift in (stride, -stride):

@@ -66,7 +66,7 @@ class Decider:
         self, planes: Array, origin: tuple[int, int], own: tuple[slice, slice], layers: Sequence[str]
     ) -> tuple[Results, Totals]:
         valid = planes[-1] == _VALID
-        scores = self.model.finish(planes[:-1], valid, origin)[(..., *own)]
+        scores = self.model.finish(planes, valid, origin)[(..., *own)]
         scores, nodata = scores.reshape(*scores.shape[:-2], -1), ~valid[own].ravel()
         results = self.model.results_of(scores, layers)
         if not nodata.any():

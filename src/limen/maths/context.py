@@ -60,6 +60,7 @@ class Neighbourhood(Record, frozen=True):
 
     def finish(self, planes: Array, valid: Mask, origin: tuple[int, int], contexts: Sequence[Scorer] = ()) -> Floats:
         """The final scores of a grid of planes that starts at this place in a scene."""
+        planes = planes[:-1]
         count = len(planes) - (len(self.axes) if contexts else min(len(self.axes), _GUIDES))
         scores = planes[:count] * (1 / _UNIT)
         if contexts:

@@ -83,3 +83,16 @@ def test_a_class_that_truly_ends_at_a_value_raises_no_alarm(seed):
     truth = frame["amount"] > 300
     frame.loc[truth, "speed"] += 4
     assert not assessed(frame, truth & audited).caveats
+
+
+def test_counter_examples_raise_the_threshold_of_a_statistic_that_cannot_learn_from_them():
+    rng = np.random.default_rng(0)
+    members, near, far = (
+        rng.normal(size=(count, 2)) + np.array([x, 0]) for count, x in ((700, 0), (600, 2.8), (9000, 12))
+    )
+    rows, y = np.r_[members, near, far], np.arange(10_300) < 100
+    model = limen.SignificanceClassifier("gaussian", "balanced", random_state=0)
+    before = model.fit(rows, y).predict(near[300:]).mean()
+    after = model.fit(rows, y, not_=np.isin(np.arange(10_300), range(700, 1000))).predict(near[300:]).mean()
+    assert after < 0.7 * before
+    assert model.predict(members[100:]).mean() > 0.8

@@ -142,7 +142,9 @@ class Evidence(Record, frozen=True):
             interval = (min(credible), max(credible)) if min(credible) > 0 else _informative(credible)
             figures = {"share": None if self.bounded else middle.share, "share_interval": interval}
         if self.miss_range:
-            figures["miss_rate_range"] = _informative([each.miss_rate for each in ends])
+            # The least share leaves the most room for any miss rate.
+            rates = [table(max(shares[1], 1e-9), miss_rate).miss_rate for miss_rate in self.miss_range]
+            figures["miss_rate_range"] = _informative(rates)
         else:  # random examples show it whatever the share
             figures["miss_rate"] = middle.miss_rate
         for name in ("false_alarm_rate", "precision"):
