@@ -10,8 +10,8 @@ from job_inputs import read_table
 from scene_files import read_raster
 
 import limen
-from limen.maths.find.classes import MultiFinder
 from limen.maths.find.model import Finder
+from limen.maths.find.several.model import MultiFinder
 from limen.maths.rule.smoothing import SmoothedRule
 
 STORED = sorted(Path(__file__).parent.glob("models/version_*/*.json"))

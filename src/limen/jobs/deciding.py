@@ -10,7 +10,7 @@ from limen.core.records import UNDECIDED, Array, Mask, Results, rule_out
 from limen.core.sample import COUNTER_EXAMPLE, EXAMPLE
 from limen.maths.applicability import FOREIGN, Applicability
 from limen.maths.drift import Profile, Seen, look_at
-from limen.maths.find.classes import MultiFinder
+from limen.maths.find.several.model import MultiFinder
 
 _VALID, _FOREIGN = 1, 2
 

@@ -14,10 +14,11 @@ from limen.jobs.job import Job, job
 from limen.jobs.result import Result
 from limen.jobs.study import Study
 from limen.jobs.text.decisions import decision_words
-from limen.maths.find.classes import MultiFinder, learn_multi_finder
 from limen.maths.find.learn import QUOTA, learn_finder
 from limen.maths.find.model import Finder
 from limen.maths.find.settings import FindSettings
+from limen.maths.find.several.learn import learn_multi_finder
+from limen.maths.find.several.model import MultiFinder
 
 
 @job(LabelOptions, FindSettings, Outputs, TableOptions, SceneOptions, without=("weight", "costs", "costs_sheet"))

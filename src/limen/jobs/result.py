@@ -7,8 +7,8 @@ from typing import Any
 
 from limen.core.records import require
 from limen.errors import InputError
-from limen.maths.find.classes import MultiFinder
 from limen.maths.find.model import Finder
+from limen.maths.find.several.model import MultiFinder
 from limen.model_file.schema import SavedModel
 
 

@@ -9,8 +9,8 @@ from msgspec.structs import asdict
 from limen.data.source import Written
 from limen.jobs.study import Study
 from limen.maths.find.assessment import UNLIKE, Assessment, Output
-from limen.maths.find.classes import MultiFinder
 from limen.maths.find.model import Finder
+from limen.maths.find.several.model import MultiFinder
 from limen.maths.find.statistics.ensemble import Ensemble
 from limen.maths.rule.formula import Formula
 

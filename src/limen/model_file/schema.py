@@ -13,10 +13,11 @@ from limen.maths.applicability import Applicability
 from limen.maths.context import Neighbourhood
 from limen.maths.drift import Profile
 from limen.maths.find.assessment import Evidence, Rates
-from limen.maths.find.classes import MultiFinder
 from limen.maths.find.model import Finder
 from limen.maths.find.pixels.smoothing import Smoother
 from limen.maths.find.settings import FindSettings
+from limen.maths.find.several.model import MultiFinder
+from limen.maths.find.several.votes import Votes
 from limen.maths.find.share import Membership
 from limen.maths.find.statistics.ensemble import Ensemble
 from limen.maths.find.statistics.forest import Forest
@@ -24,7 +25,6 @@ from limen.maths.find.statistics.gaussian import Gaussian
 from limen.maths.find.statistics.kernel_ridge import KernelRidge
 from limen.maths.find.statistics.mixture import Mixture
 from limen.maths.find.statistics.preprocessing import Embedding, Scaling
-from limen.maths.find.statistics.votes import Votes
 from limen.maths.find.threshold import Curve
 from limen.maths.rule.formula import Formula
 from limen.maths.rule.model import History, Path, Rule
@@ -75,7 +75,8 @@ SCHEMA: dict[type, str] = {
     Finder: "type=find features settings statistic blending=smoother threshold acceptance curve membership evidence "
     "example_scores example_groups unlabelled_scores degrees_of_freedom classes profile neighbourhood context "
     "doubted excluded",
-    MultiFinder: "type=find-several features classes settings votes leads finders neighbourhood context profile",
+    MultiFinder: "type=find-several features classes settings votes leads finders neighbourhood context "
+    "doubted profile",
     Votes: "embedding forests",
     FindSettings: "statistic criterion miss_cost share acceptance calibration false_discovery_rate seed top",
     Smoother: "reach contrast",
@@ -83,7 +84,7 @@ SCHEMA: dict[type, str] = {
     Membership: "scores probabilities share interval",
     Evidence: "share interval chosen core total miss_range doubt caveats bounded",
     Rates: "cut members rows",
-    Ensemble: "type=learned embedding forest bumps=kernel_ridge scouts=first_stage",
+    Ensemble: "type=learned embedding forest bumps=kernel_ridge scouts=first_stage box",
     Embedding: "scaling axes offsets",
     Scaling: "columns readings centres scales",
     Forest: "sizes inputs cuts below above",

@@ -4,8 +4,8 @@ import pytest
 import limen
 from limen.core.features import numbered_features
 from limen.core.sample import Sample
-from limen.maths.find.classes import learn_multi_finder
 from limen.maths.find.settings import FindSettings
+from limen.maths.find.several.learn import learn_multi_finder
 
 
 def four_clouds(labelled, sought, closed=False, known=40, **settings):

@@ -55,6 +55,8 @@ class ScoreDisplay(Display):
         weakest = np.quantile(self.example_scores, 0.02)
         high = float(max(np.quantile(scores, 0.999) for scores in (self.example_scores, self.unlabelled_scores)))
         low = float(min(weakest, max(np.quantile(self.unlabelled_scores, 0.005), weakest - 5 * (high - weakest))))
+        if np.min(self.unlabelled_scores) < self.threshold < high:  # or the first bar would lie on its wrong side
+            low = min(low, self.threshold - (high - self.threshold) / 10)
         edges = np.linspace(low, high if high > low else low + 1, _BINS + 1)
         for scores, colour, name in (
             (self.unlabelled_scores, GREY, f"unlabelled {self.unit}s"),

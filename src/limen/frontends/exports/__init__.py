@@ -8,8 +8,8 @@ from limen.frontends.exports.decision import Decision
 from limen.frontends.exports.excel import write_excel
 from limen.frontends.exports.python import write_python
 from limen.frontends.exports.sql import write_sql
-from limen.maths.find.classes import MultiFinder
 from limen.maths.find.model import Finder
+from limen.maths.find.several.model import MultiFinder
 from limen.maths.rule.model import Rule
 
 

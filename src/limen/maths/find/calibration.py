@@ -29,6 +29,8 @@ _CORE_PRIOR = 10  # members; the held-out estimate of how many reach the core we
 _FEWEST_GROUPS = 10  # that can support a rate; with fewer, none missed leaves a miss rate of a third credible
 _SEPARATED = 0.9  # of the lead in mean rank that a class wholly apart would have; the rest allows for its fringe
 _SLOPE = 2  # of the log-odds of membership in the logarithm of the score: 20% at half the outline's level, 80% at twice
+_MOST_LOWERED = 0.8  # of the threshold, to find as many rows as held-out models did; below lies a gap, or all the rest
+_LEAST_CUT = 0.005  # rows that no tree votes for all score 0, and are no members whatever the costs
 _MOST_LOST = 0.1  # of the members, for keeping counter-examples out
 _DEARER = 2  # members count this much more than counter-examples, which were picked for being in the way
 _FIRM_UP = "For firm figures, label a random sample: see `limen sample` and `limen check`."
@@ -40,7 +42,7 @@ _MINGLED = (
     "The class does not stand clearly apart, and even rows that look just like the examples may not belong to it, so "
     f"its size and the precision have only upper bounds. {_FIRM_UP}"
 )
-_DRAWN = "Polygons are no random sample of the class, so they give no estimate of its size or of the errors"
+_DRAWN = "Polygons and patches are no random sample of the class, so they give no estimate of its size or the errors"
 _LEAST_SIZE = (
     "; the least size assumes only that pixels more like the class than a quarter of the examples belong to it"
 )
@@ -153,7 +155,8 @@ def calibrate(scores: Scores, settings: FindSettings) -> Calibration:
     def optimum(criterion: Criterion) -> float:
         if criterion == "overlap" and membership is not fitted:
             return scores.outline or 0.0
-        return _optimum(scores, fitted if criterion == "balanced" else membership, criterion, settings.miss_cost)
+        cut = _optimum(scores, fitted if criterion == "balanced" else membership, criterion, settings.miss_cost)
+        return max(cut, _LEAST_CUT) if scores.calibrated else cut
 
     if settings.acceptance is not None:
         threshold = fixed_threshold(scores.curve(membership.share, for_crossing=True), members, settings.acceptance)
@@ -203,7 +206,8 @@ def _optimum(scores: Scores, membership: Membership, criterion: Criterion, miss_
     the data. For calibrated scores the logistic curve of that probability is steadier, and is solved instead.
     """
     if scores.calibrated and criterion == "overlap":
-        chances = membership.probability(scores.unlabelled[::-1])
+        # The sample may hold no member of a rare class, but the data does.
+        chances = np.r_[1, membership.probability(scores.unlabelled[::-1])]
         overlaps = 2 * np.cumsum(chances) / (np.arange(1, len(chances) + 1) + chances.sum())
         # The curve understates the fringe of a class that stands well apart, where Parzen's window does better. Too
         # strict a threshold costs the most, and the final model scores the members that it saw unlabelled lower.
@@ -211,7 +215,9 @@ def _optimum(scores: Scores, membership: Membership, criterion: Criterion, miss_
         cut = min(
             membership.score_at(overlaps.max() / 2), curve.threshold[curve.best(criterion)].clip(scores.members[0])
         )
-        return float(min(cut, np.quantile(scores.final, np.mean(scores.unlabelled < cut))))
+        return float(
+            np.clip(np.quantile(scores.final, np.mean(scores.unlabelled < cut)), min(_MOST_LOWERED * cut, cut), cut)
+        )
     if scores.calibrated:
         return membership.score_at(membership.share if criterion == "balanced" else 1 / (1 + miss_cost))
     # Blurring both densities leaves their crossing in place only where they weigh the same.

@@ -30,7 +30,7 @@ from limen.maths.find.cross_fit import Folds, HeldOut, TrainingSet, arrange, sco
 from limen.maths.find.model import Finder
 from limen.maths.find.pixels.learn import learn_from_polygons, with_context
 from limen.maths.find.settings import FindSettings
-from limen.maths.find.statistics.ensemble import Ensemble, learn_ensembles
+from limen.maths.find.statistics.ensemble import Ensemble, boxed, learn_ensembles
 from limen.maths.find.statistics.gaussian import MAX_WIDTH, Gaussian, learn_printed_gaussian
 from limen.maths.find.statistics.learners import LEARNERS, Learner
 from limen.maths.find.statistics.mixture import Mixture
@@ -108,6 +108,8 @@ def _learn_default(folds: Folds, training: TrainingSet, shared: Surroundings | N
         folds, models, doubted = learn_from_polygons(folds)
     else:
         models, doubted = learn_ensembles(training), _NONE_DOUBTED
+    if folds.sample.places is not None:
+        models = boxed(models, folds.examples.rows, len(folds.sample.features))
     held_out, neighbourhood, context = score_held_out(folds, models, examples_only=False), None, None
     if folds.sample.canvas is not None:
         held_out, neighbourhood, context = with_context(folds, models, held_out, shared)

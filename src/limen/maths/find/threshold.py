@@ -52,6 +52,7 @@ def fraction_above(
 
 NEVER = float(np.finfo(np.float32).max)  # a threshold that no score reaches; its negative accepts every row
 _STEPS = 200
+_UNSEEN = 1e-5  # of the rows: members that the data holds even if its sample has none
 
 
 class Curve(Record, frozen=True):
@@ -89,7 +90,9 @@ class Curve(Record, frozen=True):
     @property
     def overlap(self) -> Doubles:
         """The F1 score: twice the members found, over the members and the found rows together."""
-        return 2 * np.minimum(self.share * self.acceptance, self.accepted) / (self.share + self.accepted).clip(1e-300)
+        unseen = _UNSEEN * self.acceptance
+        hits = np.minimum(self.share * self.acceptance, self.accepted) + unseen
+        return 2 * hits / (self.share + _UNSEEN + self.accepted + unseen)
 
     def at(self, threshold: float) -> tuple[float, float]:
         """`a` and `F(a)` at a threshold, for scores that are higher in the class."""

@@ -10,7 +10,7 @@ from limen.maths.context import SMOOTHING_RADIUS, Neighbourhood, Surroundings
 from limen.maths.find.cross_fit import Folds, HeldOut, TrainingSet, arrange, mean_rank, rescored
 from limen.maths.find.pixels.outline import steepest_contour
 from limen.maths.find.pixels.polygons import disowned, useful_bands, widened
-from limen.maths.find.statistics.ensemble import Ensemble, learn_ensembles
+from limen.maths.find.statistics.ensemble import Ensemble, boxed, learn_ensembles
 
 # Context is dropped if held-out examples are outscored by this many times the pixels, and this fraction more. The
 # margin is wide because a few polygons measure that roughly, and context nearly always helps.
@@ -57,6 +57,7 @@ def with_context(
     if shared is None and not np.ptp(rows[folds.background], axis=0).any():
         return alone, None, None
     contexts = learn_ensembles(_widened(folds, folds.training(rows)))
+    contexts = boxed(contexts, rows[sample.examples], len(around.neighbourhood.axes))  # the means, not the texture
     grid = around.scores(models[0], contexts[0])
     outline = steepest_contour(grid[0], around.valid) if is_drawn else None
     final = around.smooth(grid)[0, canvas.positions]
@@ -76,7 +77,7 @@ def _stands_clear(scores: Floats) -> bool:
 
     Neighbours then have no speckle to mend, and could only blur edges and wipe out streams and ponds.
     """
-    return bool(np.count_nonzero(abs(scores - 0.5) < 0.25) < _IN_DOUBT * np.count_nonzero(scores >= 0.75))
+    return bool(np.count_nonzero(abs(scores - 0.5) < 0.25) <= _IN_DOUBT * np.count_nonzero(scores >= 0.75))
 
 
 def _is_spectral(folds: Folds) -> bool:

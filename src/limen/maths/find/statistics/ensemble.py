@@ -8,9 +8,11 @@ The paper's `T` describes the class alone, and so cannot know in which direction
 from functools import cached_property
 
 import numpy as np
+from msgspec.structs import replace
 
-from limen.core.records import Array, Floats, Record, require
-from limen.core.tiles import score_in_chunks
+from limen.core.kernels import kernel
+from limen.core.records import Array, Bytes, Floats, Record, require
+from limen.core.tiles import TILE, score_in_chunks, untile
 from limen.maths.find.cross_fit import TrainingSet
 from limen.maths.find.statistics.forest import Forest, encode
 from limen.maths.find.statistics.growing import grow_forests
@@ -19,6 +21,7 @@ from limen.maths.find.statistics.preprocessing import Embedding, learn_embedding
 
 _COMPONENT_WEIGHT = 0.25  # in the kernel; components repeat what the columns say, and magnify their noise
 _FIRST_STAGE = 32  # trees
+_MARGIN, _LEAST_MARGIN = 2, 16  # of the box: times the examples' range, and in codes, of which a spread has about 40
 _RUN = 8  # chunks
 _LEAST_REJECTED = 0.25  # of the rows; a first stage that rejects fewer costs more time than it saves
 
@@ -27,16 +30,19 @@ class Ensemble(Record, frozen=True, tag="learned", dict=True):
     """Scores about 0 far from the class, 0.5 where it is as dense as the unlabelled rows, and towards 1 beyond.
 
     The first `first_stage` trees vote first, and a row for which none says yes scores 0 without paying for the rest.
+    A row with a code outside any `box`, of the least and the greatest for each input, scores 0 too.
     """
 
     embedding: Embedding
     forest: Forest
     kernel_ridge: KernelRidge
     first_stage: int
+    box: Bytes | None = None
 
     def __post_init__(self) -> None:
         needed = max(self.forest.inputs_needed, self.kernel_ridge.inputs_needed)
         require(needed <= self.embedding.width, "the statistic reads more inputs than its embedding has")
+        require(self.box is None or self.box.shape == (2, self.embedding.width), "the box has the wrong shape")
 
     @property
     def columns_needed(self) -> int:
@@ -59,11 +65,40 @@ class Ensemble(Record, frozen=True, tag="learned", dict=True):
 
     def _score_fully(self, rows: Array) -> Floats:
         tiles = self.embedding.tiles(rows)
-        return (self.forest.vote(encode(tiles)) + self.kernel_ridge.evaluate(tiles)) / 2
+        codes = encode(tiles)
+        scores = (self.forest.vote(codes) + self.kernel_ridge.evaluate(tiles)) / 2
+        if self.box is not None:
+            _mark_outside(codes, self.box, scores)
+        return scores
 
     @cached_property
     def _first_trees(self) -> Forest:
         return self.forest.first(self.first_stage)
+
+
+def boxed(models: list[Ensemble], examples: Array, columns: int) -> list[Ensemble]:
+    """For a class that is bounded in the first columns. Trees give a small cover that none met to either side."""
+    embedding = models[0].embedding
+    codes = untile(encode(embedding.tiles(examples)).astype(np.float32), len(examples))
+    margins = np.maximum(_MARGIN * np.ptp(codes, axis=0), _LEAST_MARGIN)
+    margins[np.count_nonzero(embedding.scaling.columns < columns) :] = 255
+    box = np.array([codes.min(axis=0) - margins, codes.max(axis=0) + margins]).clip(0, 255).astype(np.uint8)
+    return [replace(model, box=box) for model in models]
+
+
+@kernel
+def _mark_outside(codes: Bytes, box: Bytes, scores: Floats) -> None:
+    outside = np.empty(TILE, np.uint8)
+    for tile in range(len(codes)):
+        outside[:] = 0
+        for column in range(codes.shape[1]):
+            own, least, most = codes[tile, column], box[0, column], box[1, column]
+            if least > 0 or most < 255:
+                for row in range(TILE):
+                    outside[row] |= (own[row] < least) | (own[row] > most)
+        own_scores = scores[tile * TILE :]
+        for row in range(TILE):
+            own_scores[row] = 0 if outside[row] else own_scores[row]
 
 
 def learn_ensembles(training: TrainingSet) -> list[Ensemble]:

@@ -4,27 +4,20 @@ Forests of each labelled class against the others say which of them a row is mos
 them, each class that is sought also has its own significance test, and a row that passes none is "other".
 """
 
-from collections.abc import Collection, Sequence
-from dataclasses import replace
+from collections.abc import Collection
 
-import msgspec
 import numpy as np
-from threadpoolctl import threadpool_limits
 
-from limen.core.features import Features, numbered_features
+from limen.core.features import Features
 from limen.core.records import UNDECIDED, Array, Floats, Label, Mask, Record, Results, require
-from limen.core.sample import Sample
-from limen.errors import InputError
-from limen.maths.context import RADIUS, Neighbourhood, Surroundings
-from limen.maths.drift import Profile, check_profile, learn_profile
-from limen.maths.find.learn import exclusions, learn_finder
+from limen.maths.context import RADIUS, Neighbourhood
+from limen.maths.drift import Profile, check_profile
 from limen.maths.find.model import Finder
 from limen.maths.find.settings import FindSettings
-from limen.maths.find.statistics.votes import Votes, learn_votes
+from limen.maths.find.several.votes import Votes
 from limen.maths.rule.posterior import reconciled
 
-_SHARPNESS = 6  # of the softmax of the votes, at which it has the least log loss on scenes with a reference
-_TREES, _SMOOTHED_TREES = 200, 50  # for each class; a mean over neighbours does the work of more trees
+SHARPNESS = 6  # of the softmax of the votes, at which it has the least log loss on scenes with a reference
 
 
 class MultiFinder(Record, frozen=True, tag="find-several"):
@@ -42,6 +35,7 @@ class MultiFinder(Record, frozen=True, tag="find-several"):
     finders: tuple[Finder, ...]
     neighbourhood: Neighbourhood | None
     context: Votes | None
+    doubted: tuple[int, ...]
     profile: Profile | None
 
     def __post_init__(self) -> None:
@@ -62,10 +56,6 @@ class MultiFinder(Record, frozen=True, tag="find-several"):
     @property
     def radius(self) -> int:
         return RADIUS if self.neighbourhood else 0
-
-    @property
-    def doubted(self) -> tuple[int, ...]:
-        return tuple(group for finder in self.finders for group in finder.doubted)
 
     @property
     def background(self) -> int | None:
@@ -126,7 +116,7 @@ class MultiFinder(Record, frozen=True, tag="find-several"):
         return np.zeros(0)
 
     def _probabilities(self, votes: Floats, tests: Floats, decisions: Array) -> Floats:
-        shares = _softmax(votes)
+        shares = softmax(votes)
         if not self.finders:
             return shares
         chances = [finder.probability(own) for finder, own in zip(self.finders, tests, strict=True)]
@@ -135,44 +125,6 @@ class MultiFinder(Record, frozen=True, tag="find-several"):
         return reconciled(whole, decisions, 1 - np.eye(len(whole))).astype(np.float32)
 
 
-def _softmax(votes: Floats) -> Floats:
-    weights = np.exp(_SHARPNESS * votes)
+def softmax(votes: Floats) -> Floats:
+    weights = np.exp(SHARPNESS * votes)
     return weights / weights.sum(axis=0)
-
-
-def learn_multi_finder(sample: Sample, settings: FindSettings) -> MultiFinder:
-    """Each class's test has all other labelled classes as its counter-examples."""
-    _refuse_idle(settings, sample.closed)
-    rng, around = np.random.default_rng(settings.seed), sample.canvas and Surroundings(sample.canvas)
-    labels, trees, context = sample.labels.clip(max=sample.sought), _SMOOTHED_TREES if around else _TREES, None
-    with threadpool_limits(1, "blas"):
-        finders = tuple(
-            _learn_test(sample, each, settings, around) for each in range(sample.sought) if not sample.closed
-        )
-        votes = learn_votes(sample.rows, labels, sample.groups, sample.features, trees, rng)
-        if around and sample.canvas:
-            rows = around.context_rows(sample.canvas.positions)
-            context = learn_votes(rows, labels, sample.groups, numbered_features(rows.shape[1]), trees, rng)
-    # The classes' sizes are only guessed from the votes, so they count as priors to the power of one half.
-    shares = _softmax(votes.score(sample.rows[sample.unlabelled])).mean(axis=1)
-    leads = np.log(shares / shares.max()) / 2 / _SHARPNESS * sample.closed
-    neighbourhood, classes = around.neighbourhood if around else None, sample.classes[: sample.sought]
-    profile = learn_profile(sample.rows, None, sample.labels.clip(max=0))
-    return MultiFinder(sample.features, classes, settings, votes, leads, finders, neighbourhood, context, profile)
-
-
-def _learn_test(sample: Sample, position: int, settings: FindSettings, around: Surroundings | None) -> Finder:
-    name = sample.classes[position]
-    require(np.count_nonzero(sample.labels == position) > 1, f"the class {name!r} has 1 example; give two at least")
-    labels = np.where(sample.labels == position, 0, np.where(sample.labels == 0, position, sample.labels))
-    finder = learn_finder(replace(sample, labels=labels, sought=1), settings, shared=around)
-    # Only true counter-examples are never found: another class's examples may well pass this test.
-    known = np.where(sample.labels < 0, sample.labels, sample.labels >= sample.sought)
-    return msgspec.structs.replace(finder, excluded=exclusions(sample.rows, known) if sample.places is None else None)
-
-
-def _refuse_idle(settings: FindSettings, is_closed: bool) -> None:
-    usable: Sequence[str] = ("seed",) if is_closed else ("seed", "criterion", "miss_cost")
-    for name in settings.__struct_fields__:
-        if name not in usable and getattr(settings, name) != getattr(FindSettings(), name):
-            raise InputError(f"`{name}` is for finding one class; name that with `class_`, or leave `{name}` out")

@@ -1,0 +1,1 @@
+"""Finding several classes at once."""
