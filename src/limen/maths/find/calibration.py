@@ -31,6 +31,7 @@ _SEPARATED = 0.9  # of the lead in mean rank that a class wholly apart would hav
 _SLOPE = 2  # of the log-odds of membership in the logarithm of the score: 20% at half the outline's level, 80% at twice
 _MOST_LOWERED = 0.8  # of the threshold, to find as many rows as held-out models did; below lies a gap, or all the rest
 _LEAST_CUT = 0.005  # rows that no tree votes for all score 0, and are no members whatever the costs
+_GAP, _MOST_FRINGE = 0.1, 0.35  # its width in scores, and the part of what is found that may be added to reach it
 _MOST_LOST = 0.1  # of the members, for keeping counter-examples out
 _DEARER = 2  # members count this much more than counter-examples, which were picked for being in the way
 _FIRM_UP = "For firm figures, label a random sample: see `limen sample` and `limen check`."
@@ -182,6 +183,17 @@ def _around_outline(scores: Scores, outline: float) -> Membership:
     return Membership(levels, probabilities, share, (0.0, 1.0))
 
 
+def _into_gap(scores: Scores, cut: float) -> float:
+    """Lowered into a stretch that next to no row has, if that lies just under the weakest example.
+
+    A threshold that cuts the fringe off a class which stands quite apart gains nothing by it.
+    """
+    found, tops = np.sort(scores.final), np.linspace(cut, min(cut, scores.examples[0]) - _GAP, 20)
+    above, within = len(found) - found.searchsorted(tops), found.searchsorted(tops) - found.searchsorted(tops - _GAP)
+    is_gap = (within <= 0.002 * above) & (above <= (1 + _MOST_FRINGE) * above[0]) & (tops > _GAP)
+    return float(tops[is_gap.argmax()] - _GAP / 2) if is_gap.any() else cut
+
+
 def _keeping_out(scores: Scores, threshold: float) -> float:
     """Raised where that shuts out many held-out counter-examples, and loses few members.
 
@@ -215,9 +227,8 @@ def _optimum(scores: Scores, membership: Membership, criterion: Criterion, miss_
         cut = min(
             membership.score_at(overlaps.max() / 2), curve.threshold[curve.best(criterion)].clip(scores.members[0])
         )
-        return float(
-            np.clip(np.quantile(scores.final, np.mean(scores.unlabelled < cut)), min(_MOST_LOWERED * cut, cut), cut)
-        )
+        as_many = np.quantile(scores.final, np.mean(scores.unlabelled < cut))
+        return _into_gap(scores, float(min(max(as_many, _MOST_LOWERED * cut), cut)))
     if scores.calibrated:
         return membership.score_at(membership.share if criterion == "balanced" else 1 / (1 + miss_cost))
     # Blurring both densities leaves their crossing in place only where they weigh the same.

@@ -65,5 +65,5 @@ def learn_votes(known: Sample, rows: Array, others: Array, trees: int, rng: np.r
             count = examples.fold_count
             training = TrainingSet(known.features, scaling, examples, rows[rivals], dealt[rivals] % count, rng)
             grown.append(grow_trees(training, codes, trees, 1.0)[0])
-        forests.append([grown[0][0], *(grown[1][1 + fold % count] for fold in range(FOLDS))])
+        forests.append([grown[0][0], *(grown[1][-count:][fold % count] for fold in range(FOLDS))])
     return [Votes(embedding, each) for each in zip(*forests, strict=True)]
