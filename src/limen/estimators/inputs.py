@@ -1,7 +1,6 @@
 """Whatever a user passes as `X`, as one matrix of rows and a description of its columns."""
 
 import datetime
-import math
 from typing import Any
 
 import numpy as np
@@ -9,11 +8,14 @@ from sklearn.utils import assert_all_finite
 from sklearn.utils.validation import check_array, validate_data
 
 from limen.core.features import MAX_FEATURES, Feature, Features, numbered_features
+from limen.core.kernels import kernel
 from limen.core.records import Array, require
 from limen.core.text import NO_CODES, Missing
+from limen.core.threads import over_rows
 from limen.errors import InputError
 from limen.maths.applicability import FOREIGN
 
+_MANY_VALUES = 500_000
 _FEW_PIXELS = 25  # that show whether rows are on the scale of a model's scene
 
 # Plain numbers never need Arrow, so it is imported only for other input.
@@ -48,7 +50,7 @@ def learn_rows(estimator: Any, X: Any, y: Any = None) -> tuple[Array, Features]:
 def read_rows(estimator: Any, X: Any, features: Features) -> Array:
     """Return the matrix for a fitted model. A frame may have further columns, such as the label."""
     rows = _encoded(estimator, X, features, getattr(estimator, "_missing", NO_CODES))
-    if rows.dtype.kind == "f" and _may_be_infinite(rows):
+    if rows.dtype.kind == "f" and _has_infinity(rows):
         for row, column in np.argwhere(np.isinf(rows))[:1]:
             raise InputError(f"X has an infinity in row {row}, column {features[column].name!r}; give NaN for no value")
     area = getattr(estimator, "_applicability", None)
@@ -61,12 +63,21 @@ def read_rows(estimator: Any, X: Any, features: Features) -> Array:
     return rows
 
 
-def _may_be_infinite(rows: Array) -> bool:
-    """A sum of squares is the quickest pass over the rows, and needs no copy of them."""
-    if not rows.flags.forc:
+def _has_infinity(rows: Array) -> bool:
+    """One pass on all cores. BLAS is as quick, but its threads then spin, and slow the scoring that follows."""
+    if not rows.flags.forc or rows.size < _MANY_VALUES or rows.dtype.itemsize not in (4, 8):
         return bool(np.isinf(rows).any())
-    values = rows.ravel("K")
-    return not math.isfinite(np.vdot(values, values)) and bool(np.isinf(rows).any())
+    values, found = rows.ravel("K"), list[bool]()
+    over_rows(lambda start, stop: found.append(_any_infinite(values[start:stop])), len(values), _MANY_VALUES)
+    return any(found)
+
+
+@kernel
+def _any_infinite(values: Array) -> bool:
+    found = False
+    for at in range(len(values)):
+        found |= abs(values[at]) == np.inf
+    return found
 
 
 def _encoded(estimator: Any, X: Any, features: Features, missing: Missing) -> Array:
