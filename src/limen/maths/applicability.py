@@ -12,6 +12,7 @@ from limen.core.records import Array, Doubles, Record, require
 
 _COMPONENTS, _CLUSTERS, _PIXELS = 12, 64, 4_000
 _FLOOR = 0.02  # of the first component's variance, added to each: the faintest ones differ between any two dates
+_RUN = 128  # rows
 FOREIGN = 6.0  # radii from every cluster. Other clear dates stay within it, and opaque cloud lies beyond twice that.
 
 
@@ -61,17 +62,30 @@ def learn_applicability(scene: Array, labelled: Array, labels: Array) -> Applica
 
 @kernel
 def _distances(rows: Array, means: Doubles, axes: Doubles, centres: Doubles, radii: Doubles, enough: float) -> Doubles:
-    distances, point = np.full(len(rows), np.inf), np.empty(len(axes))
-    for row in range(len(rows)):
-        point[:] = 0
+    """A run of rows at a time, so that each step is a vector operation."""
+    distances, points = np.full(len(rows), np.inf), np.empty((len(axes), _RUN))
+    centred, squares = np.zeros(_RUN), np.empty(_RUN)
+    for start in range(0, len(rows), _RUN):
+        nearest = distances[start : start + _RUN]
+        points[:] = 0
         for band in range(len(means)):
+            for row in range(len(nearest)):
+                centred[row] = rows[start + row, band] - means[band]
             for axis in range(len(axes)):
-                point[axis] += axes[axis, band] * (rows[row, band] - means[band])
+                point, weight = points[axis], axes[axis, band]
+                for row in range(_RUN):
+                    point[row] += weight * centred[row]
         for cluster in range(len(radii)):
-            square = 0.0
+            squares[:] = 0
             for axis in range(len(axes)):
-                square += (point[axis] - centres[cluster, axis]) ** 2
-            distances[row] = min(distances[row], np.sqrt(square) / radii[cluster])
-            if distances[row] < enough:
+                point, centre = points[axis], centres[cluster, axis]
+                for row in range(_RUN):
+                    squares[row] += (point[row] - centre) ** 2
+            radius, is_far = radii[cluster], False
+            for row in range(len(nearest)):
+                distance = np.sqrt(squares[row]) / radius
+                nearest[row] = distance if distance < nearest[row] else nearest[row]
+                is_far |= nearest[row] >= enough
+            if not is_far:
                 break
     return distances

@@ -64,15 +64,15 @@ def learn_finder(
     searched = "only 1 sample" if len(sample.unlabelled) else "nothing"
     require(len(sample.unlabelled) > 1, f"there is {searched} to search; give unlabelled rows beside the examples")
     is_slow = learner is not None or settings.statistic == "rule"
-    folds = arrange(sample, _SLOW_FOLDS if is_slow else _FOLDS, np.random.default_rng(settings.seed))
-    training = folds.training()
     # One BLAS thread is as quick at these sizes, and keeps the model the same on any number of cores.
     with threadpool_limits(1, "blas"):
+        folds = arrange(sample, _SLOW_FOLDS if is_slow else _FOLDS, np.random.default_rng(settings.seed))
+        training = folds.training()
         learned = _learn_statistic(folds, training, settings, learner, shared)
         edge = abrupt_edge(training) if sample.places is None and sample.selection == "random" else None
         scores = gather_scores(learned.held_out, learned.folds, learned.statistic, learned.degrees_of_freedom, edge)
         calibration = calibrate(scores, settings)
-    return _finder(sample, settings, learned, calibration, is_alone=shared is None)
+        return _finder(sample, settings, learned, calibration, is_alone=shared is None)
 
 
 def exclusions(rows: Array, labels: Array) -> Array | None:
