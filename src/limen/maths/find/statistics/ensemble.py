@@ -22,7 +22,7 @@ from limen.maths.find.statistics.preprocessing import Embedding, learn_embedding
 _COMPONENT_WEIGHT = 0.25  # in the kernel; components repeat what the columns say, and magnify their noise
 _FIRST_STAGE = 32  # trees
 _MARGIN, _LEAST_MARGIN = 2, 16  # of the box: times the examples' range, and in codes, of which a spread has about 40
-_RUN = 4  # chunks
+_RUN = 8  # chunks
 _LEAST_REJECTED = 0.25  # of the rows; a first stage that rejects fewer costs more time than it saves
 
 
