@@ -1,6 +1,7 @@
 """Fitted models are records: frozen, plain data."""
 
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import msgspec
 import numpy as np
@@ -26,12 +27,23 @@ class Record(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True):
     """
 
 
+class Scorer(Protocol):
+    def score(self, rows: Array, /) -> Array:
+        """A score for each row, or a row of those for each of several classes."""
+
+
 class Results(NamedTuple):
     """What a model makes of rows: the position of each one's class, the layers asked for, and any scores to tally."""
 
     decisions: Array
     layers: dict[str, Array]
     scores: Array | None = None
+
+
+def map_codes(classes: Sequence[Label], least: int = 0) -> Sequence[int]:
+    """Classes that are whole numbers from `least` up keep them as their codes in a map; others count from 1."""
+    own = [label for label in classes if type(label) is int and least <= label < UNDECIDED]
+    return own if len(own) == len(classes) else range(1, len(classes) + 1)
 
 
 def rule_out(layers: dict[str, Array], where: Mask) -> None:

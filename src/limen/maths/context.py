@@ -6,13 +6,13 @@ its scores and its leading principal components. The second step needs only thos
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from limen.core.kernels import kernel
 from limen.core.lanes import LANES, store
-from limen.core.records import Array, Doubles, Floats, Mask, Record, require
+from limen.core.records import Array, Doubles, Floats, Mask, Record, Scorer, require
 from limen.core.sample import Canvas
 from limen.core.tiles import four_products
 
@@ -26,11 +26,6 @@ _RUN = 256  # pixels that are projected at a time
 
 SMOOTHING_RADIUS = sum(_STRIDES)
 RADIUS = SMOOTHING_RADIUS + 5 * _CELL // 2
-
-
-class Scorer(Protocol):
-    def score(self, rows: Array, /) -> Array:
-        """A score for each row, or a row of those for each of several classes."""
 
 
 class Neighbourhood(Record, frozen=True):

@@ -34,9 +34,9 @@ class Drawn(NamedTuple):
 def draw_canvas(scene: Scene, labelled: Array, unlabelled: int, seed: int, map: Map) -> Drawn:
     """Around these labelled pixels and so many uniform ones."""
     height, width = scene.grid[:2]
-    if height * width <= min(MOST_PIXELS, MOST_BYTES // scene.pixel_bytes):
-        return _whole(scene, labelled, unlabelled, seed, map)
     room = min(MOST_PIXELS, MOST_BYTES // scene.pixel_bytes)
+    if height * width <= room:
+        return _whole(scene, labelled, unlabelled, seed, map)
     rows, columns = np.divmod(labelled, width)
     for core, side in _SHAPES:  # the largest of which there is room for all
         middles = np.minimum(np.c_[rows, columns] // core * core + core // 2, (height - 1, width - 1))

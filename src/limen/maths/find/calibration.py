@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
-from limen.core.records import Doubles, Floats
+from limen.core.records import Doubles, Floats, Scorer
 from limen.maths.find.assessment import Evidence, Rates, credible_miss_rates
 from limen.maths.find.coverage import Edge
-from limen.maths.find.cross_fit import Examples, Folds, HeldOut, Scorer, mean_rank
+from limen.maths.find.cross_fit import Examples, Folds, HeldOut, mean_rank
 from limen.maths.find.p_values import discovery_threshold
 from limen.maths.find.settings import Criterion, FindSettings
 from limen.maths.find.share import Membership, estimate_membership

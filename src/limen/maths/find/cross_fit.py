@@ -5,13 +5,13 @@ The paper knows the distribution of `T` within the class. These scores take the 
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
 from limen.core.features import Features, numbered_features
 from limen.core.kin import digests, in_order_of_appearance, kin_groups
-from limen.core.records import Array, Doubles, Floats, Mask
+from limen.core.records import Array, Doubles, Floats, Mask, Scorer
 from limen.core.sample import Sample
 from limen.maths.find.statistics.preprocessing import Scaling, learn_scaling
 
@@ -180,10 +180,6 @@ def _deal(groups: Array, folds: int, rng: np.random.Generator) -> Array:
         fold_of[group] = loads.argmin()
         loads[fold_of[group]] += sizes[group]
     return fold_of[groups]
-
-
-class Scorer(Protocol):
-    def score(self, rows: Array, /) -> Array: ...
 
 
 class HeldOut(NamedTuple):

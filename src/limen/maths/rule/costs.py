@@ -1,6 +1,7 @@
 """From costs to a boundary, and from the sums of a formula, shaped (sums, rows), to a decision."""
 
 import math
+from functools import reduce
 from itertools import combinations
 
 import numpy as np
@@ -38,6 +39,11 @@ def pair_standings(sums: Doubles, class_count: int) -> Doubles:
         np.minimum(standings[earlier], -saving, out=standings[earlier])
         np.minimum(standings[later], saving, out=standings[later])
     return standings
+
+
+def expected_costs(probabilities: Array, costs: Array) -> Array:
+    """Of each decision, shaped (classes, rows) as the probabilities are. BLAS's sums would depend on the batch."""
+    return reduce(np.add, map(np.outer, costs, probabilities))
 
 
 def choose(standings: Doubles) -> Array:

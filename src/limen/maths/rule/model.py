@@ -7,7 +7,7 @@ import numpy as np
 
 from limen.core.costs import check_costs
 from limen.core.features import Features
-from limen.core.records import UNDECIDED, Array, Doubles, Label, Record, Results, require
+from limen.core.records import Array, Doubles, Label, Record, Results, map_codes, require
 from limen.core.threads import over_rows
 from limen.maths.drift import Profile, check_profile
 from limen.maths.rule.costs import choose, class_pairs, pair_standings
@@ -133,10 +133,7 @@ class Rule(Record, frozen=True, tag="fit"):
         return np.zeros(0)
 
     def legend(self, target: Label | None) -> dict[int, str]:
-        """Classes that are small whole numbers keep them as their codes in a map; others count from 1."""
-        own = [label for label in self.classes if type(label) is int and 0 <= label < UNDECIDED]
-        codes = own if len(own) == len(self.classes) else range(1, len(self.classes) + 1)
-        return dict(zip(codes, map(str, self.classes), strict=True))
+        return dict(zip(map_codes(self.classes), map(str, self.classes), strict=True))
 
     def effects(self, rows: Array) -> Doubles:
         """Shape (features, sums, rows), for the features in `discriminant.used`: what each adds to each sum.

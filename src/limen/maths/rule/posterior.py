@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import reduce
 from itertools import product
 
 import numpy as np
 
 from limen.core.records import Array, Doubles, Record, require
 from limen.core.threads import map_threads
-from limen.maths.rule.costs import boundary_log_odds, costs_at
+from limen.maths.rule.costs import boundary_log_odds, costs_at, expected_costs
 from limen.maths.rule.formula import Formula
 from limen.maths.rule.problem import Problem
 from limen.maths.rule.solvers.logistic import Design
@@ -66,7 +65,7 @@ def reconciled(probabilities: Doubles, decisions: Array, costs: Doubles) -> Doub
 
     The rule was fitted at its boundary and they were fitted everywhere, so the rule is the better witness.
     """
-    expected = reduce(np.add, map(np.outer, costs, probabilities))  # without BLAS, whose sums depend on the batch
+    expected = expected_costs(probabilities, costs)
     rows = np.flatnonzero(expected.argmin(axis=0) != decisions)
     decided = decisions[rows]
     excess = (expected[decided, rows] - expected[:, rows]).clip(min=0)

@@ -9,6 +9,7 @@ import numpy as np
 from limen.core.records import Array, Floats, Mask, Results, require
 from limen.core.sample import Sample
 from limen.maths.context import SMOOTHING_RADIUS, Neighbourhood, Surroundings
+from limen.maths.rule.costs import expected_costs
 from limen.maths.rule.model import Rule
 
 MOST_CLASSES = 40  # each is held for a row of a scene's blocks
@@ -34,12 +35,10 @@ class SmoothedRule:
     def results_of(self, probabilities: Floats, layers: Collection[str]) -> Results:
         """The score is the expected cost that the decision saves; of two classes, that the second saves."""
         require("p_value" not in layers, "only a model from find gives `p_values`; leave it out")
-        expected = sum(
-            np.outer(costs, chances) for costs, chances in zip(self.rule.costs.astype("f4"), probabilities, strict=True)
-        )
+        expected = expected_costs(probabilities, self.rule.costs.astype("f4"))
         decisions, made = np.argmin(expected, axis=0).astype(np.uint8), {}
         if "score" in layers:
-            ordered = np.asarray(expected) if len(probabilities) == 2 else np.sort(expected, axis=0)[1::-1]
+            ordered = expected if len(probabilities) == 2 else np.sort(expected, axis=0)[1::-1]
             made["score"] = ordered[0] - ordered[1]
         if "probability" in layers:
             made["probability"] = probabilities[decisions, np.arange(len(decisions))]

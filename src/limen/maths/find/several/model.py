@@ -9,7 +9,7 @@ from collections.abc import Collection
 import numpy as np
 
 from limen.core.features import Features
-from limen.core.records import UNDECIDED, Array, Floats, Label, Mask, Record, Results, require
+from limen.core.records import UNDECIDED, Array, Floats, Label, Mask, Record, Results, map_codes, require
 from limen.maths.context import RADIUS, Neighbourhood
 from limen.maths.drift import Profile, check_profile
 from limen.maths.find.model import Finder
@@ -64,19 +64,18 @@ class MultiFinder(Record, frozen=True, tag="find-several"):
     @property
     def decided(self) -> tuple[Label, ...]:
         """The classes, after any "other"."""
-        return ("none of these" if "other" in map(str.lower, map(str, self.classes)) else "other",) * bool(
-            self.finders
-        ) + self.classes
+        if not self.finders:
+            return self.classes
+        is_taken = any(str(label).lower() == "other" for label in self.classes)
+        return "none of these" if is_taken else "other", *self.classes
 
     @property
     def labels(self) -> Array:
         return np.array(self.decided)
 
     def legend(self, target: Label | None) -> dict[int, str]:
-        """Classes that are small whole numbers keep them as their codes in a map; others count from 1."""
-        own = [label for label in self.classes if type(label) is int and bool(self.finders) <= label < UNDECIDED]
-        codes = own if len(own) == len(self.classes) else range(1, len(self.classes) + 1)
-        return dict(zip([*[0] * bool(self.finders), *codes], map(str, self.decided), strict=True))
+        codes = [0, *map_codes(self.classes, least=1)] if self.finders else map_codes(self.classes)
+        return dict(zip(codes, map(str, self.decided), strict=True))
 
     def score(self, rows: Array) -> Floats:
         """A row of votes for each forest, then of scores for each test."""
