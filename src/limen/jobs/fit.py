@@ -1,5 +1,6 @@
 """Fit a short rule of least cost to labelled rows or pixels."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from msgspec.structs import replace
@@ -13,13 +14,17 @@ from limen.jobs import summaries
 from limen.jobs.job import Job, job
 from limen.jobs.result import Result
 from limen.jobs.study import Study
-from limen.jobs.text.decisions import fit_words
+from limen.jobs.text.rules import fit_words
 from limen.maths.rule.learn import QUOTA, learn_rule
 from limen.maths.rule.settings import RuleSettings
 from limen.maths.rule.smoothing import learn_smoothing
 from limen.maths.rule.validation import cross_validate
 
 _OF_FIND = ("class_", "not_", "no_counter_examples", "selection", "p_values")
+_NO_MAP_ACCURACY = (
+    "These costs are of pixels in polygons, which are plainer than the rest of the scene, so they are no accuracy of "
+    "the map. For that, label a random sample: see `limen sample` and `limen check`."
+)
 
 
 @job(LabelOptions, RuleSettings, Outputs, TableOptions, SceneOptions, without=_OF_FIND)
@@ -61,5 +66,34 @@ def fit(
     if not no_neighbours and study.draw and study.draw.sample.canvas:
         study.saved = replace(study.saved, smoothing=learn_smoothing(study.saved.model, study.draw.sample))
     study.write(job, is_new=study.source.unit == "row" and job.arguments["examples"] is not None)
-    summary = summaries.of_fit(study, validations[0], job.outputs)
+    summary = _summary(study, validations[0], job.outputs)
     return job.finish(summary, fit_words, **study.parts, validation=validations[0])
+
+
+def _summary(study: Study, validation: Any, outputs: Mapping[str, str]) -> dict[str, Any]:
+    rule: Any = study.saved.model
+    is_drawn = study.draw is not None and study.draw.sample.selection == "drawn"
+    path, groups = rule.path, study.draw.sample.groups if study.draw else None
+    return summaries.plain(
+        {
+            "command": "fit",
+            "classes": rule.classes,
+            **summaries.of_study(study, outputs),
+            "formula": rule.formula(),
+            "size": rule.size._asdict(),
+            "cost_by_terms": None if path is None else path.costs,
+            "costs": rule.costs,
+            "costs_by_row": rule.costs_by_row,
+            "cost": validation.cost,
+            "cost_standard_error": validation.cost_error,
+            "in_polygons": is_drawn,
+            "folds": validation.folds,
+            "grouped": groups is not None,
+            "copies": validation.copies,
+            "confusion": validation.confusion,
+            "constant_decision": rule.classes[validation.constant_decision],
+            "constant_cost": validation.constant_cost,
+            "saving": validation.saving,
+            "caveats": (*validation.caveats, *[_NO_MAP_ACCURACY] * is_drawn),
+        }
+    )

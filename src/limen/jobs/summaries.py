@@ -21,55 +21,22 @@ _NO_ESTIMATES = (
     "These are the sizes of what was decided, not estimates of the classes' true sizes, and the examples give no "
     "accuracy. For both, label a random sample: see `limen sample` and `limen check`."
 )
-_NO_MAP_ACCURACY = (
-    "These costs are of pixels in polygons, which are plainer than the rest of the scene, so they are no accuracy of "
-    "the map. For that, label a random sample: see `limen sample` and `limen check`."
-)
 
 
 def of_find(study: Study, outputs: Mapping[str, str]) -> dict[str, Any]:
     finder: Any = study.saved.model
     formula = finder.formula() if isinstance(getattr(finder, "statistic", None), Formula) else None
-    summary = _of_study(study, outputs)
+    summary = of_study(study, outputs)
     if (top := finder.settings.top) and summary["found"] - summary["examples"].get("found", 0) < top:
         summary["notes"].append(f"Fewer than `top` were found, since the next {summary['unit']}s tie or none are left.")
-    return _plain({"command": "find", **summary, "formula": formula})
-
-
-def of_fit(study: Study, validation: Any, outputs: Mapping[str, str]) -> dict[str, Any]:
-    rule: Any = study.saved.model
-    is_drawn = study.draw is not None and study.draw.sample.selection == "drawn"
-    path, groups = rule.path, study.draw.sample.groups if study.draw else None
-    return _plain(
-        {
-            "command": "fit",
-            "classes": rule.classes,
-            **_of_study(study, outputs),
-            "formula": rule.formula(),
-            "size": rule.size._asdict(),
-            "cost_by_terms": None if path is None else path.costs,
-            "costs": rule.costs,
-            "costs_by_row": rule.costs_by_row,
-            "cost": validation.cost,
-            "cost_standard_error": validation.cost_error,
-            "in_polygons": is_drawn,
-            "folds": validation.folds,
-            "grouped": groups is not None,
-            "copies": validation.copies,
-            "confusion": validation.confusion,
-            "constant_decision": rule.classes[validation.constant_decision],
-            "constant_cost": validation.constant_cost,
-            "saving": validation.saving,
-            "caveats": (*validation.caveats, *[_NO_MAP_ACCURACY] * is_drawn),
-        }
-    )
+    return plain({"command": "find", **summary, "formula": formula})
 
 
 def of_apply(study: Study, outputs: Mapping[str, str]) -> dict[str, Any]:
-    return _plain({"command": "apply", **_of_study(study, outputs)})
+    return plain({"command": "apply", **of_study(study, outputs)})
 
 
-def _of_study(study: Study, outputs: Mapping[str, str]) -> dict[str, Any]:
+def of_study(study: Study, outputs: Mapping[str, str]) -> dict[str, Any]:
     model, data, draw, written, drift = study.saved.model, study.source.data, study.draw, study.written, study.drift
     notes = [*data.notes, *(draw.notes if draw else ()), *(written.notes if written else ())]
     notes += drift.overridden if drift else () if draw else _UNCHECKED
@@ -146,9 +113,9 @@ def _times(fraction: Any, whole: float | None) -> Any:
     return None if fraction is None or whole is None else np.multiply(fraction, whole)
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [plain(item) for item in value]
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else value

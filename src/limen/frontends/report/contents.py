@@ -13,6 +13,7 @@ from limen.frontends.report.pictures import Picture, picture
 from limen.jobs.result import Result
 from limen.jobs.text import checks as check_words
 from limen.jobs.text import decisions as words
+from limen.jobs.text import rules as rule_words
 from limen.maths.find.assessment import Assessment
 from limen.maths.rule.inspection import FACTORS, feature_effects, mistake_costs
 from limen.maths.rule.model import Rule
@@ -88,7 +89,7 @@ def _of_fit(result: Result) -> dict[str, Any]:
     reach = max((effect.reach for effect in effects), default=0)
     return {
         "headline": _worth(result),
-        "lead": " ".join(words.saving_sentences(result)),
+        "lead": " ".join(rule_words.saving_sentences(result)),
         "maps": _maps(result) if "output" in result["outputs"] else None,
         "effects": [
             picture(EffectDisplay(effect, rule, reach).plot, size=effect_size) for effect in effects[:_MOST_EFFECTS]

@@ -1,9 +1,9 @@
-"""Each job's summary in plain words. It says nothing that the JSON summary does not hold."""
+"""The summaries of find and apply in plain words. They say nothing that the JSON summary does not hold."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
-from limen.core.phrases import Summary, confusion_grid, counted, facts, grid, listed, number, page, paragraph, percent
+from limen.core.phrases import Summary, counted, facts, grid, listed, number, page, paragraph, percent
 
 _FAR_LARGER = 1.5  # times the class's size, from which a balanced map needs explaining
 _HAIR, _NEARLY_ALL = 1e-4, 0.95  # a bound beyond these says nothing
@@ -20,27 +20,14 @@ def decision_words(summary: Summary) -> str:
     """Of find or apply."""
     if "found" not in summary:
         inputs = facts(input_facts(summary)) if "examples" in summary else ""
-        return page(_decisions(summary), inputs, *(paragraph(text) for text in warnings(summary)), _closing(summary))
+        return page(decided(summary), inputs, *(paragraph(text) for text in warnings(summary)), closing(summary))
     rows = [*estimate_facts(summary), *(input_facts(summary) if "examples" in summary else ())]
     return page(
         summary.get("formula") or "",
         paragraph(found_sentence(summary)),
         facts(rows) if rows else "",
         *(paragraph(text) for text in warnings(summary)),
-        _closing(summary),
-    )
-
-
-def fit_words(summary: Summary) -> str:
-    return page(
-        summary["formula"],
-        paragraph(*saving_sentences(summary)),
-        facts([*_size(summary), *input_facts(summary)]),
-        _confusion(summary),
-        paragraph(*summary["caveats"]),
-        _decisions(summary) if "counts" in summary else "",
-        _closing(summary),
-        "" if "model" in summary["outputs"] else "To keep the rule, add `model` FILE.json.",
+        closing(summary),
     )
 
 
@@ -166,39 +153,6 @@ def input_facts(summary: Summary) -> Iterator[tuple[str, str]]:
         yield "Left out", "; ".join(f"{listed(columns)} ({reason})" for reason, columns in by_reason.items())
 
 
-def saving_sentences(summary: Summary) -> Iterator[str]:
-    cost = f"{number(summary['cost'])} \N{PLUS-MINUS SIGN} {number(summary['cost_standard_error'], 2)}"
-    where = " of the polygons" * summary["in_polygons"]
-    yield f"On held-out {summary['unit']}s{where} this rule costs {cost} a {summary['unit']}."
-    constant = f"Always deciding {summary['constant_decision']}, the best without a rule, costs"
-    saving = summary["saving"]
-    if summary["cost"] >= summary["constant_cost"]:
-        yield f"{constant} {number(summary['constant_cost'])}, so the rule saves nothing."
-    else:
-        saved = number(summary["constant_cost"] - summary["cost"]) if saving is None else percent(saving)
-        yield f"{constant} {number(summary['constant_cost'])}, so the rule saves {saved}."
-
-
-def _size(summary: Summary) -> Iterator[tuple[str, str]]:
-    size, costs = summary["size"], summary["cost_by_terms"]
-    shared = f", shared by {size['formulas']} formulas with {counted(size['coefficients'], 'coefficient')}"
-    yield "Size", counted(size["terms"], "term") + (shared if size["formulas"] > 1 else "")
-    if costs is not None:
-        shown = {0, 1, 2, 3, 5, 10, 20, 50, 100, size["terms"], len(costs) - 1}
-        steps = ", ".join(f"{terms}:\xa0{number(cost)}" for terms, cost in enumerate(costs) if terms in shown)
-        yield "Cost by terms", f"{steps}; choose with `terms`"
-
-
-def _confusion(summary: Summary) -> str:
-    confusion = summary["confusion"]
-    how = counted(summary["folds"], "fold") + (", whole groups held out" if summary["grouped"] else "")
-    how += f", {counted(summary['copies'], 'repeated row')} held out with the originals" * bool(summary["copies"])
-    right = sum(row[position] for position, row in enumerate(confusion))
-    total = sum(map(sum, confusion))
-    heading = f"Cross-validation ({how}) decides {right:,} of {counted(total, summary['unit'])} rightly"
-    return confusion_grid(heading, summary)
-
-
 def decision_table(summary: Summary) -> list[Sequence[object]]:
     """The headings, then a row for each class."""
     columns = {"class": summary["classes"], f"{summary['unit']}s": [f"{count:,}" for count in summary["counts"]]}
@@ -210,13 +164,13 @@ def decision_table(summary: Summary) -> list[Sequence[object]]:
     return [list(columns), *zip(*columns.values(), strict=True)]
 
 
-def _decisions(summary: Summary) -> str:
+def decided(summary: Summary) -> str:
     table = grid(decision_table(summary))
     smoothed = ", each with the help of its neighbours" * summary["neighbours"]
     return f"Decided {counted(summary['decided'], summary['unit'])}{smoothed}:\n{table}"
 
 
-def _closing(summary: Summary) -> str:
+def closing(summary: Summary) -> str:
     files = dict(summary["outputs"])
     if "regions" in files:
         files["regions"] += f" ({counted(summary['regions'], 'region')})"
