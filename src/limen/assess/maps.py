@@ -12,6 +12,7 @@ from limen.assess.accuracy import Observations
 from limen.assess.allocation import StratifiedDraw
 from limen.assess.pairs import STRATUM, STRATUM_SIZE, TRUTH, Classes, Pairs, number_strata
 from limen.core.records import Array, Bytes, Doubles, Label, require
+from limen.data.memory import Input, as_input, as_path
 from limen.data.options import LabelOptions, options_of
 from limen.data.run import Run
 from limen.data.scenes.grid import Grid, within_a_turn
@@ -20,7 +21,9 @@ from limen.data.scenes.labels.opening import is_vector, open_labels
 from limen.data.scenes.labels.vectors import Vectors, find_field, read_vectors
 from limen.data.scenes.maps.area import ground_area
 from limen.data.scenes.maps.class_map import NODATA, ClassMap, open_map
+from limen.data.scenes.maps.colours import Colour
 from limen.data.scenes.maps.geotiff import write_failure
+from limen.data.scenes.maps.kept import KeptPoints
 from limen.data.scenes.maps.preview import thin_map
 from limen.data.scenes.projections import LONGITUDE_LATITUDE, transformer
 from limen.data.tables.parse.numbers import read_number
@@ -103,8 +106,8 @@ def check_points_name(path: Path) -> None:
     )
 
 
-def write_points(path: Path, points: Points, classes: Classes, grid: Grid) -> None:
-    """Pixel centres, with an empty field for the truth. A spreadsheet gets longitude and latitude where it can."""
+def points_to_label(points: Points, classes: Classes, grid: Grid) -> KeptPoints:
+    """Pixel centres, with an empty field for the truth."""
     x, y = grid.coordinates(points.rows + 0.5, points.columns + 0.5)
     y = y if grid.is_placed else -y  # QGIS hangs a plain picture below y = 0
     fields = {
@@ -113,13 +116,18 @@ def write_points(path: Path, points: Points, classes: Classes, grid: Grid) -> No
         STRATUM: points.strata.astype(np.int32) + 1,
         STRATUM_SIZE: classes.sizes[points.strata],
     }
-    suffix = path.suffix.lower()
+    return KeptPoints(fields, x, y, grid.crs)
+
+
+def write_points(path: Path, points: KeptPoints, is_on_ground: bool) -> None:
+    """A spreadsheet gets longitude and latitude where it can."""
+    fields, x, y, crs, suffix = dict(points.fields), points.x, points.y, points.crs, path.suffix.lower()
     if suffix not in (".csv", ".xlsx"):
-        return _write_layer(path, fields, np.column_stack([x, y]), grid.crs)
-    if grid.crs is None or classes.hectares is None:
+        return _write_layer(path, fields, np.column_stack([x, y]), crs)
+    if crs is None or not is_on_ground:
         fields |= {"x": x, "y": y}
     else:
-        degrees = np.round(transformer(grid.crs, LONGITUDE_LATITUDE).transform(x, y), 8)
+        degrees = np.round(transformer(crs, LONGITUDE_LATITUDE).transform(x, y), 8)
         fields |= {"longitude": np.round(within_a_turn(degrees[0], -180), 8), "latitude": degrees[1]}
     return _write_workbook(path, fields) if suffix == ".xlsx" else _write_layer(path, fields, None, None)
 
@@ -164,16 +172,19 @@ def _write_workbook(path: Path, fields: dict[str, Any]) -> None:
 
 
 class Overview(NamedTuple):
-    """Every `step`-th pixel of a map; and the row and column of each observation, where those are points."""
+    """Every `step`-th pixel of a map; the row and column of each observation, where those are points; its colours."""
 
     codes: Bytes
     step: int
     places: Array | None
+    colours: Mapping[int, Colour]
 
 
-def pair_map(class_map: ClassMap, decided: Classes, path: Path, options: LabelOptions) -> tuple[Pairs, tuple[str, ...]]:
+def pair_map(
+    class_map: ClassMap, decided: Classes, path: Input, options: LabelOptions
+) -> tuple[Pairs, tuple[str, ...]]:
     """The pairs, and the files that the truth was read from."""
-    vectors = read_vectors(path, options) if is_vector(path) else None
+    vectors = read_vectors(as_path(path), options) if is_vector(path) else None
     is_sample = vectors is not None and all(find_field(name, list(vectors.fields)) for name in (STRATUM, STRATUM_SIZE))
     if is_sample and options.label is None:
         options = replace(options, label=TRUTH)
@@ -190,7 +201,7 @@ def _pair_pixels(class_map: ClassMap, decided: Classes, labels: Any) -> Pairs:
     truths, decisions = np.nonzero(counts)
     seen = Observations(decisions, truths, decisions, counts[truths, decisions])
     left_out = {name: getattr(comparison, name) for name in ("outside", "on_nodata", "conflicting")}
-    overview = Overview(*thin_map(class_map), None)
+    overview = Overview(*thin_map(class_map), None, class_map.colours(decided.codes or ()))
     return Pairs(decided, tuple(map(str, labels.classes)), seen, "pixel", None, left_out, labels.notes, overview)
 
 
@@ -210,7 +221,7 @@ def _pair_points(class_map: ClassMap, decided: Classes, labels: Any, vectors: Ve
         "on_nodata": int(np.count_nonzero(~kept)),
     }
     seen = Observations(strata, truths, decisions, np.ones(len(truths), np.int64))
-    overview = Overview(*thin_map(class_map), np.column_stack([rows, columns]))
+    overview = Overview(*thin_map(class_map), np.column_stack([rows, columns]), class_map.colours(decided.codes or ()))
     notes = tuple(note for note in labels.notes if "want of a label" not in note)  # counted above
     return Pairs(decided, tuple(map(str, labels.classes)), seen, "point", sizes, left_out, notes, overview)
 
@@ -224,19 +235,21 @@ def _numbers(vectors: Vectors, name: str, records: Array) -> Doubles:
 
 class DecidedMap:
     def __init__(self, arguments: Mapping[str, Any], run: Run) -> None:
-        if "output" in arguments:
+        if arguments.get("output") is not None:
             check_points_name(Path(arguments["output"]))
-        elif arguments["truth"] is None:
+        elif "truth" in arguments and arguments["truth"] is None:
             raise InputError("a map needs `truth`: a labelled sample, other points, polygons or a raster")
-        self._arguments, self._run, self._map = arguments, run, open_map(arguments["result"])
+        self._arguments, self._run, self._map = arguments, run, open_map(as_input(arguments["result"], "result"))
         self.classes = map_classes(self._map)
 
-    def write_sample(self, path: Path, counts: Array, seed: int) -> str:
-        write_points(path, draw_points(self._map, self.classes, counts, seed), self.classes, self._map.grid)
-        return TRUTH
+    def write_sample(self, counts: Array, seed: int) -> tuple[str, KeptPoints]:
+        points = points_to_label(draw_points(self._map, self.classes, counts, seed), self.classes, self._map.grid)
+        if (output := self._arguments["output"]) is not None:
+            write_points(self._run.staging.path(output), points, self.classes.hectares is not None)
+        return TRUTH, points
 
     def pair(self) -> Pairs:
         options = options_of(LabelOptions, self._arguments)
-        pairs, files = pair_map(self._map, self.classes, Path(self._arguments["truth"]), options)
+        pairs, files = pair_map(self._map, self.classes, as_input(self._arguments["truth"], "truth"), options)
         self._run.staging.protect(files)
         return pairs

@@ -7,17 +7,20 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from limen.assess.accuracy import Observations
 from limen.assess.allocation import StratifiedDraw
 from limen.assess.classes import Matching
 from limen.assess.pairs import ROW, STRATUM, STRATUM_SIZE, TRUTH, Classes, Pairs, number_strata
 from limen.core.records import Array, Doubles, require
+from limen.data.memory import Published, as_input
 from limen.data.opening import paths_of
 from limen.data.options import options_of
 from limen.data.run import Run
 from limen.data.tables.blocks import TableBlocks
 from limen.data.tables.costs import mean_costs, read_entries
+from limen.data.tables.kept import KeptFile, KeptRows
 from limen.data.tables.options import TableOptions, suffix_of
 from limen.data.tables.parse.labels import in_order, label_key
 from limen.data.tables.parse.numbers import read_number
@@ -82,30 +85,29 @@ def check_rows_name(path: Path) -> None:
     )
 
 
-def write_sample(path: Path, decisions: LabelColumn, classes: Classes, counts: Array, seed: int) -> str:
-    """Write the drawn rows whole and in random order, and return the name of the column for the truth."""
+def write_sample(
+    path: Path | None, decisions: LabelColumn, classes: Classes, counts: Array, seed: int
+) -> tuple[Array, pa.Table]:
+    """Write the drawn rows whole and in random order. Return their numbers and the added columns, the truth's last."""
     draw = StratifiedDraw(np.append(counts, 0), seed)  # an empty cell, -1, falls in the last
     for positions in decisions:
         draw.add(positions)
     numbers, strata = draw.drawn()
     source, lines = TableBlocks(decisions.table, ()), {}
-    with open_sink(path, source, [ROW, STRATUM, STRATUM_SIZE, TRUTH], to_label=True) as sink:
-        for chunk in source.chunks():
+    added = {ROW: numbers + 1, STRATUM: strata + 1, STRATUM_SIZE: classes.units[strata]}
+    with open_sink(path, source, [*added, TRUTH], to_label=True) as sink:
+        for chunk in source.chunks() if path else ():
             here = np.flatnonzero((numbers >= chunk.first_row) & (numbers < chunk.first_row + chunk.rows))
             if not len(here):
                 continue
             block = source.read(chunk)
             for place in here[:, None]:
-                added = {
-                    ROW: numbers[place] + 1,
-                    STRATUM: strata[place] + 1,
-                    STRATUM_SIZE: classes.units[strata[place]],
-                }
+                own = {name: values[place] for name, values in added.items()}
                 row = block.take(numbers[place] - chunk.first_row)
-                lines[int(place[0])] = sink.encode(row, added | {TRUTH: np.array([""])})
+                lines[int(place[0])] = sink.encode(row, own | {TRUTH: np.array([""])})
         for place in sorted(lines):
             sink.write(lines[place])
-    return sink.names[TRUTH]
+    return numbers, pa.table([*added.values(), pa.nulls(len(numbers), pa.string())], list(sink.names.values()))
 
 
 MOST_KEYS = 2_000_000
@@ -123,6 +125,8 @@ def pair_table(
         require(key is None, "`key` matches the rows of two tables; give `truth`, or leave it out")
         truth = table
     ending = _sample_ending(truth)
+    if label is None and truth.frame is not None and truth is not table and truth.frame.shape[1] == 1:
+        label = truth.names[-1]  # a series
     if label is None and ending is None:
         raise InputError(f"name the column of {truth.name} that holds the truth with `label`: {listing(truth.names)}")
     labels = LabelColumn(truth, label or f"{TRUTH}{ending}")
@@ -250,19 +254,33 @@ def _close(one: float, other: float) -> bool:
     return one == other if one.is_integer() and other.is_integer() else math.isclose(one, other, rel_tol=1e-5)
 
 
+def _aligned(truth: Any, result: Any) -> Any:
+    """pandas pairs rows by their index, so the same labels in another order are put into the result's."""
+    if not (hasattr(truth, "iloc") and hasattr(result, "iloc")) or truth.index.equals(result.index):
+        return truth
+    is_shuffled = len(truth) == len(result) and truth.index.is_unique and result.index.is_unique
+    return truth.loc[result.index] if is_shuffled and result.index.isin(truth.index).all() else truth
+
+
 class DecidedTable:
     def __init__(self, arguments: Mapping[str, Any], run: Run) -> None:
-        if "output" in arguments:
+        if arguments.get("output") is not None:
             check_rows_name(Path(arguments["output"]))
-        options, second = options_of(TableOptions, arguments), (arguments.get("truth"), arguments.get("layer"))
-        self._arguments, (table, self._truth) = (
-            arguments,
-            open_tables(run, paths_of(arguments["result"]), options, *second),
+        self._arguments, self._run, result = arguments, run, arguments["result"]
+        options, truth = (
+            options_of(TableOptions, arguments),
+            as_input(_aligned(arguments.get("truth"), result), "truth"),
         )
+        table, self._truth = open_tables(run, paths_of(result, "result"), options, truth, arguments.get("layer"))
         self._column, self.classes = count_decisions(table, arguments["column"])
 
-    def write_sample(self, path: Path, counts: Array, seed: int) -> str:
-        return write_sample(path, self._column, self.classes, counts, seed)
+    def write_sample(self, counts: Array, seed: int) -> tuple[str, KeptFile | KeptRows]:
+        output, table = self._arguments["output"], self._column.table
+        path = output and self._run.staging.path(output)
+        numbers, added = write_sample(path, self._column, self.classes, counts, seed)
+        if path and table.frame is None:
+            return added.column_names[-1], KeptFile(Published.of(path, output), table.options)
+        return added.column_names[-1], KeptRows.of(table, added, numbers)
 
     def pair(self) -> Pairs:
         return pair_table(self._column, self.classes, self._truth, self._arguments["label"], self._arguments["key"])

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from limen.core.records import require
+from limen.data.memory import InMemory, Input, as_input, is_frame, libraries_of
 from limen.data.options import Outputs, options_of
 from limen.data.run import Run
 from limen.data.scenes.options import SceneOptions
 from limen.data.source import Schema, Source
-from limen.data.staging import PathLike
 from limen.data.tables.options import TableOptions, is_table
 from limen.errors import InputError
 
@@ -22,6 +22,7 @@ _ONLY_FOR = {
     "scene": [
         *(option.name for option in fields(SceneOptions)),
         *("layer", "examples_crs", "no_neighbours", "scores", "probabilities", "regions", "min_area", "min_pixels"),
+        "colours",
     ],
 }
 
@@ -33,18 +34,14 @@ def open_source(data: Any, arguments: Mapping[str, Any], run: Run, schema: Schem
         from limen.data.tables.source import TableSource as kind
     else:
         from limen.data.scenes.source import SceneSource as kind
-    outputs = options_of(Outputs, arguments)
-    if outputs.output is None:
-        require(not any(vars(outputs).values()), "the options for a map need the map itself; name it with `output`")
-    else:
-        kind.check_outputs(outputs)
+    kind.check_outputs(options_of(Outputs, arguments))
     return kind(paths_of(data) or data, arguments, run, schema)
 
 
 def kind_of(data: Any, arguments: Mapping[str, Any]) -> str:
     """A "table" or a "scene". An argument that would have no effect on that kind is a mistake."""
     paths = paths_of(data)
-    for folder in (Path(path) for path in paths if Path(path).is_dir()):
+    for folder in (Path(path) for path in paths if not isinstance(path, InMemory) and Path(path).is_dir()):
         for raster in (file for file in folder.iterdir() if file.suffix.lower() in (".tif", ".tiff", ".jp2")):
             raise InputError(f"{folder} is a folder of rasters; name its files, as in {folder / '*'}{raster.suffix}")
     tables = [is_table(path) for path in paths]
@@ -61,15 +58,18 @@ def kind_of(data: Any, arguments: Mapping[str, Any]) -> str:
     return kind
 
 
-def paths_of(data: Any) -> tuple[PathLike, ...]:
-    """Those of one table or its parts, or of a scene's rasters; none for an xarray object."""
-    if type(data).__module__.startswith("xarray."):
+def paths_of(data: Any, argument: str = "data") -> tuple[Any, ...]:
+    """Those of one table or its parts, or of a scene's rasters; a frame in their place; none for an xarray object."""
+    if "xarray" in libraries_of(data):
         return ()
-    paths: Any = (data,) if isinstance(data, str | Path) or hasattr(data, "shape") else tuple(data)
+    if is_frame(data):
+        return (as_input(data, argument),)
+    paths: Any = (data,) if isinstance(data, Input) or hasattr(data, "shape") else tuple(data)
+    require(not any(map(is_frame, paths)), "several frames were given; join them into one")
     require(len(paths) > 0, "no data was named; give a table or the files of a scene")
     require(
-        all(isinstance(path, str | Path) for path in paths),
-        f"the data is a {type(data).__name__}; name files, or give arrays and frames in memory to "
-        "limen.SignificanceClassifier or limen.BoundaryClassifier",
+        all(isinstance(path, Input) for path in paths),
+        f"the {argument} is a {type(data).__name__}; name files, give a pandas or polars frame or an xarray object, "
+        "or use limen.SignificanceClassifier or limen.BoundaryClassifier",
     )
     return paths

@@ -6,6 +6,7 @@ from typing import Any, TypeVar, get_origin, get_type_hints
 
 from limen.core.records import Label, require
 from limen.core.sample import Selection
+from limen.data.memory import Input, as_input, is_frame, is_in_memory
 from limen.data.staging import PathLike
 from limen.data.tables.options import is_table
 
@@ -20,7 +21,7 @@ class LabelOptions:
     label: str | None = None
     layer: str | None = None
     examples_crs: str | None = None
-    examples: PathLike | None = None
+    examples: Input | None = None
     examples_sheet: str | None = None
     class_: Label | Sequence[Label] | None = None
     not_: tuple[Label, ...] = ()
@@ -28,14 +29,10 @@ class LabelOptions:
     selection: Selection | None = None
     group: str | None = None
     weight: str | None = None
-    costs: PathLike | None = None
+    costs: Input | None = None
     costs_sheet: str | None = None
 
     def __post_init__(self) -> None:
-        require(
-            isinstance(self.costs, PathLike | None),
-            f'costs is a {type(self.costs).__name__}; name a file, or write them as text such as "bad as good=5"',
-        )
         is_priced = self.costs_sheet is None or (self.costs is not None and is_table(self.costs))
         require(is_priced, "`costs_sheet` needs `costs` to name a workbook; leave it out")
         require(not (self.not_ and self.no_counter_examples), "`not_` names counter-examples; leave one of them out")
@@ -58,6 +55,7 @@ class Outputs:
     min_area: float | None = None
     min_pixels: int | None = None
     p_values: bool = False
+    colours: str | Mapping[Any, Any] | None = None
 
 
 NO_FIELD = LabelOptions()
@@ -67,8 +65,30 @@ def options_of(kind: type[Options], arguments: Mapping[str, Any]) -> Options:
     """One group of a job's arguments. An option that takes several values may be given just one."""
     given = {}
     for name, hint in get_type_hints(kind).items():
-        if (value := arguments.get(name)) is not None and get_origin(hint) is tuple:
+        if (value := arguments.get(name)) is None:
+            continue
+        if name in ("examples", "costs"):
+            value = as_input(_labelled_costs(value) if name == "costs" else value, name)
+        elif name in ("mask", "area"):
+            is_several = isinstance(value, Iterable) and not isinstance(value, str) and not is_in_memory(value)
+            parts = value if is_several else (value,)
+            value = tuple(as_input(part, name) if is_in_memory(part) else str(part) for part in parts)
+        elif get_origin(hint) is tuple:
             value = tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
             value = tuple(map(str, value)) if hint == tuple[str, ...] else value
         given[name] = value
-    return kind(**{name: value for name, value in given.items() if value is not None})
+    return kind(**given)
+
+
+def _labelled_costs(costs: Any) -> Any:
+    """A frame laid out as a file of costs is. In pandas the index holds the true classes, unless it says not."""
+    require(
+        isinstance(costs, Input) or is_frame(costs),
+        f'costs is a {type(costs).__name__}; name a file, give a labelled frame, or write "bad as good=5"',
+    )
+    if not hasattr(costs, "iloc") or costs.ndim == 1 or costs.index.name is not None:
+        return costs
+    if costs.index.dtype.kind == "i" and costs.shape[1] > len(costs):  # a column holds the classes
+        return costs
+    is_turned = str(costs.columns.name).lower().startswith(("tru", "actual", "observed", "reference", "real"))
+    return costs.rename_axis("decision" if is_turned else "true")

@@ -79,11 +79,15 @@ class Corrections(Record, frozen=True):
 
 
 class Written(NamedTuple):
-    """How much of the output each decision has, and the decider's totals. Only a map has the fields after `notes`."""
+    """How much of the output each decision has, and the decider's totals. Only a map has the fields after `kept`.
+
+    That gives the output again, through its `map()` or `table()`.
+    """
 
     counts: Array
     totals: Any
     notes: tuple[str, ...] = ()
+    kept: Any = None
     hectares: Array | None = None
     nodata: int | None = None
     codes: Sequence[int] = ()
@@ -114,4 +118,5 @@ class Source(ABC):
         """Block by block, those of the rows that could be found, without a table's marked examples."""
 
     @abstractmethod
-    def write(self, decider: Decider, outputs: Outputs, run: Run) -> Written: ...
+    def write(self, decider: Decider, outputs: Outputs, run: Run) -> Written:
+        """Without an `output`, the decisions are only kept."""

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from limen.core.records import require
 from limen.data.options import Outputs
 from limen.data.scenes.options import SceneOptions
 from limen.data.staging import PathLike
@@ -16,7 +15,7 @@ from limen.jobs.text.decisions import decision_words
 
 
 @job(Outputs, TableOptions, SceneOptions, without=("writers", "features", "ignore", "categories"))
-def apply(job: Job, model: Any, data: Any, output: PathLike, *, force: bool = False) -> Result:
+def apply(job: Job, model: Any, data: Any, output: PathLike | None = None, *, force: bool = False) -> Result:
     """Decide every pixel or row with a model from `find` or `fit`, as `limen apply` does.
 
     Each argument means what the command's option of that name means; see `limen apply --help`.
@@ -24,9 +23,9 @@ def apply(job: Job, model: Any, data: Any, output: PathLike, *, force: bool = Fa
     Parameters
     ----------
     model : path, Result or fitted estimator
-    data : path, list of paths, or xarray object
+    data : path, list of paths, frame or xarray object
         Columns are matched to the model's by name, and bands by name and by their values.
-    output : path
+    output : path, optional
         The map, or the table with the decisions added.
     force : bool, default=False
         Decide also data that is unlike what the model learned from.
@@ -36,9 +35,8 @@ def apply(job: Job, model: Any, data: Any, output: PathLike, *, force: bool = Fa
     Returns
     -------
     Result
-        A mapping with the keys of `--json`, which prints in plain words.
+        A mapping with the keys of `--json`, which prints in plain words and holds the `map` or `table`.
     """
-    require(output is not None, "apply needs somewhere to write; name it with `output`")
     study = Study.applying(job, as_saved(model))
     study.write(job, is_new=True)
     return job.finish(summaries.of_apply(study, job.outputs), decision_words, **study.parts)

@@ -12,8 +12,8 @@ from limen.assess.pairs import Pairs
 from limen.assess.results import open_decisions
 from limen.assess.summary import of_check
 from limen.core.records import require
+from limen.data.memory import as_input
 from limen.data.options import LabelOptions
-from limen.data.staging import PathLike
 from limen.data.tables.costs import cost_columns, read_costs
 from limen.data.tables.options import TableOptions, is_table
 from limen.jobs.job import Job, job
@@ -44,8 +44,8 @@ class Checked(NamedTuple):
 @job(LabelOptions, TableOptions, without=(*_FOR_LEARNING, "scheduler"))
 def check(
     job: Job,
-    result: PathLike,
-    truth: PathLike | None = None,
+    result: Any,
+    truth: Any = None,
     *,
     design: Design | None = None,
     column: str | None = None,
@@ -57,16 +57,16 @@ def check(
 
     Parameters
     ----------
-    result : path
+    result : path, Result, frame or DataArray
         A map of classes, or a table with decisions.
-    truth : path, optional
-        A labelled file from `sample`; other points, polygons or a raster; or a table. Without it, the truth is the
-        column `label` of the result.
+    truth : path, frame or DataArray, optional
+        The labelled points or rows from `sample`; other points, polygons or a raster; or a table. Without it,
+        the truth is the column `label` of the result.
     label, class_ : optional
         The field that holds the true classes, and the one class to check against the rest.
     design : {"random", "chosen"}, optional
         How the labelled points or rows were picked, if not by `sample`. Only random ones give estimates and intervals.
-    costs : str or path, optional
+    costs : str, path or frame, optional
         As for `fit`.
 
     Returns
@@ -75,7 +75,8 @@ def check(
         A mapping with the keys of `--json`, which prints in plain words.
     """
     require(design in (None, *get_args(Design)), f"`design` is {design!r}; choose random or chosen")
-    labels, where = job.options(LabelOptions), str(truth or result)
+    labels, name = job.options(LabelOptions), str(as_input(result, "result"))
+    where = str(as_input(truth, "truth") or name)
     require(len(labels.named) < 2, "`class_` names the one class to check against the rest; leave it out to check all")
     job.progress("Comparing", None)
     decisions = open_decisions(job.arguments, job)
@@ -94,7 +95,7 @@ def check(
         matrix = decisions.mean_costs(str(costs), pairs, matching)
     elif costs:
         matrix = read_costs(costs, matching.classes, TableOptions(sheet=labels.costs_sheet), notes)
-    summary = of_check(pairs, matching._replace(notes=tuple(notes)), standing, matrix, str(result), where)
+    summary = of_check(pairs, matching._replace(notes=tuple(notes)), standing, matrix, name, where)
     return job.finish(summary, check_words, draw=Checked(pairs, matching))
 
 

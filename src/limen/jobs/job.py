@@ -8,8 +8,9 @@ from functools import wraps
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from limen.core.records import require
 from limen.data.opening import paths_of
-from limen.data.options import Options, options_of
+from limen.data.options import Options, Outputs, options_of
 from limen.data.run import Progress, Run, open_workers
 from limen.data.staging import PathLike, Staging
 from limen.errors import redacted
@@ -37,6 +38,7 @@ class Job(Run):
     arguments: dict[str, Any]
     writers: Writers
     outputs: dict[str, str]
+    decides: bool = True  # without an `output` fit only learns, and its result decides when it is asked to
 
     def options(self, kind: type[Options]) -> Options:
         return options_of(kind, self.arguments)
@@ -68,7 +70,9 @@ def job(*groups: type, without: Sequence[str] = ()) -> Callable[[Callable[..., R
         def run(*positional: Any, **named: Any) -> Result:
             bound = signature.bind(*positional, **named)
             bound.apply_defaults()
-            with _started(bound.arguments, reads_model=own[0].name == "model") as started:
+            with _started(
+                bound.arguments, reads_model=own[0].name == "model", only_learns=work.__name__ == "fit"
+            ) as started:
                 return work(started, **{parameter.name: started.arguments[parameter.name] for parameter in own})
 
         run.__signature__ = signature  # type: ignore[attr-defined]
@@ -78,23 +82,28 @@ def job(*groups: type, without: Sequence[str] = ()) -> Callable[[Callable[..., R
 
 
 @contextmanager
-def _started(arguments: dict[str, Any], reads_model: bool) -> Iterator[Job]:
+def _started(arguments: dict[str, Any], reads_model: bool, only_learns: bool = False) -> Iterator[Job]:
     """Refuse unusable outputs before any work, and publish them all if the block ends without an error."""
     progress, writers = arguments.pop("progress"), arguments.pop("writers", None) or {}
     if isinstance(arguments.get("data"), Iterator):  # such as a glob, which can be read only once
         arguments["data"] = list(arguments["data"])
+    for name in (name for name in ("result", "truth") if isinstance(arguments.get(name), Result)):
+        arguments[name] = arguments[name].as_input()
+    decides = arguments.get("output") is not None or not only_learns
+    require(
+        decides or options_of(Outputs, arguments) == Outputs(),
+        "the options for a map need the map itself; name it with `output`",
+    )
     written = ["output", "scores", "probabilities", "regions", *["model"] * (not reads_model)]
     outputs = {name: str(arguments[name]) for name in written if arguments.get(name) is not None}
     inputs = [arguments.get(name) for name in ("examples", "truth", "costs", *["model"] * reads_model)]
-    inputs = [
-        *paths_of(arguments.get("data", arguments.get("result"))),
-        *(x for x in inputs if isinstance(x, PathLike)),
-    ]
+    subject = "data" if "data" in arguments else "result"
+    inputs = [x for x in (*paths_of(arguments.get(subject), subject), *inputs) if isinstance(x, PathLike)]
     with (
         Staging([*outputs.values(), *writers], inputs, arguments["overwrite"]) as staging,
         open_workers(arguments.get("scheduler")) as workers,
     ):
-        yield Job(staging, workers, progress or (lambda step, fraction: None), arguments, writers, outputs)
+        yield Job(staging, workers, progress or (lambda step, fraction: None), arguments, writers, outputs, decides)
 
 
 def _without_secrets(result: Result) -> Result:

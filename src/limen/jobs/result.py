@@ -1,12 +1,16 @@
 """What a job hands back."""
 
+import inspect
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from limen.core.records import require
+from limen.data.memory import Published
 from limen.errors import InputError
+from limen.jobs.text.notebook import as_html
 from limen.maths.find.model import Finder
 from limen.maths.find.several.model import MultiFinder
 from limen.model_file.schema import SavedModel
@@ -18,6 +22,11 @@ class Result(Mapping[str, Any]):
 
     Attributes
     ----------
+    map : xarray.DataArray
+        For a scene, the codes of the classes on its grid, with 255 for nodata. That of a large scene is lazy.
+    table : frame
+        For a table, its rows with the decisions added: a frame of the kind given, or for a file one of pandas.
+        For `sample`, the points or rows to label.
     summary : dict
         The same keys and values as a plain dictionary.
     text : str
@@ -34,6 +43,8 @@ class Result(Mapping[str, Any]):
         For fit, the held-out decisions and probabilities of those rows.
     staged : mapping
         For a job's `writers` only: where each output lies until it is published.
+    kept : object or None
+        What `map` or `table` is made from, when it is first asked for.
     """
 
     summary: dict[str, Any]
@@ -44,6 +55,37 @@ class Result(Mapping[str, Any]):
     draw: Any = None
     validation: Any = None
     staged: Mapping[str, Path] = field(default_factory=dict)
+    kept: Any = None
+
+    @cached_property
+    def map(self) -> Any:
+        require(self["command"] != "check", "the result of check has no map")
+        require(self["unit"] == "pixel", "this result has no map; its rows are in .table")
+        return self.decided().map()
+
+    @cached_property
+    def table(self) -> Any:
+        require(self["command"] != "check", "the result of check has no table; its figures are in .summary")
+        require(self["unit"] != "pixel", "this result has no table; its pixels are in .map")
+        return self.decided().table()
+
+    def decided(self) -> Any:
+        """What is `kept`. Without an `output`, fit has yet to decide its data."""
+        if self.kept is not None:
+            return self.kept
+        from limen.jobs.apply import apply
+
+        shared = inspect.signature(apply).parameters.keys() & self.arguments.keys() - {"model"}
+        return apply(self, force=True, **{name: self.arguments[name] for name in shared}).kept
+
+    def as_input(self) -> Any:
+        """Its decisions or its sample, for another job to read."""
+        require(self["command"] != "check", "the result of check holds no decisions; give that of find, fit or apply")
+        if self["command"] == "sample" and "output" in self["outputs"] and "table" not in vars(self):
+            return self["outputs"]["output"]  # which has been labelled since
+        if isinstance(file := getattr(self.kept, "file", None), Published) and self["command"] != "sample":
+            return file.locate()
+        return self.map if self["unit"] == "pixel" else self.table
 
     @property
     def estimator(self) -> Any:
@@ -61,6 +103,9 @@ class Result(Mapping[str, Any]):
 
     def __repr__(self) -> str:
         return self.text
+
+    def _repr_html_(self) -> str:
+        return as_html(self.text, self.kept)
 
 
 def as_estimator(saved: SavedModel | None) -> Any:

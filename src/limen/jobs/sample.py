@@ -9,6 +9,7 @@ from limen.assess.classes import is_found_or_not
 from limen.assess.pairs import Classes
 from limen.assess.results import open_decisions
 from limen.core.records import Array, Label, require
+from limen.data.memory import as_input
 from limen.data.staging import PathLike
 from limen.data.tables.options import TableOptions
 from limen.data.tables.parse.labels import label_key, pick_class
@@ -24,8 +25,8 @@ _MAJOR = 0.05  # of the whole: the classes that a sample is sized for when none 
 @job(TableOptions, without=("features", "ignore", "categories", "scheduler", "writers"))
 def sample(
     job: Job,
-    result: PathLike,
-    output: PathLike,
+    result: Any,
+    output: PathLike | None = None,
     *,
     precision: float | None = None,
     size: int | None = None,
@@ -38,9 +39,9 @@ def sample(
 
     Parameters
     ----------
-    result : path
+    result : path, Result, frame or DataArray
         A map of classes, or a table with decisions.
-    output : path
+    output : path, optional
         The points (.gpkg, .geojson, .shp, .csv, .xlsx) or rows (.csv, .tsv, .xlsx), with an empty field `truth`.
     precision : float, optional
         The wanted 95% margin of a class's area or count, as a fraction of it. By default 0.1, within 1,000 labels.
@@ -54,7 +55,7 @@ def sample(
     Returns
     -------
     Result
-        A mapping with the keys of `--json`, which prints in plain words.
+        A mapping with the keys of `--json`, which prints in plain words. Its `table` holds the points or rows.
     """
     require(precision is None or size is None, "`precision` and `size` both set the size; give only one")
     require(precision is None or 0 < precision < 1, f"`precision` is {precision}; give a fraction, as 0.1 for 10%")
@@ -62,14 +63,14 @@ def sample(
     require(0 < expected_accuracy < 1, f"`expected_accuracy` is {expected_accuracy}; give a fraction such as 0.8")
     require(seed >= 0, f"`seed` is {seed}; give a whole number from 0 up")
     job.progress("Counting", None)
-    decisions = open_decisions(job.arguments, job)
+    decisions, name = open_decisions(job.arguments, job), str(as_input(result, "result"))
     classes, shares = decisions.classes, decisions.classes.sizes / decisions.classes.sizes.sum()
-    wanted = _wanted(classes, shares, class_, str(result))
+    wanted = _wanted(classes, shares, class_, name)
     planner = Planner(shares, classes.units, classes.populations, wanted, expected_accuracy)
     counts = _counts(planner, precision, size)
     job.progress("Drawing", None)
-    field = decisions.write_sample(job.staging.path(output), counts, seed)
-    return job.finish(_summary(classes, planner, counts, field, result, output), sample_words)
+    field, kept = decisions.write_sample(counts, seed)
+    return job.finish(_summary(classes, planner, counts, field, name, job.outputs), sample_words, kept=kept)
 
 
 def _wanted(classes: Classes, shares: Array, class_: Label | None, where: str) -> Array:
@@ -93,7 +94,7 @@ def _counts(planner: Planner, precision: float | None, size: int | None) -> Arra
 
 
 def _summary(
-    classes: Classes, planner: Planner, counts: Array, field: str, result: PathLike, output: PathLike
+    classes: Classes, planner: Planner, counts: Array, field: str, result: str, outputs: dict[str, str]
 ) -> dict[str, Any]:
     margins = planner.margins(counts)
     strata = [
@@ -108,12 +109,12 @@ def _summary(
     ]
     return {
         "command": "sample",
-        "result": str(result),
+        "result": result,
         "unit": "row" if classes.codes is None else "point",
         "drawn": int(counts.sum()),
         "strata": strata,
         "one_class": is_found_or_not(classes),
         "expected_accuracy": planner.accuracy,
         "field": field,
-        "outputs": {"output": str(output)},
+        "outputs": outputs,
     }

@@ -20,9 +20,10 @@ from limen.data.scenes.labels.opening import open_labels
 from limen.data.scenes.maps import regions, sieve
 from limen.data.scenes.maps.area import ground_area
 from limen.data.scenes.maps.class_map import NODATA, open_map
+from limen.data.scenes.maps.legends import legend_xml
 from limen.data.scenes.maps.preview import preview
 from limen.data.scenes.maps.regions import write_regions
-from limen.data.scenes.maps.sinks import MapSink, ScoreSink, legend_xml
+from limen.data.scenes.maps.sinks import MapSink, ScoreSink
 from limen.data.scenes.opening import open_scene
 from limen.errors import InputError
 

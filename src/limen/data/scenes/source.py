@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -12,12 +12,16 @@ import numpy as np
 
 from limen.core.records import Array, Mask, require, rule_out
 from limen.core.sample import Quota
+from limen.data.memory import Published
 from limen.data.options import LabelOptions, Outputs, options_of
 from limen.data.run import Run
 from limen.data.scenes.grid import PIECE_PIXELS, Grid, Piece, Tiling
 from limen.data.scenes.maps.class_map import NODATA
+from limen.data.scenes.maps.colours import colours_of, read_colours
+from limen.data.scenes.maps.kept import KeptMap, scratch_map
+from limen.data.scenes.maps.legends import legend_xml
 from limen.data.scenes.maps.seams import map_with_margins
-from limen.data.scenes.maps.sinks import MapSink, ScoreSink, legend_xml
+from limen.data.scenes.maps.sinks import MapSink, ScoreSink
 from limen.data.scenes.matching import describe_bands, draw_pixels, open_matching
 from limen.data.scenes.opening import open_scene
 from limen.data.scenes.options import SceneOptions
@@ -41,6 +45,7 @@ class SceneSource(Source):
     def __init__(self, data: Any, arguments: Mapping[str, Any], run: Run, schema: Schema | None) -> None:
         options, self._overview = options_of(SceneOptions, arguments), None
         self._others: Others | None = None
+        self._array = data if hasattr(data, "dims") else None
         if schema is None:
             self.data = open_scene(data, options)
         else:
@@ -56,6 +61,7 @@ class SceneSource(Source):
             kind, suffixes = ("a GeoPackage", (".gpkg",)) if name == "regions" else ("a GeoTIFF", _GEOTIFF)
             if (path := getattr(outputs, name)) and Path(path).suffix.lower() not in suffixes:
                 raise InputError(f"{path} will be {kind}; end its name with {suffixes[0]}")
+        read_colours(outputs.colours)
 
     def draw(self, labels: LabelOptions, quota: Quota, seed: int, run: Run) -> Draw:
         from limen.data.scenes.labels.opening import open_labels
@@ -91,8 +97,15 @@ class SceneSource(Source):
         return hashlib.sha256(repr(self.data.grid[:2]).encode() + self.overview(run)[0].tobytes()).hexdigest()
 
     def write(self, decider: Decider, outputs: Outputs, run: Run) -> Written:
+        output, colours = outputs.output, colours_of(decider.legend, read_colours(outputs.colours))
+        with scratch_map() if output is None else nullcontext(run.staging.path(output)) as path:
+            written = self._write(path, colours, decider, outputs, run)
+            geotiff = path.read_bytes() if output is None else Published.of(path, output)
+        return written._replace(kept=KeptMap(geotiff, self.data.grid, decider.legend, colours, self._array))
+
+    def _write(self, map_path: Path, colours: Any, decider: Decider, outputs: Outputs, run: Run) -> Written:
         """Workers read and score while this thread writes."""
-        scene, legend, map_path = self.data, decider.legend, run.staging.path(outputs.output)
+        scene, legend = self.data, decider.legend
         layers = {
             name: run.staging.path(path) for option, name in _LAYERS.items() if (path := getattr(outputs, option))
         }
@@ -102,7 +115,9 @@ class SceneSource(Source):
         tasks, totals, corrected = cut_into_tasks(scene.tiling, run.workers, decider.model.radius), None, []
         run.progress("Mapping", 0.0)
         with ExitStack() as stack:
-            sink = stack.enter_context(MapSink(map_path, scene.grid, legend, outputs.min_area, outputs.min_pixels))
+            sink = stack.enter_context(
+                MapSink(map_path, scene.grid, legend, outputs.min_area, outputs.min_pixels, colours)
+            )
             sinks: list[Any] = [
                 sink,
                 *(stack.enter_context(ScoreSink(path, scene.grid, *bands[name])) for name, path in layers.items()),
@@ -127,7 +142,7 @@ class SceneSource(Source):
         areas = None if hectares is None else hectares[codes]
         ids = np.sort(np.concatenate(corrected))
         corrections = Corrections(self._digest(run), ids) if len(ids) else None
-        return Written(pixels[codes], totals, (), areas, int(pixels[NODATA]), codes, regions, corrections)
+        return Written(pixels[codes], totals, (), None, areas, int(pixels[NODATA]), codes, regions, corrections)
 
 
 def _labelled(

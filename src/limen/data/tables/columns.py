@@ -72,6 +72,8 @@ def candidates(table: Table, roles: Mapping[str, str]) -> tuple[list[str], dict[
             left_out[name] = "neither numbers, dates nor text"
         elif wanted or name in categories:
             continue
+        elif name in table.parts[0].index_names:
+            left_out[name] = "the index"
         elif name in table.parts[0].names.unnamed:
             left_out[name] = "without a name"
         elif _COST_NAMES.fullmatch(" ".join(words(name))):
@@ -130,6 +132,8 @@ class _ColumnSample:
         return [*self.own, *self.examples]
 
     def verdict(self) -> Feature | str:
+        if any(self.name in cells.file.categories for cells in self.own):
+            return self.as_category(self.insisted)
         if any(is_date(cells.columns[self.name].type) for cells in self.own):
             return self._refusing_strays("date")
         parts = words(self.name)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeAlias
 
+from limen.data.memory import InMemory, Input
 from limen.errors import InputError
 
 Format: TypeAlias = Literal["text", "parquet", "workbook"]
@@ -80,8 +81,10 @@ def format_in(file: Path) -> Format | None:
         return "parquet" if stream.read(4) == b"PAR1" else None
 
 
-def is_table(path: str | Path) -> bool:
+def is_table(path: Input) -> bool:
     """A folder is a table in parts."""
+    if isinstance(path, InMemory):
+        return path.is_frame
     return format_in(Path(path)) is not None or Path(path).is_dir()
 
 

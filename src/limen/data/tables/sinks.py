@@ -22,15 +22,19 @@ class TableSink(NamedTuple):
 
 @contextmanager
 def open_sink(
-    path: str | Path, source: TableBlocks, results: Sequence[str], to_label: bool = False
+    path: str | Path | None, source: TableBlocks, results: Sequence[str], to_label: bool = False
 ) -> Iterator[TableSink]:
     """The format follows the name. `names` says under which name each of the results is written.
 
-    A file `to_label` will be opened in a spreadsheet, so none of its text may pass for a formula.
+    A file `to_label` will be opened in a spreadsheet, so none of its text may pass for a formula. Without a path,
+    nothing is written.
     """
+    names = _result_names(source.table, results)
+    if path is None:
+        yield TableSink(_discard, _discard, names)
+        return
     path = Path(path)
     check_output(path)
-    names = _result_names(source.table, results)
     match format_of(path):
         case "text":
             from limen.data.tables.formats import text_writer
@@ -46,6 +50,10 @@ def open_sink(
             writer = workbook_writer.open_writer(path, source, names)
     with writer as (encode, write):
         yield TableSink(encode, write, names)
+
+
+def _discard(*_: Any) -> None:
+    pass
 
 
 def _result_names(table: Table, wanted: Sequence[str]) -> dict[str, str]:

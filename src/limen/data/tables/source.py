@@ -7,16 +7,18 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from limen.core.kin import digests
 from limen.core.records import Array, require
 from limen.core.sample import COUNTER_EXAMPLE, EXAMPLE, Quota
+from limen.data.memory import Input, Published, as_input
 from limen.data.options import LabelOptions, Outputs, options_of
 from limen.data.run import Run
 from limen.data.source import Decider, Draw, Schema, Source, Written
-from limen.data.staging import PathLike
 from limen.data.tables.blocks import TableBlocks
-from limen.data.tables.formats.results import Categorical
+from limen.data.tables.formats.results import Categorical, result_column
+from limen.data.tables.kept import KeptFile, KeptRows
 from limen.data.tables.options import TableOptions, check_output, format_in, is_table
 from limen.data.tables.sinks import open_sink
 from limen.data.tables.table import Table, open_table
@@ -29,13 +31,14 @@ class TableSource(Source):
         options = options_of(TableOptions, arguments)
         if schema is not None:
             options = replace(options, missing=(*schema.missing, *options.missing))
-        second = arguments.get("examples"), arguments.get("examples_sheet")
+        second = as_input(arguments.get("examples"), "examples"), arguments.get("examples_sheet")
         self.data, self._examples = open_tables(run, data, options, *second)
         self._blocks = TableBlocks(self.data, schema.features if schema else ())
 
     @staticmethod
     def check_outputs(outputs: Outputs) -> None:
-        check_output(outputs.output)
+        if outputs.output is not None:
+            check_output(outputs.output)
 
     def draw(self, labels: LabelOptions, quota: Quota, seed: int, run: Run) -> Draw:
         from limen.data.tables.sampling import sample_table
@@ -55,14 +58,23 @@ class TableSource(Source):
         names = ["predicted", *layers, *(f"probability_{name}" for name in decider.probability_names)]
         require(len(set(names)) == len(names), "'none of these' is what rows of no class are called; rename that class")
         layers += ("probabilities",) * bool(decider.probability_names)
-        with open_sink(run.staging.path(outputs.output), self._blocks, names) as sink:
-            work = partial(_decide, self._blocks, decider, layers, names, sink.encode)
-            for encoded, decided, more, new in run.mapper("Deciding")(work, self._blocks.chunks()):
+        path = outputs.output and run.staging.path(outputs.output)
+        keeps, added = path is None or self.data.frame is not None, []
+        with open_sink(path, self._blocks, names) as sink:
+            encode = partial(_encode, sink.encode, sink.names if keeps else {})
+            work = partial(_decide, self._blocks, decider, layers, names, encode)
+            for (encoded, columns), decided, more, new in run.mapper("Deciding")(work, self._blocks.chunks()):
                 sink.write(encoded)
-                run.staging.write_behind(outputs.output)
+                added += [columns] * keeps
+                if path:
+                    run.staging.write_behind(outputs.output)
                 counts, totals = counts + decided, more if totals is None else totals.joined(more)
                 unseen.update(new)
-        return Written(counts, totals, _notes(unseen, sink.names))
+        if keeps:
+            kept: Any = KeptRows.of(self.data, pa.Table.from_batches(added))
+        else:
+            kept = KeptFile(Published.of(path, outputs.output), self.data.options)
+        return Written(counts, totals, _notes(unseen, sink.names), kept)
 
     def scores(self, decider: Decider, run: Run) -> Iterator[Array]:
         _require_rows(decider)
@@ -104,6 +116,11 @@ def _decide(
     return encoded, np.bincount(results.decisions, minlength=len(labels)), totals, block.unseen
 
 
+def _encode(encode: Any, kept: Mapping[str, str], block: Any, results: Mapping[str, Any]) -> tuple[Any, pa.RecordBatch]:
+    """What the sink writes, and the results that are kept, under the names that they are written with."""
+    return encode(block, results), pa.record_batch({new: result_column(results[name]) for name, new in kept.items()})
+
+
 def _notes(unseen: Counter[str], names: Mapping[str, str]) -> tuple[str, ...]:
     notes = []
     if unseen:
@@ -115,7 +132,7 @@ def _notes(unseen: Counter[str], names: Mapping[str, str]) -> tuple[str, ...]:
 
 
 def open_tables(
-    run: Run, paths: Sequence[PathLike], options: TableOptions, second: PathLike | None, sheet: str | None
+    run: Run, paths: Sequence[Input], options: TableOptions, second: Input | None, sheet: str | None
 ) -> tuple[Table, Table | None]:
     """The data, and the examples or truth if there are any. They share their options, each of which must serve one."""
     require(second is not None or sheet is None, f"the sheet {sheet!r} is of a file that was not given; use `sheet`")
@@ -125,7 +142,7 @@ def open_tables(
     files = (*table.files, *(other.files if other else ()))
     run.staging.protect(files)
     formats = set(map(format_in, files))
-    applies = {"delimiter": "text" in formats, "encoding": "text" in formats, "header_line": formats != {"parquet"}}
+    applies = {"delimiter": "text" in formats, "encoding": "text" in formats, "header_line": formats - {"parquet"}}
     for name in (name for name in applies if getattr(options, name) is not None):
-        require(applies[name], f"`{name}` does not apply to the format of {table.name}; leave it out")
+        require(bool(applies[name]), f"`{name}` does not apply to the format of {table.name}; leave it out")
     return table, other

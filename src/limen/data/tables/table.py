@@ -4,11 +4,13 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from limen.core.records import Doubles
+from limen.data.memory import InMemory
 from limen.data.tables.cells import Cells
 from limen.data.tables.formats.base import Chunk, Partition, TableFile
 from limen.data.tables.formats.folders import files_in
@@ -27,7 +29,12 @@ class Table:
 
     @property
     def files(self) -> tuple[Path, ...]:
-        return tuple(part.path for part in self.parts)
+        return tuple(part.path for part in self.parts if part.frame is None)
+
+    @property
+    def frame(self) -> Any:
+        """The user's, if the table is one."""
+        return self.parts[0].frame
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -46,7 +53,7 @@ class Table:
         return self.names[self.parts[0].position(name)]
 
     def chunks(self, single_batches: bool = False) -> Iterator[Chunk]:
-        sizes = [path.stat().st_size for path in self.files]
+        sizes = [part.size for part in self.parts]
         total, first_row = sum(sizes), 0
         for index, part in enumerate(self.parts):
             for chunk in part.chunks(single_batches):
@@ -79,8 +86,14 @@ class Table:
         return np.concatenate([cells.numbers(name) for cells in self.cells([name])])
 
 
-def open_table(paths: Sequence[str | Path], options: TableOptions = DEFAULTS) -> Table:
-    """Open files, or folders of them, as one table."""
+def open_table(paths: Sequence[Any], options: TableOptions = DEFAULTS) -> Table:
+    """Open files, or folders of them, or a frame as one table."""
+    for frame in (path for path in paths if isinstance(path, InMemory)):
+        from limen.data.tables.formats.frames import Frame
+
+        if options.sheet is not None:
+            raise InputError(f"{frame} has no sheet or layer {options.sheet!r}; leave that option out")
+        return Table(frame.name, (Frame(frame, options),), options)
     given = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100  (resolving a link could change the suffix)
     if not given:
         raise InputError("no table was given")

@@ -9,13 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from limen.core.records import Array, Bytes, require
-from limen.data.scenes.maps.class_map import NODATA, open_map
+from limen.data.scenes.maps.class_map import NODATA
 from limen.data.scenes.maps.preview import preview
-from limen.data.scenes.maps.sinks import colour
 from limen.frontends.displays.base import INK, Display, legend_above, plain
 from limen.jobs.result import Result
 
-_FOUND = (0, 230, 140)  # brighter than in the map's own file, to show on vegetation
 _OUTLINES = {"examples": "white", "counter-examples": "#ff6fb5"}
 _MOST_NAMED = 12
 
@@ -55,12 +53,12 @@ class MapDisplay(Display):
 
     @classmethod
     def _of_scene(cls, result: Result) -> Self:
-        require("output" in result["outputs"] and result.draw is not None, "this display needs the map of find or fit")
-        path = result.staged.get("output", result["outputs"]["output"])
-        small, names = preview(result.data, path), open_map(path).classes
+        require(result.draw is not None, "this display needs the map of find or fit")
+        kept = result.decided()
+        with kept.opened() as path:
+            small = preview(result.data, path)
         sample, is_open = result.draw.sample, result["command"] == "find" and not result.draw.sample.closed
-        legend = {code: (name, small.colours[code]) for code, name in names.items() if code or not is_open}
-        legend = {1: (names[1], _FOUND)} if "found" in result else legend
+        legend = {code: (name, kept.colours[code]) for code, name in kept.legend.items() if code or not is_open}
         against = (sample.labels >= sample.sought) & is_open
         kinds = {"examples": (sample.labels >= 0) & ~against, "counter-examples": against}
         marks = {name: sample.places[where] // small.step for name, where in kinds.items() if where.any()}
@@ -69,9 +67,9 @@ class MapDisplay(Display):
     @classmethod
     def _of_check(cls, result: Result) -> Self:
         pairs, matching = result.draw
-        codes, step, places = pairs.overview
+        codes, step, places, colours = pairs.overview
         legend = {
-            code: (name, colour(code)) for code, name in zip(pairs.decided.codes, pairs.decided.names, strict=True)
+            code: (name, colours[code]) for code, name in zip(pairs.decided.codes, pairs.decided.names, strict=True)
         }
         right = matching.truths[pairs.seen.truths] == matching.decisions[pairs.seen.decisions]
         marks = {} if places is None else {"right": places[right] // step, "wrong": places[~right] // step}
@@ -89,8 +87,11 @@ class MapDisplay(Display):
             table[code] = *shade, 255
         painted = table[self.codes]
         if self.image is not None:
-            cover = (0.55 if len(self.legend) == 1 else 0.8) * painted[..., 3:] / 255
-            painted = cover * painted + (1 - cover) * self.image
+            # Over a grey image a class keeps the colour that it has in the map, and green shows on vegetation.
+            grey = self.image.astype(float)
+            grey[..., :3] = 70 + 0.7 * grey[..., :3].mean(axis=-1, keepdims=True)
+            cover = 0.85 * painted[..., 3:] / 255
+            painted = cover * painted + (1 - cover) * grey
         ax.imshow(painted.round().astype(np.uint8), interpolation="none")
         named = list(self.legend.values())[:_MOST_NAMED]
         handles: list[Artist] = [Patch(color=f"#{bytes(shade).hex()}", label=plain(name, 18)) for name, shade in named]

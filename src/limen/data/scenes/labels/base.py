@@ -1,5 +1,6 @@
 """Labels on a grid, whatever kind of file they came from."""
 
+import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,6 +11,10 @@ from limen.data.scenes.grid import Piece, Tiling
 UNMARKED = -1
 CONFLICT = -2  # claimed by two classes
 MAX_CLASSES = 10_000  # of a label file; a map holds fewer
+
+
+def field_key(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name.casefold())
 
 
 class LabelBlock(NamedTuple):

@@ -3,9 +3,11 @@
 from pathlib import Path
 
 from limen.core.records import require
+from limen.data.memory import InMemory, Input
 from limen.data.options import NO_FIELD, LabelOptions
 from limen.data.scenes.grid import Grid
 from limen.data.scenes.labels.base import Labels
+from limen.data.scenes.maps.legends import Codes, open_codes
 from limen.data.scenes.read.control_points import WARP_FIRST
 from limen.data.scenes.read.placement import Placement
 from limen.data.scenes.read.rasters import RasterFile
@@ -16,12 +18,12 @@ VECTOR_SUFFIXES = {".shp", ".shx", ".dbf", ".zip", ".shz", ".geojson", ".geojson
 VECTOR_SUFFIXES |= {".gpkg", ".sqlite", ".kml", ".kmz", ".gpx", ".tab", ".mif", ".dxf"}
 
 
-def open_labels(path: str | Path, grid: Grid, options: LabelOptions = NO_FIELD) -> Labels:
+def open_labels(path: Input, grid: Grid, options: LabelOptions = NO_FIELD) -> Labels:
     """Read polygons, lines, points, a table of coordinates or a label raster."""
-    if is_vector(Path(path)):
+    if is_vector(path):
         from limen.data.scenes.labels.shapes import open_shapes
 
-        return open_shapes(Path(path), grid, options, need_field=True)
+        return open_shapes(path, grid, options, need_field=True)
     from limen.data.scenes.labels.raster import open_label_raster
 
     for name in ("label", "layer", "examples_crs"):
@@ -29,8 +31,11 @@ def open_labels(path: str | Path, grid: Grid, options: LabelOptions = NO_FIELD) 
     return open_label_raster(*open_band(path, grid))
 
 
-def is_vector(path: Path) -> bool:
+def is_vector(path: Input) -> bool:
     """Whether the file holds shapes or coordinates. A GeoPackage may hold a raster instead."""
+    if isinstance(path, InMemory):
+        return path.is_frame
+    path = Path(path)
     if path.suffix.lower() == ".gpkg":
         try:
             return not RasterFile(path).bands
@@ -39,9 +44,9 @@ def is_vector(path: Path) -> bool:
     return path.suffix.lower() in VECTOR_SUFFIXES or is_table(path)
 
 
-def open_band(path: str | Path, grid: Grid) -> tuple[RasterFile, Placement]:
+def open_band(path: Input, grid: Grid) -> tuple[Codes, Placement]:
     """A raster of one band, and how it falls on the grid."""
-    raster = RasterFile(path)
+    raster = open_codes(path)
     count = sum(not band.tagged_alpha for band in raster.bands)
     require(count == 1, f"{path} has {count} bands; labels and masks need one")
     if raster.grid.is_placed and grid.is_placed:

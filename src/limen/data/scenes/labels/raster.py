@@ -9,17 +9,16 @@ import numpy as np
 from limen.core.records import Array, require
 from limen.data.scenes.grid import Piece, Tiling, fit_tiling, piece_around
 from limen.data.scenes.labels.base import MAX_CLASSES, UNMARKED, LabelBlock, Labels
-from limen.data.scenes.maps.class_map import class_names
+from limen.data.scenes.maps.legends import Codes
 from limen.data.scenes.read.nodata import read_codes
 from limen.data.scenes.read.placement import Placement
-from limen.data.scenes.read.rasters import RasterFile
 
 
 @dataclass(frozen=True)
 class LabelRaster(Labels):
     """`Labels` whose groups are connected patches. `values` are the classes as stored, in rising order."""
 
-    raster: RasterFile
+    raster: Codes
     placement: Placement
     values: Array
     reaches: dict[int, list[Piece]]
@@ -42,7 +41,7 @@ class LabelRaster(Labels):
         return classes
 
 
-def open_label_raster(raster: RasterFile, placement: Placement) -> LabelRaster:
+def open_label_raster(raster: Codes, placement: Placement) -> LabelRaster:
     """Read the raster once, to learn its classes and where they lie."""
     reaches: dict[int, list[Piece]] = {}
     outside: Counter[int] = Counter()
@@ -61,7 +60,7 @@ def open_label_raster(raster: RasterFile, placement: Placement) -> LabelRaster:
             require(
                 len(reaches) <= MAX_CLASSES, f"{raster.name} has over {MAX_CLASSES:,} values; give a raster of classes"
             )
-    names = class_names(raster)
+    names = raster.class_names()
     zero_is_class, notes = _meaning_of_zero(raster, zero_count, len(reaches) == 1 or 0 in names)
     if zero_is_class:
         reaches[0] = [reach for piece in zeros if (reach := placement.reach(piece))]
@@ -76,7 +75,7 @@ def open_label_raster(raster: RasterFile, placement: Placement) -> LabelRaster:
     return LabelRaster(raster.name, raster.files, notes, classes, beyond, None, raster, placement, stored, reaches)
 
 
-def _meaning_of_zero(raster: RasterFile, count: int, plainly_a_class: bool) -> tuple[bool, tuple[str, ...]]:
+def _meaning_of_zero(raster: Codes, count: int, plainly_a_class: bool) -> tuple[bool, tuple[str, ...]]:
     """0 is the background, unless another value is declared for that and 0 covers less than half of the raster."""
     if not count or plainly_a_class:
         return bool(count), ()

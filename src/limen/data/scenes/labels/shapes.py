@@ -12,11 +12,12 @@ from rasterio import Affine
 from rasterio.features import rasterize
 
 from limen.core.records import Array, Label, require
+from limen.data.memory import InMemory, Input, as_path
 from limen.data.options import LabelOptions
 from limen.data.scenes.grid import Grid, Piece, Tiling, piece_around
-from limen.data.scenes.labels.base import CONFLICT, MAX_CLASSES, UNMARKED, LabelBlock, Labels
+from limen.data.scenes.labels.base import CONFLICT, MAX_CLASSES, UNMARKED, LabelBlock, Labels, field_key
 from limen.data.scenes.labels.locating import to_pixels
-from limen.data.scenes.labels.vectors import Vectors, field_key, find_field, read_vectors
+from limen.data.scenes.labels.vectors import Vectors, find_field, read_vectors
 from limen.data.tables.parse.labels import label_key
 from limen.errors import InputError, listing
 
@@ -90,8 +91,9 @@ class Shapes(Labels):
         return f"{self.unit} {self.numbers[group]}"
 
 
-def open_shapes(path: Path, grid: Grid, options: LabelOptions, need_field: bool = False) -> Shapes:
+def open_shapes(given: Input, grid: Grid, options: LabelOptions, need_field: bool = False) -> Shapes:
     """With `need_field`, a file that plainly holds several classes is refused unless its label field is named."""
+    path = as_path(given)
     vectors = read_vectors(path, options)
     if need_field and options.label is None:
         _refuse_mixed_classes(vectors, path)
@@ -122,15 +124,15 @@ def open_shapes(path: Path, grid: Grid, options: LabelOptions, need_field: bool 
     )
 
 
-def _implies_crs(path: Path) -> bool:
+def _implies_crs(path: Path | InMemory) -> bool:
     """GeoJSON that names no CRS is in degrees by its standard, whatever its writer meant."""
-    if path.suffix.lower() not in (".geojson", ".geojsonl", ".json"):
+    if isinstance(path, InMemory) or path.suffix.lower() not in (".geojson", ".geojsonl", ".json"):
         return False
     with path.open("rb") as file:
         return b'"crs"' not in file.read(4096)
 
 
-def _usable_records(vectors: Vectors, classes: Array, path: Path) -> tuple[Array, list[str]]:
+def _usable_records(vectors: Vectors, classes: Array, path: Path | InMemory) -> tuple[Array, list[str]]:
     """The records with a shape and a label, in the order of their classes; and notes on the others."""
     has_shape = ~(shapely.is_missing(vectors.shapes) | shapely.is_empty(vectors.shapes))
     coordinates, owners = shapely.get_coordinates(vectors.shapes, return_index=True)
@@ -146,13 +148,13 @@ def _usable_records(vectors: Vectors, classes: Array, path: Path) -> tuple[Array
     return records[np.argsort(classes[records], kind="stable")], notes
 
 
-def _refuse_mixed_classes(vectors: Vectors, path: Path) -> None:
+def _refuse_mixed_classes(vectors: Vectors, path: Input) -> None:
     for name in vectors.fields:
         if field_key(name) in CLASS_FIELDS and len(classes := _classes(vectors, name, path)[0]) > 1:
             raise InputError(f"{path} holds the classes {listing(classes)}; give `label` {name} to tell them apart")
 
 
-def _classes(vectors: Vectors, field: str | None, path: Path) -> tuple[tuple[Label | None, ...], Array]:
+def _classes(vectors: Vectors, field: str | None, path: Input) -> tuple[tuple[Label | None, ...], Array]:
     """The classes as first spelt, in order, and each record's position among them, or -1."""
     if field is None:
         return (None,), np.zeros(len(vectors.shapes), int)

@@ -1,10 +1,9 @@
 """The shapes and labels in a vector file or a table of coordinates, as stored."""
 
 import json
-import re
 import warnings
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,17 +13,13 @@ import numpy as np
 import shapely
 
 from limen.core.records import Array, require
+from limen.data.memory import InMemory, Input
 from limen.data.options import LabelOptions
-from limen.data.scenes.projections import LONGITUDE_LATITUDE
+from limen.data.scenes.labels.base import field_key
 from limen.data.tables.options import is_table
 from limen.errors import InputError, listing
 
 SHAPEFILE_PARTS = (".shp", ".shx", ".dbf", ".prj", ".cpg")
-COORDINATE_NAMES = (
-    (("x", "easting", "east", "xcoord", "pointx"), ("y", "northing", "north", "ycoord", "pointy"), None),
-    (("lon", "long", "lng", "longitude"), ("lat", "latitude"), LONGITUDE_LATITUDE),
-)
-GEOMETRY_NAMES = ("wkt", "geometry", "geom", "wktgeom")
 
 
 @dataclass(frozen=True)
@@ -34,18 +29,16 @@ class Vectors:
     shapes: Array
     numbers: Array
     unit: str
-    fields: dict[str, Sequence[Any]]
+    fields: Mapping[str, Sequence[Any]]
     crs: str | None
     files: tuple[str, ...]
 
 
-def read_vectors(path: Path, options: LabelOptions) -> Vectors:
+def read_vectors(path: Path | InMemory, options: LabelOptions) -> Vectors:
+    if isinstance(path, InMemory):
+        return _read_table(path, path, options)
     require(path.exists(), f"{path} does not exist")
-    return _read_table(path, options) if is_table(path) and not path.is_dir() else _read_layer(path, options)
-
-
-def field_key(name: str) -> str:
-    return re.sub(r"[\W_]+", "", name.casefold())
+    return _read_table(path, path, options) if is_table(path) and not path.is_dir() else _read_layer(path, options)
 
 
 def find_field(name: str, names: Sequence[str]) -> str | None:
@@ -122,36 +115,17 @@ def _choose_layer(path: Path, options: LabelOptions) -> tuple[str, str]:
     return layers[0]
 
 
-def _read_table(path: Path, options: LabelOptions) -> Vectors:
+def _read_table(source: Input, path: Input, options: LabelOptions) -> Vectors:
+    """`source` holds the rows of what the user named as `path`."""
+    from limen.data.scenes.labels.columns import Fields, locate_rows
     from limen.data.tables.options import TableOptions
     from limen.data.tables.table import open_table
 
-    table = open_table([path], TableOptions(sheet=options.layer))
-    by_key = {field_key(name): name for name in table.names}
-    pairs = [
-        (by_key[x], by_key[y], crs) for xs, ys, crs in COORDINATE_NAMES for x in xs for y in ys if {x, y} <= set(by_key)
-    ]
-    if pairs:
-        # Longitude and latitude say what they are. A stated CRS is more likely meant for the other pair.
-        x, y, crs = pairs[0 if options.examples_crs else -1]
-        coordinates = np.column_stack([table.numbers(x), table.numbers(y)])
-        shapes: Array = shapely.points(np.nan_to_num(coordinates))
-        shapes[np.isnan(coordinates).any(axis=1)] = None
-        used = {x, y}
-    else:
-        column = next((by_key[key] for key in GEOMETRY_NAMES if key in by_key), "")
-        require(
-            bool(column),
-            f"{path} has no coordinates among its columns {listing(table.names)}; "
-            "name them x and y, longitude and latitude, or wkt",
-        )
-        shapes, crs, used = _parse_wkt(table.texts(column), f"{path}, column {column}"), None, {column}
-    fields: dict[str, Sequence[Any]] = {name: table.texts(name) for name in table.names if name not in used}
-    return Vectors(shapes, np.arange(1, len(shapes) + 1), "record", fields, crs, (str(path.absolute()),))
-
-
-def _parse_wkt(texts: list[str], where: str) -> Array:
-    shapes = shapely.from_wkt(np.array([text or None for text in texts], object), on_invalid="ignore")
-    for number, (text, shape) in enumerate(zip(texts, shapes, strict=True), 1):
-        require(not text or shape is not None, f"{where}, record {number}: {text[:40]!r} is not a shape in WKT")
-    return shapes
+    table = open_table([source], TableOptions(sheet=options.layer))
+    shapes, crs, used = locate_rows(table, str(path), bool(options.examples_crs))
+    files, fields = tuple(map(str, table.files)), Fields(table, used)
+    if table.frame is None:
+        return Vectors(shapes, np.arange(1, len(shapes) + 1), "record", fields, crs, files)
+    index = np.asarray(getattr(table.frame, "index", ()))
+    is_numbered = len(index) and index.dtype.kind in "iu" and table.frame.index.is_unique
+    return Vectors(shapes, index if is_numbered else np.arange(len(shapes)), "row", fields, crs, files)

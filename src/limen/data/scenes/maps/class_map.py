@@ -1,20 +1,20 @@
 """A map of class codes: its legend, its pixels and their totals."""
 
-import re
-from pathlib import Path
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from limen.core.kernels import kernel
 from limen.core.records import Array, Bytes, require
+from limen.data.memory import Input
 from limen.data.scenes.grid import Grid, Piece, Tiling, fit_tiling
 from limen.data.scenes.maps.area import GroundArea, ground_area
+from limen.data.scenes.maps.colours import Colour, colours_of
+from limen.data.scenes.maps.legends import Codes, open_codes
 from limen.data.scenes.read.nodata import read_codes
-from limen.data.scenes.read.rasters import RasterFile
 
 NODATA = 255
-CLASS_TAG = "CLASS_{}"
 
 
 class Totals(NamedTuple):
@@ -41,8 +41,8 @@ class Tally:
 class ClassMap:
     """A finished map, limen's or another's. Whatever it marks as no data reads as `NODATA`."""
 
-    def __init__(self, raster: RasterFile) -> None:
-        self.raster, self.grid, self.classes = raster, raster.grid, class_names(raster)
+    def __init__(self, raster: Codes) -> None:
+        self.raster, self.grid, self.classes = raster, raster.grid, raster.class_names()
         self.tiling: Tiling = fit_tiling(raster.grid, raster.block, 8)
 
     def read(self, piece: Piece) -> Bytes:
@@ -54,6 +54,12 @@ class ClassMap:
             require(False, f"{self.raster.name} holds the value {value:g}; a map has whole codes from 0 to 254")
         return np.where(known, stored, np.uint8(NODATA)).astype(np.uint8)
 
+    def colours(self, codes: Iterable[int]) -> dict[int, Colour]:
+        """The map's own, and for a map without any those that limen would give it."""
+        own = self.raster.palette()
+        usual = colours_of(dict(sorted(({code: str(code) for code in codes} | self.classes).items())))
+        return {code: own.get(code, colour) for code, colour in usual.items()}
+
     def totals(self) -> Totals:
         tally = Tally(self.grid)
         for piece in self.tiling:
@@ -61,20 +67,10 @@ class ClassMap:
         return tally.totals
 
 
-def open_map(path: str | Path) -> ClassMap:
-    raster = RasterFile(path)
+def open_map(path: Input) -> ClassMap:
+    raster = open_codes(path)
     require(len(raster.bands) == 1, f"{path} has {len(raster.bands)} bands; a map has one")
     return ClassMap(raster)
-
-
-def class_names(raster: RasterFile) -> dict[int, str]:
-    """The legend that limen keeps in the tags of its maps."""
-    with raster.handle() as dataset:
-        tags = dataset.tags(1)
-    codes = {
-        int(match[1]): name for tag, name in tags.items() if (match := re.fullmatch(CLASS_TAG.format(r"(\d+)"), tag))
-    }
-    return dict(sorted(codes.items()))
 
 
 @kernel

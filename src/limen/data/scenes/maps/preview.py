@@ -12,20 +12,18 @@ from limen.core.records import Array, Bytes
 from limen.core.sample import Map
 from limen.data.scenes.grid import Piece
 from limen.data.scenes.maps.class_map import NODATA, ClassMap, open_map
-from limen.data.scenes.maps.sinks import colour
 from limen.data.scenes.scene import Scene
 
 NANOMETRES = {"red": 650, "green": 550, "blue": 470}
 
 
 class Preview(NamedTuple):
-    """Every `step`-th pixel: an RGBA image made of three named bands, and the map's codes with their colours."""
+    """Every `step`-th pixel: an RGBA image made of three named bands, and the map's codes."""
 
     image: Bytes
     codes: Bytes
     step: int
     bands: tuple[str, ...]
-    colours: dict[int, tuple[int, int, int]]
 
 
 def preview(scene: Scene, map_path: str | Path, longest: int = 900, map: Map = map) -> Preview:
@@ -41,9 +39,7 @@ def preview(scene: Scene, map_path: str | Path, longest: int = 900, map: Map = m
         values[:, *_place(piece, step)] = part
     shown = codes != NODATA
     image = np.stack([*(_stretch(band, shown) for band in values), shown * np.uint8(255)], axis=-1)
-    return Preview(
-        image, codes, step, tuple(scene.names[band] for band in bands), {c: colour(c) for c in class_map.classes}
-    )
+    return Preview(image, codes, step, tuple(scene.names[band] for band in bands))
 
 
 def thin_map(class_map: ClassMap, longest: int = 900) -> tuple[Bytes, int]:

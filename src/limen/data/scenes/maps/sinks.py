@@ -1,33 +1,20 @@
 """The map and the rasters of scores, written as the pieces arrive."""
 
-import colorsys
 import math
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
-from xml.etree import ElementTree
 
 import numpy as np
 
 from limen.core.records import Bytes, require
 from limen.data.scenes.grid import Grid, Piece
-from limen.data.scenes.maps.class_map import CLASS_TAG, NODATA, Tally, Totals, open_map
+from limen.data.scenes.maps.class_map import NODATA, Tally, Totals, open_map
+from limen.data.scenes.maps.colours import Colour, colours_of
 from limen.data.scenes.maps.geotiff import BandWriter, Sink
+from limen.data.scenes.maps.legends import CLASS_TAG
 from limen.data.scenes.maps.sieve import Sieve
 from limen.errors import InputError
-
-OTHER = (230, 230, 224)
-# Okabe and Ito's colours, which colour-blind readers can tell apart, then Tol's wine.
-COLOURS = [
-    (0, 158, 115),
-    (230, 159, 0),
-    (0, 114, 178),
-    (213, 94, 0),
-    (204, 121, 167),
-    (240, 228, 66),
-    (86, 180, 233),
-    (136, 34, 85),
-]
 
 
 class ScoreSink(BandWriter):
@@ -48,9 +35,10 @@ class MapSink(Sink):
         classes: Mapping[int, str],
         min_area_ha: float | None = None,
         min_pixels: int | None = None,
+        colours: Mapping[int, Colour] | None = None,
     ) -> None:
         self._path, self._grid, self._classes = Path(path), grid, classes
-        self._tally = Tally(grid)
+        self._tally, self._colours = Tally(grid), colours or colours_of(classes)
         self._least = self._least_pixels(min_area_ha, min_pixels)
         self._drafts = tempfile.TemporaryDirectory(prefix=".limen-", dir=self._path.parent) if self._least > 1 else None
         self._writer = self._draft(0) if self._drafts else self._final()
@@ -88,7 +76,7 @@ class MapSink(Sink):
 
     def _final(self) -> BandWriter:
         writer = BandWriter(self._path, self._grid, "uint8", NODATA)
-        writer.dataset.write_colormap(1, {code: colour(code) for code in self._classes} | {NODATA: (0, 0, 0, 0)})
+        writer.dataset.write_colormap(1, {**self._colours, NODATA: (0, 0, 0, 0)})
         writer.dataset.update_tags(1, **{CLASS_TAG.format(code): name for code, name in self._classes.items()})
         writer.dataset.set_band_description(1, "class")
         return writer
@@ -104,22 +92,3 @@ class MapSink(Sink):
         lattice = self._tally.area.hectares
         # A projection's scale error must not turn a round 100 pixels into 101.
         return math.ceil(hectares / np.median(lattice[lattice > 0]) * (1 - 2e-3))
-
-
-def colour(code: int) -> tuple[int, int, int]:
-    """Grey for 0; after the fixed colours, hues a golden angle apart."""
-    if code <= len(COLOURS):
-        return COLOURS[code - 1] if code else OTHER
-    red, green, blue = (
-        round(255 * part) for part in colorsys.hsv_to_rgb(code * 0.381966 % 1, 0.6, 0.95 - code % 3 * 0.2)
-    )
-    return red, green, blue
-
-
-def legend_xml(classes: Mapping[int, str]) -> str:
-    """The sidecar MAP.aux.xml, the only place where GDAL, and so QGIS, looks for the names of a GeoTIFF's classes."""
-    root = ElementTree.Element("PAMDataset")
-    names = ElementTree.SubElement(ElementTree.SubElement(root, "PAMRasterBand", band="1"), "CategoryNames")
-    for code in range(max(classes) + 1):
-        ElementTree.SubElement(names, "Category").text = classes.get(code, "")
-    return ElementTree.tostring(root, encoding="unicode")

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 import pyarrow as pa
@@ -39,12 +38,16 @@ class Batch(NamedTuple):
 
 
 class TableFile(ABC):
-    """One file, of which only the head has been read. It pickles, and many threads may read from it at once."""
+    """One file, of which only the head has been read, or a frame. It pickles, and many threads may read it at once."""
 
     row_word = "row"
     usual_decimal: str | None = "point"
+    path: Any  # for a frame, what stands in for one
+    frame: Any = None
+    index_names: tuple[str, ...] = ()  # the columns that label a frame's rows
+    categories: tuple[str, ...] = ()  # and those that it declares to be categories
 
-    def __init__(self, path: Path, options: TableOptions, schema: pa.Schema) -> None:
+    def __init__(self, path: Any, options: TableOptions, schema: pa.Schema) -> None:
         self.path = path
         self.options = options
         self.schema = schema
@@ -52,6 +55,11 @@ class TableFile(ABC):
         self.names = Names(list(map(unescape, schema.names)) if self.is_sample else schema.names)
         self.notes: list[str] = []
         self.notations: dict[Any, str | None] = {}  # what `notation` has found out so far
+
+    @property
+    def size(self) -> int:
+        """To compare it with the other parts of its table."""
+        return int(self.path.stat().st_size)
 
     def place(self, line: int) -> str:
         return f"{self.path.name}, {self.row_word} {line}"

@@ -37,7 +37,7 @@ def open_writer(path: Path, source: TableBlocks, names: Mapping[str, str]) -> It
     table = source.table
     numbers = number_columns(source)
     fields = [pa.field(name, pa.float64() if name in numbers else _common_type(table, name)) for name in table.names]
-    schema = pa.schema(fields, _metadata(table))
+    schema = pa.schema(fields, common_metadata(table))
     file: pq.ParquetWriter | None = None
     writing: Future[None] | None = None
 
@@ -75,7 +75,7 @@ def _open(path: Path, first: pa.RecordBatch) -> pq.ParquetWriter:
     )
 
 
-def _metadata(table: Table) -> dict[bytes, bytes]:
+def common_metadata(table: Table) -> dict[bytes, bytes]:
     """What is true of all the files together."""
     each = [dict(part.schema.metadata or {}) for part in table.parts]
     merged = _agreed(each)

@@ -57,7 +57,7 @@ def number_columns(source: TableBlocks) -> dict[str, int]:
     In a typed format these are written as numbers. Any other column stays text, so 007 and true stay as they are.
     """
     table = source.table
-    if not all(format_of(path) == "text" for path in table.files):
+    if table.frame is not None or not all(format_of(path) == "text" for path in table.files):
         return {}
     first = table.parts[0]
     return {
