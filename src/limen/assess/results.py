@@ -1,7 +1,6 @@
 """A result to audit, whether it is a map or a table of decisions."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, Protocol
 
 from limen.assess.classes import Matching
@@ -16,8 +15,11 @@ class Decisions(Protocol):
 
     classes: Classes
 
-    def write_sample(self, path: Path, counts: Array, seed: int) -> str:
-        """Write so many units of each class to be labelled, and return the name of the field for the truth."""
+    def write_sample(self, counts: Array, seed: int) -> tuple[str, Any]:
+        """Write so many units of each class to be labelled, if there is an `output`.
+
+        Return the name of the field for the truth, and what gives the sample through its `table()`.
+        """
 
     def pair(self) -> Pairs: ...
 

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from limen.core.records import require
+from limen.data.memory import as_input
 from limen.data.staging import PathLike, Staging
 from limen.data.tables.options import TableOptions
 from limen.frontends.exports import render
@@ -15,7 +16,7 @@ def export(
     to: Literal["sql", "excel", "python"],
     output: PathLike | None = None,
     *,
-    like: PathLike | None = None,
+    like: Any = None,
     sheet: str | None = None,
     overwrite: bool = False,
 ) -> str:
@@ -29,21 +30,21 @@ def export(
     output : path, optional
         Also write the text to this file.
     like, sheet : optional
-        For "excel": a table, and its sheet, whose header says where the columns stand.
+        For "excel": a table or frame, and its sheet, whose header says where the columns stand.
         By default they stand in the model's order from column A.
     overwrite : bool, default=False
     """
     require(like is None or to == "excel", "`like` places the columns of a spreadsheet; it needs `to` excel")
     require(sheet is None or like is not None, "`sheet` needs `like` to name the workbook")
     saved = as_saved(model)
-    with Staging([output], [like, model if isinstance(model, str | Path) else None], overwrite) as staging:
+    with Staging([output], [each for each in (like, model) if isinstance(each, str | Path)], overwrite) as staging:
         text = render(saved.model, to, None if like is None else _header(like, sheet), saved.missing)
         if output is not None:
             staging.path(output).write_text(text.rstrip("\n") + "\n", encoding="utf-8", newline="")
     return text
 
 
-def _header(path: PathLike, sheet: str | None) -> tuple[str, ...]:
+def _header(like: Any, sheet: str | None) -> tuple[str, ...]:
     from limen.data.tables.table import open_table
 
-    return open_table([path], TableOptions(sheet=sheet)).names
+    return open_table([as_input(like, "like")], TableOptions(sheet=sheet)).names

@@ -23,7 +23,7 @@ from limen.maths.find.several.model import MultiFinder
 
 @job(LabelOptions, FindSettings, Outputs, TableOptions, SceneOptions, without=("weight", "costs", "costs_sheet"))
 def find(
-    job: Job, data: Any, output: PathLike, *, model: PathLike | None = None, no_neighbours: bool = False
+    job: Job, data: Any, output: PathLike | None = None, *, model: PathLike | None = None, no_neighbours: bool = False
 ) -> Result:
     """Find one class or several in a scene or table from a few examples, as `limen find` does.
 
@@ -31,11 +31,11 @@ def find(
 
     Parameters
     ----------
-    data : path, list of paths, or xarray object
+    data : path, list of paths, frame or xarray object
         A table, or the rasters of a scene.
-    output : path
+    output : path, optional
         The map, or the table with the decisions added.
-    examples : path, optional
+    examples : path, frame or DataArray, optional
         Polygons, points, a label raster or a table. Without it, the examples are marked in a column of `data`.
     label, class_ : optional
         The field that holds classes; and the class to find, or a list of them. Without `class_`, every pixel or row
@@ -50,9 +50,8 @@ def find(
     Returns
     -------
     Result
-        A mapping with the keys of `--json`, which prints in plain words and holds the model.
+        A mapping with the keys of `--json`, which prints in plain words and holds the model, and the `map` or `table`.
     """
-    require(output is not None, "find needs somewhere to write; name it with `output`")
     settings, outputs = job.options(FindSettings), job.options(Outputs)
     require(
         settings.top is None or (outputs.min_area, outputs.min_pixels) == (None, None),

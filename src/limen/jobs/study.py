@@ -54,7 +54,8 @@ class Study:
     @property
     def parts(self) -> dict[str, Any]:
         """What a `Result` holds beside the summary."""
-        return {"saved": self.saved, "data": self.source.data, "draw": self.draw}
+        kept = self.written and self.written.kept
+        return {"saved": self.saved, "data": self.source.data, "draw": self.draw, "kept": kept}
 
     def keep_within(self, budget: int, job: Job) -> None:
         """Move the threshold to where it finds that many rows or, if some tie there, fewer."""
@@ -78,7 +79,7 @@ class Study:
     def write(self, job: Job, is_new: bool = False) -> None:
         """Write whichever of the decisions and the model the job names. Data that `is_new` is checked for drift."""
         model, name, force = self.saved.model, self.source.data.name, job.arguments.get("force", False)
-        if "output" in job.outputs:
+        if job.decides:
             decider = self._decider()
             if is_new and model.profile and (overview := self.source.overview(job)):
                 self.drift = of_scene(model, *overview, name, force)

@@ -1,12 +1,12 @@
 """Masks that leave pixels out of a scene."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from limen.core.records import Array
+from limen.data.memory import Input
 from limen.data.options import NO_FIELD
 from limen.data.scenes.grid import Grid, Piece
 from limen.data.scenes.labels.base import UNMARKED
@@ -55,13 +55,13 @@ class ShapeMask:
 Mask = RasterMask | ShapeMask
 
 
-def open_mask(path: str, grid: Grid, keep_flagged: bool, values: tuple[float, ...] = ()) -> Mask:
+def open_mask(path: Input, grid: Grid, keep_flagged: bool, values: tuple[float, ...] = ()) -> Mask:
     """A mask from a file of polygons or a raster on any grid."""
     from limen.data.scenes.labels.opening import is_vector, open_band
 
-    if is_vector(Path(path)):
+    if is_vector(path):
         from limen.data.scenes.labels.shapes import open_shapes
 
-        return ShapeMask(open_shapes(Path(path), grid, NO_FIELD), keep_flagged)
+        return ShapeMask(open_shapes(path, grid, NO_FIELD), keep_flagged)
     raster, placement = open_band(path, grid)
     return RasterMask(raster, 0, placement, keep_flagged, values)

@@ -99,7 +99,7 @@ def assemble(inputs: Inputs, options: SceneOptions) -> Scene:
     masks = tuple(open_mask(path, inputs.grid, False, options.mask_values) for path in mask_files)
     require(
         bool(mask_bands) or not options.mask_values or any(isinstance(mask, RasterMask) for mask in masks),
-        f"`mask_values` is for rasters, and {', '.join(mask_files)} holds shapes",
+        f"`mask_values` is for rasters, and {', '.join(map(str, mask_files))} holds shapes",
     )
     files = [file for _, stack in inputs.stacks for raster in stack for file in raster.files]
     return Scene(
@@ -152,7 +152,7 @@ def _open_files(paths: Sequence[str | Path] | str | Path) -> list[RasterFile]:
 
 def _masks(catalogue: Catalogue, options: SceneOptions) -> tuple[list[int], list[str]]:
     """The masks that are bands of the scene, and those that are files."""
-    files = [mask for mask in options.mask if Path(mask).exists()]
+    files = [mask for mask in options.mask if not isinstance(mask, str) or Path(mask).exists()]
     names = [mask for mask in options.mask if mask not in files]
     for name in names:
         require(

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from limen.core.records import require
 
@@ -13,9 +13,9 @@ class SceneOptions:
 
     bands: tuple[int | str, ...] = ()
     nodata: float | Literal["none"] | None = None
-    mask: tuple[str, ...] = ()
+    mask: tuple[Any, ...] = ()
     mask_values: tuple[float, ...] = ()
-    area: tuple[str, ...] = ()
+    area: tuple[Any, ...] = ()
     scale: float | None = None
     offset: float | None = None
 

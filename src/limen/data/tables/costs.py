@@ -11,6 +11,7 @@ import numpy as np
 
 from limen.core.costs import check_costs
 from limen.core.records import Array, Doubles, Label
+from limen.data.memory import Input, as_path
 from limen.data.tables.options import DEFAULTS, TableOptions, is_table
 from limen.data.tables.parse.labels import label_key
 from limen.data.tables.parse.names import words
@@ -28,7 +29,7 @@ _DECISION_WORDS = frozenset({"decision", "decisions", "decided", "predicted", "p
 
 
 def read_costs(
-    costs: str | Path | None, classes: Sequence[Label], options: TableOptions = DEFAULTS, notes: list[str] | None = None
+    costs: Input | None, classes: Sequence[Label], options: TableOptions = DEFAULTS, notes: list[str] | None = None
 ) -> Doubles:
     """The matrix `[true class, decision]`.
 
@@ -47,7 +48,7 @@ def read_costs(
     return matrix
 
 
-def cost_columns(costs: str | Path | None) -> list[str]:
+def cost_columns(costs: Input | None) -> list[str]:
     """What may be names of columns in a line of costs. They are needed before the classes are known."""
     values = re.findall(r"=\s*([^,;=]+?)\s*(?:[,;]|$)", str(costs or ""))
     return [value for value in values if not math.isfinite(read_number(value, "point"))]
@@ -63,13 +64,13 @@ def _fixed_costs(entries: Entries, class_count: int) -> Doubles:
 
 
 def read_entries(
-    costs: str | Path | None, classes: Sequence[Label], options: TableOptions, notes: list[str] | None = None
+    costs: Input | None, classes: Sequence[Label], options: TableOptions, notes: list[str] | None = None
 ) -> Entries:
     """For each true class and decision that has one, its cost or the name of the column that holds it."""
     if costs is None:
         return {}
     if (isinstance(costs, Path) and "=" not in str(costs)) or is_table(costs):
-        return _read_file(Path(costs), classes, options, notes)
+        return _read_file(as_path(costs), classes, options, notes)
     return _read_line(str(costs), classes)
 
 
@@ -137,7 +138,7 @@ def _position(label: str, classes: Sequence[Label]) -> int:
     return keys.index(label_key(label))
 
 
-def _read_file(path: Path, classes: Sequence[Label], options: TableOptions, notes: list[str] | None) -> Entries:
+def _read_file(path: Any, classes: Sequence[Label], options: TableOptions, notes: list[str] | None) -> Entries:
     from limen.data.tables.table import open_table
 
     table = open_table([path], options)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -214,7 +213,7 @@ def _weights(sample: Sequence[Cells], name: str | None, labels: Array, counts: S
     return thinning * np.concatenate([cells.numbers(name) for cells in sample])
 
 
-def _fit_notes(classes: Sequence[Label], left_out: Mapping[str, str], costs: str | Path | None) -> tuple[str, ...]:
+def _fit_notes(classes: Sequence[Label], left_out: Mapping[str, str], costs: object) -> tuple[str, ...]:
     notes = [
         f"{label!r} was taken to be a class; if it stands for no label, give `missing` {label}."
         for label in classes

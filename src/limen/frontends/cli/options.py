@@ -134,6 +134,7 @@ maps = together(
     writing("--regions", type=FILE, metavar="FILE.gpkg", help="Also write the map's regions as polygons."),
     writing("--min-area", type=float, metavar="HECTARES", help="Merge smaller regions into their surroundings."),
     writing("--min-pixels", type=int, metavar="N", help="The same, counted in pixels."),
+    writing("--colours", metavar="CLASS=COLOUR,...", help='Colours for the map, such as "water=navy, maize=#f2c53d".'),
 )
 
 columns = together(

@@ -90,7 +90,7 @@ def _of_fit(result: Result) -> dict[str, Any]:
     return {
         "headline": _worth(result),
         "lead": " ".join(rule_words.saving_sentences(result)),
-        "maps": _maps(result) if "output" in result["outputs"] else None,
+        "maps": _maps(result) if result.kept else None,
         "effects": [
             picture(EffectDisplay(effect, rule, reach).plot, size=effect_size) for effect in effects[:_MOST_EFFECTS]
         ],

@@ -4,12 +4,13 @@ import hashlib
 import inspect
 import os
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import limen
+from limen.data.memory import is_in_memory
 from limen.jobs.job import INPUTS
 from limen.jobs.result import Result
 from limen.jobs.versions import versions
@@ -28,7 +29,7 @@ class Input(NamedTuple):
 
 
 class RunRecord(NamedTuple):
-    """There is no `command` for a scene that was given in memory."""
+    """There is no `command` if something was given in memory."""
 
     made: str
     command: str | None
@@ -42,9 +43,9 @@ def record_of(result: Result) -> RunRecord:
     given = {
         name: value
         for name, value in result.arguments.items()
-        if name not in _OF_THE_MACHINE and value is not None and (name in _POSITIONAL or _texts(value))
+        if name not in _OF_THE_MACHINE and value is not None and _texts(value) != []
     }
-    in_memory = any(_texts(given.get(name, "")) is None for name in _POSITIONAL)
+    in_memory = any(_texts(given.get(name, "")) is None for name in INPUTS)
     settings = [(name.rstrip("_"), ", ".join(_texts(value) or ["(in memory)"])) for name, value in given.items()]
     paths = _input_paths(result, given)
     hashed = sum(path.stat().st_size for path in paths[:_MOST_FILES]) <= _MOST_HASHED
@@ -59,9 +60,10 @@ def record_of(result: Result) -> RunRecord:
 
 
 def _texts(value: Any) -> list[str] | None:
-    if type(value).__module__.startswith("xarray."):
-        return None
-    return [str(item) for item in (value if isinstance(value, list | tuple | range) else [value])]
+    if isinstance(value, Mapping):
+        return [f"{name}={item}" for name, item in value.items()]
+    items = value if isinstance(value, list | tuple | range) else [value]
+    return None if any(map(is_in_memory, items)) else [str(item) for item in items]
 
 
 def _words(command: str, given: dict[str, Any]) -> Iterator[str]:

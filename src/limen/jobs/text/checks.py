@@ -22,7 +22,7 @@ _DESIGNS = {
 
 
 def sample_words(summary: Summary) -> str:
-    strata, unit, output = summary["strata"], summary["unit"], summary["outputs"]["output"]
+    strata, unit, output = summary["strata"], summary["unit"], summary["outputs"].get("output")
     rows = [
         [row["class"], percent(row["share"]), f"{row['drawn']:,}", _PLUS_MINUS + percent(row["expected_precision"])]
         for row in strata
@@ -31,7 +31,10 @@ def sample_words(summary: Summary) -> str:
     answer = (
         "yes (it is the class that was sought) or no" if summary["one_class"] else f"its true class, such as {names}"
     )
-    command = ["limen", "check", summary["result"], "--truth", output]
+    if output and summary["result"] not in ("the result frame", "the result array"):
+        command = shlex.join(["limen", "check", summary["result"], "--truth", output])
+    else:
+        command = f"limen.check(result, {repr(output) if output else 'sample.table'})"
     return page(
         f"Drew {counted(summary['drawn'], unit)} at random within the classes of {summary['result']}:",
         grid([["class", "share", f"{unit}s", "expected precision"], *rows]),
@@ -40,10 +43,11 @@ def sample_words(summary: Summary) -> str:
             f"{percent(summary['expected_accuracy'])} right. Change it with `precision` or `size`.",
         ),
         paragraph(
-            f"Wrote {output}. In its field '{summary['field']}', give each {unit} {answer}.",
+            f"Wrote {output}." if output else "The sample is in .table.",
+            f"In its field '{summary['field']}', give each {unit} {answer}.",
             "They are in random order, so work from the top and stop where you must. Then run:",
         ),
-        f"  {shlex.join(command)}",
+        f"  {command}",
     )
 
 
