@@ -10,6 +10,7 @@ import numpy as np
 
 from limen.assess.accuracy import Observations
 from limen.assess.allocation import StratifiedDraw
+from limen.assess.classes import is_found_or_not
 from limen.assess.pairs import STRATUM, STRATUM_SIZE, TRUTH, Classes, Pairs, number_strata
 from limen.core.records import Array, Bytes, Doubles, Label, require
 from limen.data.memory import Input, as_input, as_path
@@ -21,7 +22,6 @@ from limen.data.scenes.labels.opening import is_vector, open_labels
 from limen.data.scenes.labels.vectors import Vectors, find_field, read_vectors
 from limen.data.scenes.maps.area import ground_area
 from limen.data.scenes.maps.class_map import NODATA, ClassMap, open_map
-from limen.data.scenes.maps.colours import Colour
 from limen.data.scenes.maps.geotiff import write_failure
 from limen.data.scenes.maps.kept import KeptPoints
 from limen.data.scenes.maps.preview import thin_map
@@ -79,7 +79,7 @@ def map_classes(class_map: ClassMap) -> Classes:
     require(bool(codes), f"every pixel of {class_map.raster.name} is nodata")
     names = tuple(class_map.classes.get(code, str(code)) for code in codes)
     areas = None if hectares is None else hectares[codes]
-    return Classes(names, pixels[codes], areas, tuple(codes), class_map.classes or None)
+    return Classes(names, pixels[codes], areas, tuple(codes), class_map.classes or None, class_map.colours(codes))
 
 
 def draw_points(class_map: ClassMap, classes: Classes, counts: Array, seed: int) -> Points:
@@ -172,12 +172,11 @@ def _write_workbook(path: Path, fields: dict[str, Any]) -> None:
 
 
 class Overview(NamedTuple):
-    """Every `step`-th pixel of a map; the row and column of each observation, where those are points; its colours."""
+    """Every `step`-th pixel of a map; and the row and column of each observation, where those are points."""
 
     codes: Bytes
     step: int
     places: Array | None
-    colours: Mapping[int, Colour]
 
 
 def pair_map(
@@ -188,7 +187,7 @@ def pair_map(
     is_sample = vectors is not None and all(find_field(name, list(vectors.fields)) for name in (STRATUM, STRATUM_SIZE))
     if is_sample and options.label is None:
         options = replace(options, label=TRUTH)
-    labels: Any = open_labels(path, class_map.grid, options)
+    labels: Any = open_labels(path, class_map.grid, options, () if is_found_or_not(decided) else decided.names)
     require(labels.classes != (None,), f"give `label` to say which field of {path} holds the true classes")
     if vectors is None or labels.points is None:
         return _pair_pixels(class_map, decided, labels), labels.files
@@ -201,7 +200,7 @@ def _pair_pixels(class_map: ClassMap, decided: Classes, labels: Any) -> Pairs:
     truths, decisions = np.nonzero(counts)
     seen = Observations(decisions, truths, decisions, counts[truths, decisions])
     left_out = {name: getattr(comparison, name) for name in ("outside", "on_nodata", "conflicting")}
-    overview = Overview(*thin_map(class_map), None, class_map.colours(decided.codes or ()))
+    overview = Overview(*thin_map(class_map), None)
     return Pairs(decided, tuple(map(str, labels.classes)), seen, "pixel", None, left_out, labels.notes, overview)
 
 
@@ -221,7 +220,7 @@ def _pair_points(class_map: ClassMap, decided: Classes, labels: Any, vectors: Ve
         "on_nodata": int(np.count_nonzero(~kept)),
     }
     seen = Observations(strata, truths, decisions, np.ones(len(truths), np.int64))
-    overview = Overview(*thin_map(class_map), np.column_stack([rows, columns]), class_map.colours(decided.codes or ()))
+    overview = Overview(*thin_map(class_map), np.column_stack([rows, columns]))
     notes = tuple(note for note in labels.notes if "want of a label" not in note)  # counted above
     return Pairs(decided, tuple(map(str, labels.classes)), seen, "point", sizes, left_out, notes, overview)
 

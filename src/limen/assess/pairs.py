@@ -26,6 +26,7 @@ class Classes:
     hectares: Doubles | None = None
     codes: tuple[int, ...] | None = None
     legend: Mapping[int, str] | None = None
+    colours: Mapping[int, tuple[int, int, int]] | None = None
 
     @property
     def unit(self) -> str:

@@ -27,6 +27,7 @@ _OF_A_SHAPEFILE = (".qix", ".sbn", ".sbx", ".fbn", ".fbx", ".ain", ".aih", ".idm
 _IN_PLACE_OF_THE_SUFFIX = {".tif": _OF_A_TIFF, ".tiff": _OF_A_TIFF, ".shp": _OF_A_SHAPEFILE}
 _SHARED = {".wld", ".aux", ".rrd", ".prj"}  # which may belong to a file of the same stem and one of these kinds:
 _OTHER_OWNERS = {".png", ".jpg", ".jpeg", ".jp2", ".gif", ".bmp", ".img", ".asc", ".bil", ".tex"}
+OWN_STYLE = "<!-- limen wrote this style, and replaces it with the map. One that QGIS saves here is kept. -->"
 _JOURNALS = ("-wal", "-shm", "-journal")  # SQLite's, which it would play into whatever file has the name
 
 _PARTS = {"lock", "host", "new", "old", "stamps", "replaced"}  # of a hidden folder
@@ -151,7 +152,7 @@ class Staging:
         sidecars = _companions(output)
         for new, place in places.items():
             self._check_not_input(place)
-            if place.name.removeprefix(output.name) not in SIDECARS:
+            if place.name.removeprefix(output.name) not in SIDECARS and not _is_own_style(place):
                 self._check_place(place)  # again, since the job may have run for hours
             with new.open("rb+") as file:
                 os.fsync(file.fileno())
@@ -200,15 +201,34 @@ class Staging:
 
 def _companions(output: Path) -> list[Path]:
     """The files beside an output that describe it."""
-    beside: dict[Path, str] = {}
-    with suppress(OSError):
-        names = (path for path in output.parent.iterdir() if path.name.startswith(output.stem))
-        beside = {path: path.name.removeprefix(output.stem).lower() for path in names if path.is_file()}
-    suffix = output.suffix.lower()
+    beside, suffix = _namesakes(output), output.suffix.lower()
     endings = {*(suffix + ending for ending in SIDECARS), *_IN_PLACE_OF_THE_SUFFIX.get(suffix, ())}
     if not output.exists() or _OTHER_OWNERS.intersection(beside.values()):
         endings -= _SHARED
+    if suffix in (".tif", ".tiff") and _is_own_style(output.with_suffix(".qml")):
+        endings.add(".qml")
     return [path for path, ending in beside.items() if ending in endings]
+
+
+def _namesakes(output: Path) -> dict[Path, str]:
+    """The files whose names start with its stem, and how they end."""
+    with suppress(OSError):
+        names = (path for path in output.parent.iterdir() if path.name.startswith(output.stem))
+        return {path: path.name.removeprefix(output.stem).lower() for path in names if path.is_file()}
+    return {}
+
+
+def _is_own_style(path: Path) -> bool:
+    if path.suffix != ".qml" or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(len(OWN_STYLE)) == OWN_STYLE.encode()
+
+
+def style_obstacle(output: Path) -> Path | None:
+    """QGIS gives NAME.qml to every raster of that stem. None is written over the user's, or beside another raster."""
+    others = {*_OTHER_OWNERS, ".tif", ".tiff", ".vrt", ".nc", ".hdr", ".qml"} - {output.suffix.lower(), ".tex"}
+    return next((path for path, end in _namesakes(output).items() if end in others and not _is_own_style(path)), None)
 
 
 def _lock(file: BinaryIO) -> None:

@@ -19,7 +19,7 @@ from limen.data.scenes.grid import PIECE_PIXELS, Grid, Piece, Tiling
 from limen.data.scenes.maps.class_map import NODATA
 from limen.data.scenes.maps.colours import colours_of, read_colours
 from limen.data.scenes.maps.kept import KeptMap, scratch_map
-from limen.data.scenes.maps.legends import legend_xml
+from limen.data.scenes.maps.legends import legend_xml, qgis_style
 from limen.data.scenes.maps.seams import map_with_margins
 from limen.data.scenes.maps.sinks import MapSink, ScoreSink
 from limen.data.scenes.matching import describe_bands, draw_pixels, open_matching
@@ -28,6 +28,7 @@ from limen.data.scenes.options import SceneOptions
 from limen.data.scenes.pixels import ids_in
 from limen.data.scenes.scene import Scene, SceneBlock
 from limen.data.source import Corrections, Decider, Draw, Schema, Source, Written
+from limen.data.staging import style_obstacle
 from limen.data.workers import Workers
 from limen.errors import InputError
 
@@ -101,7 +102,10 @@ class SceneSource(Source):
         with scratch_map() if output is None else nullcontext(run.staging.path(output)) as path:
             written = self._write(path, colours, decider, outputs, run)
             geotiff = path.read_bytes() if output is None else Published.of(path, output)
-        return written._replace(kept=KeptMap(geotiff, self.data.grid, decider.legend, colours, self._array))
+        notes = () if output is None else _describe(path, Path(output), decider.legend, colours)
+        return written._replace(
+            notes=notes, kept=KeptMap(geotiff, self.data.grid, decider.legend, colours, self._array)
+        )
 
     def _write(self, map_path: Path, colours: Any, decider: Decider, outputs: Outputs, run: Run) -> Written:
         """Workers read and score while this thread writes."""
@@ -132,7 +136,6 @@ class SceneSource(Source):
             run.progress("Finishing the map", None)
         codes, (pixels, hectares), regions = list(legend), sink.totals, None
         require(pixels[codes].any(), f"every pixel of {scene.name} is nodata or masked; check `nodata`, `mask`, `area`")
-        Path(f"{map_path}.aux.xml").write_text(legend_xml(legend), encoding="utf-8")
         if outputs.regions is not None:
             from limen.data.scenes.maps.regions import write_regions
 
@@ -143,6 +146,17 @@ class SceneSource(Source):
         ids = np.sort(np.concatenate(corrected))
         corrections = Corrections(self._digest(run), ids) if len(ids) else None
         return Written(pixels[codes], totals, (), None, areas, int(pixels[NODATA]), codes, regions, corrections)
+
+
+def _describe(staged: Path, output: Path, legend: Mapping[int, str], colours: Any) -> tuple[str, ...]:
+    """Write the sidecars that give a GIS the legend, and return any note."""
+    Path(f"{staged}.aux.xml").write_text(legend_xml(legend), encoding="utf-8")
+    if (other := style_obstacle(output)) is None:
+        staged.with_suffix(".qml").write_text(qgis_style(legend, colours), encoding="utf-8")
+        return ()
+    if other.suffix.lower() == ".qml":
+        return (f"Your style {other.name} was kept, and QGIS will show this map in it.",)
+    return (f"No style for QGIS was written, since it would apply to {other.name} too; for one, rename the map.",)
 
 
 def _labelled(

@@ -67,7 +67,7 @@ class MapDisplay(Display):
     @classmethod
     def _of_check(cls, result: Result) -> Self:
         pairs, matching = result.draw
-        codes, step, places, colours = pairs.overview
+        (codes, step, places), colours = pairs.overview, pairs.decided.colours
         legend = {
             code: (name, colours[code]) for code, name in zip(pairs.decided.codes, pairs.decided.names, strict=True)
         }

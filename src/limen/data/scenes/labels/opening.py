@@ -1,8 +1,9 @@
 """Open a file of examples, labels or truth on a grid."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
-from limen.core.records import require
+from limen.core.records import Label, require
 from limen.data.memory import InMemory, Input
 from limen.data.options import NO_FIELD, LabelOptions
 from limen.data.scenes.grid import Grid
@@ -18,8 +19,8 @@ VECTOR_SUFFIXES = {".shp", ".shx", ".dbf", ".zip", ".shz", ".geojson", ".geojson
 VECTOR_SUFFIXES |= {".gpkg", ".sqlite", ".kml", ".kmz", ".gpx", ".tab", ".mif", ".dxf"}
 
 
-def open_labels(path: Input, grid: Grid, options: LabelOptions = NO_FIELD) -> Labels:
-    """Read polygons, lines, points, a table of coordinates or a label raster."""
+def open_labels(path: Input, grid: Grid, options: LabelOptions = NO_FIELD, mapped: Sequence[Label] = ()) -> Labels:
+    """Read polygons, lines, points, a table of coordinates or a label raster, perhaps to check `mapped` classes."""
     if is_vector(path):
         from limen.data.scenes.labels.shapes import open_shapes
 
@@ -28,7 +29,7 @@ def open_labels(path: Input, grid: Grid, options: LabelOptions = NO_FIELD) -> La
 
     for name in ("label", "layer", "examples_crs"):
         require(getattr(options, name) is None, f"{path} is a raster, whose values are the classes; leave out `{name}`")
-    return open_label_raster(*open_band(path, grid))
+    return open_label_raster(*open_band(path, grid), (*options.named, *options.not_) or mapped)
 
 
 def is_vector(path: Input) -> bool:

@@ -1,17 +1,21 @@
 """Labels as the values of a raster."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from limen.core.records import Array, require
+from limen.core.records import Array, Label, require
 from limen.data.scenes.grid import Piece, Tiling, fit_tiling, piece_around
 from limen.data.scenes.labels.base import MAX_CLASSES, UNMARKED, LabelBlock, Labels
 from limen.data.scenes.maps.legends import Codes
 from limen.data.scenes.read.nodata import read_codes
 from limen.data.scenes.read.placement import Placement
+from limen.data.tables.parse.labels import label_key
+
+_NO_CLASS = ("unclassified", "masked pixels")  # as ENVI calls them
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,7 @@ class LabelRaster(Labels):
     placement: Placement
     values: Array
     reaches: dict[int, list[Piece]]
+    unlabelled: tuple[int, ...]
 
     def pieces(self, tiling: Tiling, wanted: int | None) -> list[Piece]:
         values = self.values if wanted is None else self.values[[wanted]]
@@ -34,6 +39,8 @@ class LabelRaster(Labels):
     def _classes(self, wanted: int | None, piece: Piece) -> Array:
         stored, known = read_codes(self.raster, piece)
         labelled = known if 0 in self.values else known & (stored != 0)
+        for code in self.unlabelled:
+            labelled &= stored != code
         if wanted is not None:
             labelled &= stored == int(self.values[wanted])
         classes = np.full(piece.shape, UNMARKED, np.int16)
@@ -41,14 +48,24 @@ class LabelRaster(Labels):
         return classes
 
 
-def open_label_raster(raster: Codes, placement: Placement) -> LabelRaster:
-    """Read the raster once, to learn its classes and where they lie."""
+def open_label_raster(raster: Codes, placement: Placement, spoken: Sequence[Label] = ()) -> LabelRaster:
+    """Read the raster once, to learn its classes and where they lie.
+
+    They go by their names, unless the classes that are `spoken` of elsewhere are all codes.
+    """
+    names = raster.class_names()
+    unlabelled = tuple(code for code, name in names.items() if raster.is_envi and name.casefold() in _NO_CLASS)
+    names = {code: name for code, name in names.items() if code not in unlabelled}
+    keys = set(map(label_key, spoken))
+    by_code = bool(keys) and all(map(str.isdigit, keys)) and keys.isdisjoint(map(label_key, names.values()))
     reaches: dict[int, list[Piece]] = {}
     outside: Counter[int] = Counter()
     scene = Placement(placement.target, placement.source)
     zero_count, zeros = 0, []
     for piece in fit_tiling(raster.grid, raster.block, 8):
         stored, known = read_codes(raster, piece)
+        for code in unlabelled:
+            known &= stored != code
         if count := int(np.count_nonzero(known & (stored == 0))):
             zero_count += count
             zeros.append(piece)
@@ -60,7 +77,6 @@ def open_label_raster(raster: Codes, placement: Placement) -> LabelRaster:
             require(
                 len(reaches) <= MAX_CLASSES, f"{raster.name} has over {MAX_CLASSES:,} values; give a raster of classes"
             )
-    names = raster.class_names()
     zero_is_class, notes = _meaning_of_zero(raster, zero_count, len(reaches) == 1 or 0 in names)
     if zero_is_class:
         reaches[0] = [reach for piece in zeros if (reach := placement.reach(piece))]
@@ -71,8 +87,10 @@ def open_label_raster(raster: Codes, placement: Placement) -> LabelRaster:
     values = sorted(reaches)
     ratio = _pixel_ratio(placement) if outside else 1.0
     beyond = np.array([np.ceil(outside[value] * ratio - 1e-3) for value in values], np.int64)
-    classes, stored = tuple(names.get(value, value) for value in values), np.array(values)
-    return LabelRaster(raster.name, raster.files, notes, classes, beyond, None, raster, placement, stored, reaches)
+    classes, stored = tuple(value if by_code else names.get(value, value) for value in values), np.array(values)
+    return LabelRaster(
+        raster.name, raster.files, notes, classes, beyond, None, raster, placement, stored, reaches, unlabelled
+    )
 
 
 def _meaning_of_zero(raster: Codes, count: int, plainly_a_class: bool) -> tuple[bool, tuple[str, ...]]:

@@ -22,6 +22,7 @@ from limen.data.tables.parse.labels import label_key
 from limen.errors import InputError, listing
 
 CLASS_FIELDS = {"class", "classes", "classname", "classid", "classvalue", "label", "landcover", "lulc", "category"}
+_STATUS = "occurrenceStatus"
 MANY_VERTICES = 1000  # beyond which a polygon is clipped to each piece, lest every piece pay for all of it
 MOST_CENTRES = 1 << 16  # a polygon whose bounds hold more pixels than this is taken to cover one
 
@@ -92,13 +93,20 @@ class Shapes(Labels):
 
 
 def open_shapes(given: Input, grid: Grid, options: LabelOptions, need_field: bool = False) -> Shapes:
-    """With `need_field`, a file that plainly holds several classes is refused unless its label field is named."""
+    """With `need_field`, a file that plainly holds several classes is refused unless its label field is named.
+
+    Where the format itself says which that is, it is taken.
+    """
     path = as_path(given)
     vectors = read_vectors(path, options)
-    if need_field and options.label is None:
+    label, taken = options.label, []
+    is_absent = _absences(vectors, label, path)
+    if need_field and label is None:
         _refuse_mixed_classes(vectors, path)
-    classes, record_classes = _classes(vectors, options.label, path)
-    records, skipped = _usable_records(vectors, record_classes, path)
+        if label := vectors.label:
+            taken.append(f"The classes are the folders of {path.name}; for a field instead, give `label`.")
+    classes, record_classes = _classes(vectors, label, path)
+    records, skipped = _usable_records(vectors, record_classes, is_absent, path)
     placed, assumed = to_pixels(
         vectors.shapes[records], vectors.crs, options.examples_crs, grid, str(path), _implies_crs(path)
     )
@@ -111,7 +119,7 @@ def open_shapes(given: Input, grid: Grid, options: LabelOptions, need_field: boo
     return Shapes(
         name=str(path),
         files=vectors.files,
-        notes=(*assumed, *skipped),
+        notes=(*taken, *assumed, *skipped),
         classes=classes,
         outside=np.bincount(group_classes, beyond, len(classes)).astype(np.int64),
         group_classes=group_classes,
@@ -132,12 +140,15 @@ def _implies_crs(path: Path | InMemory) -> bool:
         return b'"crs"' not in file.read(4096)
 
 
-def _usable_records(vectors: Vectors, classes: Array, path: Path | InMemory) -> tuple[Array, list[str]]:
+def _usable_records(
+    vectors: Vectors, classes: Array, is_absent: Array, path: Path | InMemory
+) -> tuple[Array, list[str]]:
     """The records with a shape and a label, in the order of their classes; and notes on the others."""
     has_shape = ~(shapely.is_missing(vectors.shapes) | shapely.is_empty(vectors.shapes))
     coordinates, owners = shapely.get_coordinates(vectors.shapes, return_index=True)
     has_shape[owners[~np.isfinite(coordinates).all(axis=1)]] = False
-    records = np.flatnonzero(has_shape & (classes >= 0))
+    require(not is_absent.all() or not len(classes), f"{path} holds only records of absence; give some of presence")
+    records = np.flatnonzero(has_shape & (classes >= 0) & ~is_absent)
     require(len(records) > 0, f"{path} holds no {'labelled ' if has_shape.any() else ''}shapes")
     notes = [
         f"Skipped for want of a {what}: {lacking.sum():,} in {path.name}, "
@@ -145,12 +156,30 @@ def _usable_records(vectors: Vectors, classes: Array, path: Path | InMemory) -> 
         for lacking, what in ((~has_shape, "readable shape"), (has_shape & (classes < 0), "label"))
         if lacking.any()
     ]
+    if is_absent.any():
+        notes.append(
+            f"Skipped as records of absence: {is_absent.sum():,} in {path.name}. To make them counter-examples, give "
+            f"`label` {_STATUS} and `class_` present."
+        )
     return records[np.argsort(classes[records], kind="stable")], notes
 
 
+def _absences(vectors: Vectors, label: str | None, path: Input) -> Array:
+    """Darwin Core also records where a species was looked for in vain."""
+    status = find_field(_STATUS, list(vectors.fields))
+    if status is None or (label is not None and find_field(label, list(vectors.fields)) == status):
+        return np.zeros(len(vectors.shapes), bool)
+    classes, positions = _classes(vectors, status, path)
+    return np.isin(positions, [position for position, name in enumerate(classes) if label_key(str(name)) == "absent"])
+
+
 def _refuse_mixed_classes(vectors: Vectors, path: Input) -> None:
+    is_gbif = find_field("gbifID", list(vectors.fields)) is not None  # where a class is a rank above the species
     for name in vectors.fields:
-        if field_key(name) in CLASS_FIELDS and len(classes := _classes(vectors, name, path)[0]) > 1:
+        if (
+            field_key(name) in ({"species"} if is_gbif else CLASS_FIELDS)
+            and len(classes := _classes(vectors, name, path)[0]) > 1
+        ):
             raise InputError(f"{path} holds the classes {listing(classes)}; give `label` {name} to tell them apart")
 
 

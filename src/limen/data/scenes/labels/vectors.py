@@ -3,9 +3,9 @@
 import json
 import warnings
 import zipfile
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,8 @@ from limen.core.records import Array, require
 from limen.data.memory import InMemory, Input
 from limen.data.options import LabelOptions
 from limen.data.scenes.labels.base import field_key
+from limen.data.scenes.labels.downloads import members_of, unzipped_table, zipped_table
+from limen.data.scenes.labels.kml import FOLDER, KML_SUFFIXES, folders_of
 from limen.data.tables.options import is_table
 from limen.errors import InputError, listing
 
@@ -24,7 +26,10 @@ SHAPEFILE_PARTS = (".shp", ".shx", ".dbf", ".prj", ".cpg")
 
 @dataclass(frozen=True)
 class Vectors:
-    """A shape (or None) for each record, its number as the user's software shows it, and its fields by name."""
+    """A shape (or None) for each record, its number as the user's software shows it, and its fields by name.
+
+    `label` is the field that holds the classes by the format's own convention, if it has one.
+    """
 
     shapes: Array
     numbers: Array
@@ -32,13 +37,21 @@ class Vectors:
     fields: Mapping[str, Sequence[Any]]
     crs: str | None
     files: tuple[str, ...]
+    label: str | None = None
+    unpacked: object = None  # the file that the fields are read from, where it lasts no longer than they do
 
 
 def read_vectors(path: Path | InMemory, options: LabelOptions) -> Vectors:
     if isinstance(path, InMemory):
         return _read_table(path, path, options)
     require(path.exists(), f"{path} does not exist")
-    return _read_table(path, path, options) if is_table(path) and not path.is_dir() else _read_layer(path, options)
+    if path.suffix.lower() == ".zip" and (unpacked := zipped_table(path)):
+        return replace(_read_table(unpacked.path, path, options), files=(str(path.absolute()),), unpacked=unpacked)
+    if path.is_dir() and (occurrences := unzipped_table(path)):
+        return _read_table(occurrences, path, options)
+    if any(path.rglob("*.parquet")) if path.is_dir() else is_table(path):
+        return _read_table(path, path, options)
+    return _read_folders(path, options) if path.suffix.lower() in KML_SUFFIXES else _read_layer(path, options)
 
 
 def find_field(name: str, names: Sequence[str]) -> str | None:
@@ -47,19 +60,53 @@ def find_field(name: str, names: Sequence[str]) -> str | None:
     return name if name in names else alike[0] if len(alike) == 1 else None
 
 
-def _read_layer(path: Path, options: LabelOptions) -> Vectors:
+@contextmanager
+def _through_gdal(path: Path) -> Iterator[Any]:
     import pyogrio
     from pyogrio.errors import DataLayerError, DataSourceError
 
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # of heights, measures and open rings, none of which matters here
-            source, layer = _choose_layer(path, options)
-            meta, numbers, shapes, columns = pyogrio.raw.read(source, layer=layer, return_fids=True, force_2d=True)
-        shapes = shapely.from_wkb(shapes, on_invalid="fix")
+            yield pyogrio
     except (DataSourceError, DataLayerError, zipfile.BadZipFile, shapely.errors.ShapelyError, UnicodeError) as error:
         cause = " ".join(str(error).partition("; It might help")[0].split())
         raise InputError(f"{path} cannot be read as shapes: {cause}") from error
+
+
+def _read_folders(path: Path, options: LabelOptions) -> Vectors:
+    """All the folders of a KML file, or those named as the `layer`, with the name of each as one more field."""
+    with _through_gdal(path) as pyogrio:
+        layers = [str(name) for name, _ in pyogrio.list_layers(path)]
+    folders = dict(zip(layers, folders_of(path, layers), strict=True))
+    if options.layer is not None:
+        names = list(dict.fromkeys(folder or layer for layer, folder in folders.items()))
+        name = find_field(options.layer, names) or options.layer
+        layers = [layer for layer in layers if name in (layer, folders[layer])]
+        require(bool(layers), f"{path} has no layer {options.layer!r}; its layers are {listing(names)}")
+    parts = [(folders[layer], _read_layer(path, options, layer)) for layer in layers]
+    parts = [(folder, part) for folder, part in parts if len(part.shapes)]
+    require(bool(parts), f"{path} holds no shapes")
+    fields: dict[str, Sequence[Any]] = {
+        name: [
+            value
+            for _, part in parts
+            for value in np.asarray(part.fields.get(name, [None] * len(part.shapes))).tolist()
+        ]
+        for name in dict.fromkeys(name for _, part in parts for name in part.fields)
+    }
+    label = FOLDER if find_field(FOLDER, list(fields)) is None else f"kml_{FOLDER}"
+    fields[label] = [folder for folder, part in parts for _ in part.shapes]
+    shapes, is_sorted = np.concatenate([part.shapes for _, part in parts]), len(set(fields[label]) - {None}) > 1
+    whole = replace(parts[0][1], shapes=shapes, numbers=np.arange(1, len(shapes) + 1), fields=fields)
+    return replace(whole, unit="placemark", label=label if is_sorted else None)
+
+
+def _read_layer(path: Path, options: LabelOptions, layer: str | None = None) -> Vectors:
+    with _through_gdal(path) as pyogrio:
+        source, layer = _choose_layer(path, options) if layer is None else (str(path), layer)
+        meta, numbers, shapes, columns = pyogrio.raw.read(source, layer=layer, return_fids=True, force_2d=True)
+        shapes = shapely.from_wkb(shapes, on_invalid="fix")
     is_shapefile = path.suffix.lower() in SHAPEFILE_PARTS
     if is_shapefile and path.with_suffix(".shp").exists():
         _check_length(path.with_suffix(".shp"))
@@ -98,8 +145,7 @@ def _choose_layer(path: Path, options: LabelOptions) -> tuple[str, str]:
     sources = [str(path)]
     if path.suffix.lower() == ".zip":  # GDAL looks only at the top of an archive
         with zipfile.ZipFile(path) as archive:
-            members = [name for name in archive.namelist() if not Path(name).name.startswith(".")]
-        inner = [name for name in members if name.lower().endswith((".shp", ".gpkg", ".geojson"))]
+            inner = [name for name in members_of(archive) if name.lower().endswith((".shp", ".gpkg", ".geojson"))]
         sources = [f"/vsizip/{path.absolute()}/{name}" for name in inner] or sources
     layers = [(source, str(name)) for source in sources for name, kind in pyogrio.list_layers(source) if kind]
     require(bool(layers), f"{path} holds no shapes")

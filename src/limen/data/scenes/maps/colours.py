@@ -98,6 +98,10 @@ def colours_of(legend: Mapping[int, str], given: Mapping[str, Colour] | None = N
     return {code: colours[code] for code in legend}
 
 
+def as_hex(colour: Colour) -> str:
+    return f"#{bytes(colour).hex()}"
+
+
 def _usual(name: str) -> list[Colour]:
     said = words(name)
     said = said[: next((place for place, word in enumerate(said) if word in _DENIALS), None)]

@@ -15,7 +15,7 @@ from limen.core.records import Array, Bytes
 from limen.data.memory import Published, notebook_library
 from limen.data.scenes.grid import Grid
 from limen.data.scenes.maps.class_map import NODATA
-from limen.data.scenes.maps.colours import Colour
+from limen.data.scenes.maps.colours import Colour, as_hex
 from limen.data.scenes.maps.legends import CLASS_TAG, COLOUR_TAG
 from limen.data.scenes.read.arrays import AXIS_NAMES
 
@@ -51,7 +51,7 @@ class KeptMap:
             lazy = notebook_library("dask.array")
             codes = lazy.from_array(pixels, _CHUNK, name=False, fancy=False, meta=np.empty((0, 0), np.uint8))
         tags = {CLASS_TAG.format(code): name for code, name in self.legend.items()}
-        tags |= {COLOUR_TAG.format(code): f"#{bytes(colour).hex()}" for code, colour in self.colours.items()}
+        tags |= {COLOUR_TAG.format(code): as_hex(colour) for code, colour in self.colours.items()}
         array = xarray.DataArray(codes, _coordinates(self.grid), ("y", "x"), "class", {"_FillValue": NODATA, **tags})
         array.encoding["grid_mapping"] = "spatial_ref"
         return array if self.scene is None else _on_axes_of(self.scene, array)

@@ -10,16 +10,23 @@ import rasterio.shutil
 from rasterio.enums import ColorInterp
 from rasterio.io import MemoryFile
 
+from limen.core.phrases import page
 from limen.core.records import require
 from limen.data.memory import InMemory, Input, notebook_library
-from limen.data.scenes.maps.colours import Colour, read_colours
+from limen.data.scenes.maps.colours import Colour, as_hex, read_colours
 from limen.data.scenes.read.arrays import RasterArray, array_rasters
 from limen.data.scenes.read.rasters import RasterFile
+from limen.data.staging import OWN_STYLE
 
 CLASS_TAG, COLOUR_TAG = "CLASS_{}", "COLOUR_{}"
 
 
 class CodedFile(RasterFile):
+    @property
+    def is_envi(self) -> bool:
+        with self.handle() as dataset:
+            return bool(dataset.driver == "ENVI")
+
     def class_names(self) -> dict[int, str]:
         """From limen's tags; else GDAL's category names, which hold the class names of an ENVI header."""
         with self.handle() as dataset:
@@ -41,6 +48,8 @@ class CodedFile(RasterFile):
 
 
 class CodedArray(RasterArray):
+    is_envi = False
+
     def __init__(self, given: InMemory) -> None:
         array = given.value
         if not hasattr(array, "dims"):
@@ -84,3 +93,17 @@ def legend_xml(classes: Mapping[int, str]) -> str:
     for code in range(max(classes) + 1):
         ElementTree.SubElement(names, "Category").text = classes.get(code, "")
     return ElementTree.tostring(root, encoding="unicode")
+
+
+def qgis_style(classes: Mapping[int, str], colours: Mapping[int, Colour]) -> str:
+    """The sidecar MAP.qml. A GeoTIFF's colour table has 256 entries, and without a style QGIS lists them all."""
+    root = ElementTree.Element("qgis", version="3.22.0", styleCategories="Symbology")
+    renderer = ElementTree.SubElement(
+        ElementTree.SubElement(root, "pipe"), "rasterrenderer", type="paletted", band="1", opacity="1", alphaBand="-1"
+    )
+    palette = ElementTree.SubElement(renderer, "colorPalette")
+    for code, name in classes.items():
+        entry = {"value": str(code), "label": page(name), "color": as_hex(colours[code]), "alpha": "255"}
+        ElementTree.SubElement(palette, "paletteEntry", entry)
+    ElementTree.indent(root)
+    return f"{OWN_STYLE}\n{ElementTree.tostring(root, encoding='unicode')}\n"

@@ -71,6 +71,7 @@ class Quoting:
         counts = Counter(found.fields[found.fields > 1].tolist())
         self.delimiter = delimiter
         self.fields: int = max(counts, key=lambda fields: (counts[fields], fields), default=0)
+        self._is_gbif = delimiter == "\t" and head.startswith(b"gbifID\t")  # which never quotes, nor breaks a line
         unclosed = found.flaws == UNCLOSED_QUOTE
         usual = np.flatnonzero((found.fields == self.fields) | unclosed)[:HEAD_ROWS]
         texts = [head[found.starts[at] : found.ends[at]].decode(errors="replace") for at in usual]
@@ -92,6 +93,8 @@ class Quoting:
         """A quote is stray if each line that it would swallow is a row, and that can be no coincidence."""
         lines = data[start:end].splitlines()
         cells = [line.decode(errors="replace").split(self.delimiter) for line in lines if line.strip()]
+        if self._is_gbif and all(len(row) == self.fields for row in cells):
+            return STRAY_QUOTE
         rows = [row for row in cells if self._is_row(row)]
         numbers = [sum(looks_like_number(row[at]) for at in self._numeric) for row in rows]
         is_sound = flaw != UNCLOSED_QUOTE and fields == self.fields and len(lines) < _JUDGED_LINES
