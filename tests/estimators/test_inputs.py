@@ -5,13 +5,15 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import BaseEstimator
 
+from limen import BoundaryClassifier, SignificanceClassifier
 from limen.core.arrow import count_unseen
 from limen.core.features import UNSEEN, Feature, numbered_features
 from limen.errors import InputError
+from limen.estimators import inputs
 from limen.estimators.inputs import adopt_features, learn_rows, read_rows
 
 NAN = np.nan
@@ -96,7 +98,7 @@ def test_numbers_given_for_a_category_are_its_values_and_not_positions():
     [
         ([[np.inf]], "infinity"),
         (pl.DataFrame({"a": [np.inf]}), "infinity"),
-        (sparse.eye(2), "Sparse data"),
+        (sparse.eye(2) * np.inf, "infinity"),
         ([1, 2], "Expected 2D array"),
         (pd.DataFrame({"a": []}), "0 sample"),
         (pa.table({"a": [[1]]}), "column 'a' holds list"),
@@ -114,3 +116,16 @@ def test_a_saved_model_names_what_does_not_match():
         read_rows(estimator, pd.DataFrame({"a": [1]}), features)
     with pytest.raises(InputError, match=r"column 'b' holds .*string, but the model learned it as a number"):
         read_rows(estimator, pd.DataFrame({"a": [1], "b": ["x"]}), features)
+
+
+@pytest.mark.parametrize("model", [BoundaryClassifier(basis="linear"), SignificanceClassifier("gaussian")])
+@pytest.mark.parametrize("kind", [sparse.csr_matrix, sparse.coo_array])
+def test_a_sparse_matrix_gives_the_dense_ones_model_and_is_never_dense_as_a_whole(model, kind, monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.poisson(0.6, (900, 4)) * rng.random((900, 4))
+    y = (X[:, 0] > X[:, 1]) & (rng.random(900) < 0.5)
+    X[5, 2] = NAN
+    expected = model.set_params(random_state=0).fit(X, y).predict_proba(X)
+    monkeypatch.setattr(inputs, "_DENSE_CELLS", 1000)
+    monkeypatch.delattr(inputs.SparseRows, "__array__")
+    assert_allclose(model.fit(kind(X), y).predict_proba(kind(X)), expected, rtol=1e-6)

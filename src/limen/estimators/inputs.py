@@ -1,9 +1,11 @@
 """Whatever a user passes as `X`, as one matrix of rows and a description of its columns."""
 
 import datetime
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.utils import assert_all_finite
 from sklearn.utils.validation import check_array, validate_data
 
@@ -16,9 +18,40 @@ from limen.errors import InputError
 from limen.maths.applicability import FOREIGN
 
 _MANY_VALUES = 500_000
+_DENSE_CELLS = 4_000_000  # of a sparse matrix, that are made dense at once
 _FEW_PIXELS = 25  # that show whether rows are on the scale of a model's scene
 
 # Plain numbers never need Arrow, so it is imported only for other input.
+
+
+class SparseRows:
+    """A sparse matrix of which only the rows that are selected become dense, since a model learns from a sample."""
+
+    ndim, dtype = 2, np.dtype(np.float64)
+
+    def __init__(self, matrix: Any) -> None:
+        self._matrix, self.shape = matrix, matrix.shape
+
+    def __len__(self) -> int:
+        return int(self.shape[0])
+
+    def __getitem__(self, key: Any) -> Array:
+        return self._matrix[key].astype(self.dtype).toarray()
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return self[:].astype(dtype or self.dtype, copy=False)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        """The extremes of the columns, which a model keeps, are taken block by block."""
+        if ufunc in (np.fmin, np.fmax) and method == "reduce" and not options:
+            return ufunc.reduce([ufunc.reduce(block.toarray()) for block in sparse_blocks(self._matrix)])
+        return getattr(ufunc, method)(*(self[:] if each is self else each for each in inputs), **options)
+
+
+def sparse_blocks(X: Any) -> Iterator[Any]:
+    """Runs of rows that are small enough to be made dense."""
+    X, step = X.tocsr(), max(_DENSE_CELLS // max(X.shape[-1], 1), 1)
+    return (X[start : start + step] for start in range(0, X.shape[0], step)) if X.shape[0] > step else iter([X])
 
 
 def learn_rows(estimator: Any, X: Any, y: Any = None) -> tuple[Array, Features]:
@@ -34,6 +67,10 @@ def learn_rows(estimator: Any, X: Any, y: Any = None) -> tuple[Array, Features]:
     require(width <= MAX_FEATURES, f"X has {width:,} columns, over the limit of {MAX_FEATURES:,}; choose fewer")
     named = hasattr(estimator, "feature_names_in_")
     features = tuple(Feature(str(name)) for name in estimator.feature_names_in_) if named else numbered_features(width)
+    if issparse(X):
+        assert_all_finite(X, allow_nan=True, input_name="X")
+        sparse: Any = SparseRows(X)
+        return sparse if X.shape[0] * width > _DENSE_CELLS else sparse[:], features
     if _holds_plain_numbers(X):
         rows = _as_matrix(X)
     else:
@@ -86,6 +123,7 @@ def _encoded(estimator: Any, X: Any, features: Features, missing: Missing) -> Ar
     if all_numbers and is_matrix and X.dtype.kind in "fiub":
         return missing.blank(_as_matrix(X))
     X = _checked(estimator, X)
+    X = X.toarray() if issparse(X) else X
     names = [feature.name for feature in features]
     if _is_frame(X) and set(names) < set(_column_names(X)):
         X = X.select(names) if hasattr(X, "schema") else X[names]
@@ -114,11 +152,11 @@ def _column_names(frame: Any) -> list[Any]:
 
 
 def _checked(estimator: Any, X: Any) -> Any:
-    """A frame, or a dense two-dimensional array; neither empty."""
+    """A frame, a two-dimensional array or a CSR matrix; none empty."""
     if _is_frame(X):
         check_array(np.broadcast_to(0.0, X.shape), ensure_all_finite=False, estimator=estimator)
         return X
-    array = check_array(X, dtype=None, ensure_all_finite=False, estimator=estimator, input_name="X")
+    array = check_array(X, "csr", dtype=None, ensure_all_finite=False, estimator=estimator, input_name="X")
     if isinstance(X, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(X), np.nan, array)
     # NumPy turns the numbers of a mixed list into text.
