@@ -180,7 +180,7 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
     def _over_rows(self, X: Any, compute: Callable[[Array], Array]) -> Any:

@@ -10,11 +10,13 @@ from functools import partial, wraps
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 
 from limen.core.costs import MAX_CLASSES
 from limen.core.records import Array, require
 from limen.core.sample import Quota
 from limen.core.threads import as_worker
+from limen.estimators.inputs import sparse_blocks
 
 
 def is_lazy(value: object) -> bool:
@@ -22,10 +24,15 @@ def is_lazy(value: object) -> bool:
 
 
 def lazy_on_dask(method: Callable[[Any, Any], Array]) -> Callable[[Any, Any], Any]:
-    """Let a method of a fitted estimator answer a Dask array or frame in kind, to be computed on demand."""
+    """Let a method of a fitted estimator answer a Dask array or frame in kind, to be computed on demand.
+
+    A sparse matrix is answered block by block.
+    """
 
     @wraps(method)
     def dispatch(self: Any, X: Any) -> Any:
+        if issparse(X):
+            return np.concatenate([method(self, block) for block in sparse_blocks(X)])
         return _map_rows(self, method.__name__, X) if is_lazy(X) else method(self, X)
 
     return dispatch

@@ -248,6 +248,7 @@ class SignificanceClassifier(ClassifierMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = isinstance(self.statistic, str)
+        tags.input_tags.sparse = True
         tags.classifier_tags.multi_class = False
         return tags
 
