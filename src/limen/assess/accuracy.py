@@ -96,16 +96,7 @@ class Stratified:
         if not hits + others:
             return None
         value = hits / (hits + others)
-        (fewer_hits, more_hits), (fewer_others, more_others) = self._reach(part), self._reach(whole & ~part)
-
-        def moved(by_hits: float, by_others: float) -> float:
-            total = hits + by_hits + others + by_others
-            return (hits + by_hits) / total - value if total > 0 else 0.0
-
-        reach = (
-            math.hypot(moved(-fewer_hits, 0), moved(0, more_others)),
-            math.hypot(moved(more_hits, 0), moved(0, -fewer_others)),
-        )
+        reach = reach_of_share(hits, others, self._reach(part), self._reach(whole & ~part))
         return _figure(value, self._margin(part - value * whole) / (hits + others), reach, (0, 1))
 
     def _by_stratum(self, values: Array) -> Array:
@@ -127,6 +118,19 @@ class Stratified:
             distances = _wilson(self._by_stratum(cells), self._drawn, self._undrawn) * self._weights * possible
             squares += ((level * distances) ** 2).sum(axis=1)[:: 1 if level > 0 else -1]
         return math.sqrt(squares[0]), math.sqrt(squares[1])
+
+
+def reach_of_share(
+    part: float, rest: float, of_part: tuple[float, float], of_rest: tuple[float, float]
+) -> tuple[float, float]:
+    """How far down and up `part / (part + rest)` may lie, given how far each of the two may."""
+
+    def moved(by_part: float, by_rest: float) -> float:
+        total = part + by_part + rest + by_rest
+        return (part + by_part) / total - part / (part + rest) if total > 0 else 0.0
+
+    down = math.hypot(moved(-of_part[0], 0), moved(0, of_rest[1]))
+    return down, math.hypot(moved(of_part[1], 0), moved(0, -of_rest[0]))
 
 
 def _wilson(rates: Doubles, drawn: Doubles, undrawn: Doubles) -> Doubles:

@@ -1,12 +1,12 @@
 """Auditing a map: random points to label, and pairing it with points, polygons or a raster of the truth."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import shapely
 
 from limen.assess.accuracy import Observations
 from limen.assess.allocation import StratifiedDraw
@@ -16,16 +16,15 @@ from limen.core.records import Array, Bytes, Doubles, Label, require
 from limen.data.memory import Input, as_input, as_path
 from limen.data.options import LabelOptions, options_of
 from limen.data.run import Run
-from limen.data.scenes.grid import Grid, within_a_turn
+from limen.data.scenes.grid import Grid
 from limen.data.scenes.labels.base import CONFLICT, Labels
+from limen.data.scenes.labels.forms import check_form_name, points_at, write_form
 from limen.data.scenes.labels.opening import is_vector, open_labels
 from limen.data.scenes.labels.vectors import Vectors, find_field, read_vectors
 from limen.data.scenes.maps.area import ground_area
 from limen.data.scenes.maps.class_map import NODATA, ClassMap, open_map
-from limen.data.scenes.maps.geotiff import write_failure
 from limen.data.scenes.maps.kept import KeptPoints
 from limen.data.scenes.maps.preview import thin_map
-from limen.data.scenes.projections import LONGITUDE_LATITUDE, transformer
 from limen.data.tables.parse.numbers import read_number
 from limen.errors import InputError
 
@@ -61,7 +60,6 @@ def codes_at(class_map: ClassMap, rows: Array, columns: Array) -> Bytes:
     return codes
 
 
-_DRIVERS = {".gpkg": "GPKG", ".geojson": "GeoJSON", ".shp": "ESRI Shapefile", ".csv": "CSV"}
 _EVEN = 1e-3  # pixels whose areas differ by less are drawn alike
 
 
@@ -99,17 +97,9 @@ def draw_points(class_map: ClassMap, classes: Classes, counts: Array, seed: int)
     return Points(tops[pieces] + rows, lefts[pieces] + columns, np.searchsorted(np.array(classes.codes), codes))
 
 
-def check_points_name(path: Path) -> None:
-    require(
-        path.suffix.lower() in (*_DRIVERS, ".xlsx"),
-        f"cannot write points as {path.name}; end the name in .gpkg, .geojson, .shp, .csv or .xlsx",
-    )
-
-
 def points_to_label(points: Points, classes: Classes, grid: Grid) -> KeptPoints:
     """Pixel centres, with an empty field for the truth."""
-    x, y = grid.coordinates(points.rows + 0.5, points.columns + 0.5)
-    y = y if grid.is_placed else -y  # QGIS hangs a plain picture below y = 0
+    x, y = points_at(grid, points.rows, points.columns)
     fields = {
         "point": np.arange(1, len(x) + 1, dtype=np.int32),
         TRUTH: np.full(len(x), None, object),
@@ -117,58 +107,6 @@ def points_to_label(points: Points, classes: Classes, grid: Grid) -> KeptPoints:
         STRATUM_SIZE: classes.sizes[points.strata],
     }
     return KeptPoints(fields, x, y, grid.crs)
-
-
-def write_points(path: Path, points: KeptPoints, is_on_ground: bool) -> None:
-    """A spreadsheet gets longitude and latitude where it can."""
-    fields, x, y, crs, suffix = dict(points.fields), points.x, points.y, points.crs, path.suffix.lower()
-    if suffix not in (".csv", ".xlsx"):
-        return _write_layer(path, fields, np.column_stack([x, y]), crs)
-    if crs is None or not is_on_ground:
-        fields |= {"x": x, "y": y}
-    else:
-        degrees = np.round(transformer(crs, LONGITUDE_LATITUDE).transform(x, y), 8)
-        fields |= {"longitude": np.round(within_a_turn(degrees[0], -180), 8), "latitude": degrees[1]}
-    return _write_workbook(path, fields) if suffix == ".xlsx" else _write_layer(path, fields, None, None)
-
-
-def _write_layer(path: Path, fields: dict[str, Any], coordinates: Array | None, crs: str | None) -> None:
-    import pyogrio
-    import shapely
-    from pyogrio.errors import DataLayerError, DataSourceError
-
-    driver = _DRIVERS[path.suffix.lower()]
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # of a missing CRS, which is the map's
-            pyogrio.raw.write(
-                path,
-                None if coordinates is None else shapely.to_wkb(shapely.points(coordinates)),
-                list(fields.values()),
-                list(fields),
-                driver=driver,
-                geometry_type=None if coordinates is None else "Point",
-                crs=crs,
-                # GeoJSON has no way to name most CRSs, so it gets the degrees that its standard asks for.
-                layer_options={"RFC7946": "YES", "COORDINATE_PRECISION": 8} if driver == "GeoJSON" and crs else None,
-            )
-    except (DataSourceError, DataLayerError) as error:
-        raise write_failure(path, error) from error
-
-
-def _write_workbook(path: Path, fields: dict[str, Any]) -> None:
-    import io
-
-    import xlsxwriter
-
-    packed = io.BytesIO()
-    with xlsxwriter.Workbook(packed, {"in_memory": True}) as book:
-        sheet = book.add_worksheet()
-        sheet.freeze_panes(1, 0)
-        sheet.set_column(0, len(fields) - 1, 14)
-        for column, (name, values) in enumerate(fields.items()):
-            sheet.write_column(0, column, [name, *values.tolist()])
-    path.write_bytes(packed.getbuffer())
 
 
 class Overview(NamedTuple):
@@ -235,7 +173,7 @@ def _numbers(vectors: Vectors, name: str, records: Array) -> Doubles:
 class DecidedMap:
     def __init__(self, arguments: Mapping[str, Any], run: Run) -> None:
         if arguments.get("output") is not None:
-            check_points_name(Path(arguments["output"]))
+            check_form_name(Path(arguments["output"]))
         elif "truth" in arguments and arguments["truth"] is None:
             raise InputError("a map needs `truth`: a labelled sample, other points, polygons or a raster")
         self._arguments, self._run, self._map = arguments, run, open_map(as_input(arguments["result"], "result"))
@@ -244,7 +182,8 @@ class DecidedMap:
     def write_sample(self, counts: Array, seed: int) -> tuple[str, KeptPoints]:
         points = points_to_label(draw_points(self._map, self.classes, counts, seed), self.classes, self._map.grid)
         if (output := self._arguments["output"]) is not None:
-            write_points(self._run.staging.path(output), points, self.classes.hectares is not None)
+            path, is_on_ground = self._run.staging.path(output), self.classes.hectares is not None
+            write_form(path, points.fields, shapely.points(points.x, points.y), points.crs, is_on_ground, {})
         return TRUTH, points
 
     def pair(self) -> Pairs:

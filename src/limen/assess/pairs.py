@@ -11,7 +11,7 @@ from limen.core.records import Array, Doubles, require
 from limen.data.options import STRATUM_SIZE
 
 # No name is longer than the ten letters that a shapefile allows.
-TRUTH, STRATUM, ROW = "truth", "stratum", "sample_row"
+TRUTH, STRATUM = "truth", "stratum"
 
 
 @dataclass(frozen=True)

@@ -12,19 +12,18 @@ import pyarrow as pa
 from limen.assess.accuracy import Observations
 from limen.assess.allocation import StratifiedDraw
 from limen.assess.classes import Matching
-from limen.assess.pairs import ROW, STRATUM, STRATUM_SIZE, TRUTH, Classes, Pairs, number_strata
+from limen.assess.pairs import STRATUM, STRATUM_SIZE, TRUTH, Classes, Pairs, number_strata
 from limen.core.records import Array, Doubles, require
 from limen.data.memory import Published, as_input
 from limen.data.opening import paths_of
 from limen.data.options import options_of
 from limen.data.run import Run
-from limen.data.tables.blocks import TableBlocks
 from limen.data.tables.costs import mean_costs, read_entries
+from limen.data.tables.forms import ROW, check_form_name, write_form
 from limen.data.tables.kept import KeptFile, KeptRows
-from limen.data.tables.options import TableOptions, suffix_of
+from limen.data.tables.options import TableOptions
 from limen.data.tables.parse.labels import in_order, label_key
 from limen.data.tables.parse.numbers import read_number
-from limen.data.tables.sinks import open_sink
 from limen.data.tables.source import open_tables
 from limen.data.tables.table import Table
 from limen.errors import InputError, listing
@@ -78,13 +77,6 @@ def count_decisions(table: Table, name: str | None) -> tuple[LabelColumn, Classe
     return column, Classes(names, np.array(units))
 
 
-def check_rows_name(path: Path) -> None:
-    require(
-        suffix_of(path) in (".csv", ".tsv", ".xlsx"),
-        f"cannot write rows to label as {path.name}; end the name in .csv, .tsv or .xlsx",
-    )
-
-
 def write_sample(
     path: Path | None, decisions: LabelColumn, classes: Classes, counts: Array, seed: int
 ) -> tuple[Array, pa.Table]:
@@ -93,21 +85,9 @@ def write_sample(
     for positions in decisions:
         draw.add(positions)
     numbers, strata = draw.drawn()
-    source, lines = TableBlocks(decisions.table, ()), {}
     added = {ROW: numbers + 1, STRATUM: strata + 1, STRATUM_SIZE: classes.units[strata]}
-    with open_sink(path, source, [*added, TRUTH], to_label=True) as sink:
-        for chunk in source.chunks() if path else ():
-            here = np.flatnonzero((numbers >= chunk.first_row) & (numbers < chunk.first_row + chunk.rows))
-            if not len(here):
-                continue
-            block = source.read(chunk)
-            for place in here[:, None]:
-                own = {name: values[place] for name, values in added.items()}
-                row = block.take(numbers[place] - chunk.first_row)
-                lines[int(place[0])] = sink.encode(row, own | {TRUTH: np.array([""])})
-        for place in sorted(lines):
-            sink.write(lines[place])
-    return numbers, pa.table([*added.values(), pa.nulls(len(numbers), pa.string())], list(sink.names.values()))
+    names = write_form(path, decisions.table, numbers, added | {TRUTH: np.full(len(numbers), "")}, {})
+    return numbers, pa.table([*added.values(), pa.nulls(len(numbers), pa.string())], list(names.values()))
 
 
 MOST_KEYS = 2_000_000
@@ -265,7 +245,7 @@ def _aligned(truth: Any, result: Any) -> Any:
 class DecidedTable:
     def __init__(self, arguments: Mapping[str, Any], run: Run) -> None:
         if arguments.get("output") is not None:
-            check_rows_name(Path(arguments["output"]))
+            check_form_name(Path(arguments["output"]))
         self._arguments, self._run, result = arguments, run, arguments["result"]
         options, truth = (
             options_of(TableOptions, arguments),

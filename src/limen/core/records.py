@@ -46,13 +46,12 @@ def map_codes(classes: Sequence[Label], least: int = 0) -> Sequence[int]:
     return own if len(own) == len(classes) else range(1, len(classes) + 1)
 
 
-def rule_out(layers: dict[str, Array], where: Mask) -> None:
-    """Make the probabilities say that these rows are of no class that is sought."""
+def settle(layers: dict[str, Array], where: Any, decisions: Array | int = 0) -> None:
+    """Make the probabilities say that these rows are certainly of these decisions."""
     if "probabilities" in layers:
-        layers["probabilities"][:, where] = 0
-        layers["probabilities"][0, where] = 1
+        layers["probabilities"][:, where] = np.arange(len(layers["probabilities"]))[:, None] == decisions
     if "probability" in layers:  # of the one class or, among several, of the decision
-        layers["probability"][where] = "probabilities" in layers
+        layers["probability"][where] = 1 if "probabilities" in layers else decisions
 
 
 def require(holds: bool | np.bool_, otherwise: str) -> None:

@@ -1,6 +1,6 @@
 """The rows that a model learns from, and how they are drawn from a table, a scene or a matrix alike."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
@@ -11,6 +11,8 @@ from limen.core.records import Array, Doubles, Mask, require
 
 UNLABELLED = -1
 EXAMPLE, COUNTER_EXAMPLE = 1, 2  # what is known of a row that is being decided; 0 is nothing
+_ALIGNMENT = 4  # rows of a canvas that stay together, since context is learned in cells of that side
+_BY_ROW = ("rows", "labels", "groups", "weights", "row_costs", "places", "ids")
 
 Selection: TypeAlias = Literal["random", "drawn"]
 """How the labelled rows were chosen: at random within their class, or drawn by someone where it is plainest."""
@@ -25,6 +27,38 @@ class Canvas(NamedTuple):
     valid: Mask
     positions: Array
 
+    @property
+    def rows(self) -> Array:
+        return self.values.reshape(len(self.values), -1).take(self.positions, axis=1).T.copy()
+
+    @classmethod
+    def joined(cls, parts: Sequence["Canvas"]) -> "Canvas":
+        """One below another. Each must end in a margin of nodata, and parts that are the same image share it."""
+        images = list({id(part.values): part for part in parts}.values())
+        width, values, valid, tops = max(part.valid.shape[1] for part in parts), [], [], {}
+        for image in images:
+            tops[id(image.values)] = sum(map(len, valid))
+            margins = (0, -len(image.valid) % _ALIGNMENT), (0, width - image.valid.shape[1])
+            values.append(np.pad(image.values, ((0, 0), *margins)))
+            valid.append(np.pad(image.valid, margins))
+        places = (np.divmod(part.positions, part.valid.shape[1]) for part in parts)
+        positions = [
+            np.where(row < 0, -1, (row + tops[id(part.values)]) * width + column)
+            for part, (row, column) in zip(parts, places, strict=True)
+        ]
+        return cls(np.concatenate(values, axis=1), np.concatenate(valid), np.concatenate(positions))
+
+    def trimmed(self, radius: int) -> "Canvas":
+        """Without the rows that are farther than this from every position."""
+        rows, columns = np.divmod(self.positions, self.valid.shape[1])
+        reach = -(-radius // _ALIGNMENT)
+        bands = np.unique(rows // _ALIGNMENT)[:, None] + np.arange(-reach, reach + 1)
+        kept = np.flatnonzero(np.isin(np.arange(len(self.valid)) // _ALIGNMENT, bands))
+        if len(kept) == len(self.valid):
+            return self
+        positions = np.searchsorted(kept, rows) * self.valid.shape[1] + columns
+        return Canvas(self.values.take(kept, axis=1), self.valid[kept], positions)
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -32,6 +66,7 @@ class Sample:
 
     Rows of one of the `groups`, such as a polygon or a customer, are held out together. `weights` say how much each
     row counts, and `row_costs` what each decision costs for it. Pixels have `places`, a row and a column each.
+    For find, `ids` tell where each lies in the data: a pixel's id, a row's number, or -1 if it is from elsewhere.
 
     For find, the first `sought` classes are to be found, and any others are counter-examples. If the classes are
     `closed`, every row is of one of them.
@@ -49,6 +84,7 @@ class Sample:
     canvas: Canvas | None = None
     sought: int = 1
     closed: bool = False
+    ids: Array | None = None
 
     def __post_init__(self) -> None:
         require(self.selection in get_args(Selection), f"`selection` is {self.selection!r}; choose random or drawn")
@@ -66,9 +102,16 @@ class Sample:
         return np.flatnonzero(self.labels == UNLABELLED)
 
     def take(self, positions: Array) -> "Sample":
-        by_row = {name: getattr(self, name) for name in ("rows", "labels", "groups", "weights", "row_costs", "places")}
+        by_row = {name: getattr(self, name) for name in _BY_ROW}
         canvas = self.canvas and self.canvas._replace(positions=self.canvas.positions[positions])
         return replace(self, canvas=canvas, **{name: a[positions] for name, a in by_row.items() if a is not None})
+
+    def joined(self, *others: "Sample") -> "Sample":
+        """With their rows after its own."""
+        parts: list[Any] = [self, *others]
+        names = (name for name in _BY_ROW if getattr(self, name) is not None)
+        by_row = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+        return replace(self, canvas=self.canvas and Canvas.joined([part.canvas for part in parts]), **by_row)
 
 
 class Quota(NamedTuple):

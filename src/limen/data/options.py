@@ -12,6 +12,7 @@ from limen.data.tables.options import is_table
 
 Options = TypeVar("Options")
 STRATUM_SIZE = "strat_size"  # the field by which a file is known to be a sample that limen drew
+QUESTION_KEY = "question_key"  # and to hold its questions
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from limen.core.features import Features
-from limen.core.records import Array, Doubles, Record, Results, require
+from limen.core.records import Array, Bytes, Doubles, Record, Results, require
 from limen.core.sample import Quota, Sample
 from limen.data.options import LabelOptions, Outputs
 from limen.data.run import Run
@@ -40,6 +40,7 @@ class Draw:
     left_out: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     marked_among: int = 0  # the rows of a table whose examples are marked in one of its columns
+    population: int = 0  # all its unlabelled rows
 
 
 class Decider(Protocol):
@@ -69,13 +70,28 @@ class Decider(Protocol):
 
 
 class Corrections(Record, frozen=True):
-    """The ids of counter-examples that the model would find, in the scene with this digest."""
+    """In the scene with this digest, the ids of pixels whose class is known, and is not what the model would decide.
+
+    `codes` are the positions of the right decisions. Without them, all are counter-examples.
+    """
 
     scene: str
     pixels: NDArray[np.int64]
+    codes: Bytes | None = None
 
     def __post_init__(self) -> None:
         require(self.pixels.ndim == 1 and (np.diff(self.pixels) > 0).all(), "the corrected pixels are not in order")
+        require(self.codes is None or self.codes.shape == self.pixels.shape, "the corrections differ in number")
+
+
+class Settled(NamedTuple):
+    """The ascending ids of rows or pixels whose class someone gave, and the position of each one's decision."""
+
+    ids: Array
+    decisions: Array
+
+    def between(self, first: int, stop: int) -> "Settled":
+        return Settled(*(each[slice(*np.searchsorted(self.ids, (first, stop)))] for each in self))
 
 
 class Written(NamedTuple):
@@ -100,6 +116,8 @@ class Source(ABC):
 
     unit: str
     data: Any  # with a `name`, `files` and `notes`
+    settled: Settled | None = None  # which stand in the output, whatever the model decides
+    is_home = False  # whether it is the very scene that the model to be applied learned from
 
     @staticmethod
     @abstractmethod

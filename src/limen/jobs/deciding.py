@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from limen.core.records import UNDECIDED, Array, Mask, Results, rule_out
+from limen.core.records import UNDECIDED, Array, Mask, Results, settle
 from limen.core.sample import COUNTER_EXAMPLE, EXAMPLE
 from limen.maths.applicability import FOREIGN, Applicability
 from limen.maths.drift import Profile, Seen, look_at
@@ -50,7 +50,7 @@ class Decider:
             return _blanked(results, foreign), totals._replace(undecided=int(foreign.sum()))
         if known is not None and known.any():
             results.decisions[known == COUNTER_EXAMPLE] = 0
-            rule_out(results.layers, known == COUNTER_EXAMPLE)
+            settle(results.layers, known == COUNTER_EXAMPLE)
             totals = totals._replace(examples_found=int(np.count_nonzero(results.decisions[known == EXAMPLE])))
         return results, totals
 

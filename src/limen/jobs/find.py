@@ -1,29 +1,31 @@
 """Find classes in a scene or table from a few examples."""
 
-from dataclasses import replace
 from typing import Any
 
 from limen.core.records import require
 from limen.data.options import LabelOptions, Outputs
 from limen.data.scenes.options import SceneOptions
-from limen.data.source import Draw
 from limen.data.staging import PathLike
 from limen.data.tables.options import TableOptions
 from limen.jobs import summaries
-from limen.jobs.job import Job, job
+from limen.jobs.job import Job, answer_files, job
+from limen.jobs.learning import learn_to_find
 from limen.jobs.result import Result
 from limen.jobs.study import Study
 from limen.jobs.text.decisions import decision_words
-from limen.maths.find.learn import QUOTA, learn_finder
-from limen.maths.find.model import Finder
+from limen.maths.find.learn import QUOTA
 from limen.maths.find.settings import FindSettings
-from limen.maths.find.several.learn import learn_multi_finder
-from limen.maths.find.several.model import MultiFinder
 
 
 @job(LabelOptions, FindSettings, Outputs, TableOptions, SceneOptions, without=("weight", "costs", "costs_sheet"))
 def find(
-    job: Job, data: Any, output: PathLike | None = None, *, model: PathLike | None = None, no_neighbours: bool = False
+    job: Job,
+    data: Any,
+    output: PathLike | None = None,
+    *,
+    answers: Any = None,
+    model: PathLike | None = None,
+    no_neighbours: bool = False,
 ) -> Result:
     """Find one class or several in a scene or table from a few examples, as `limen find` does.
 
@@ -42,6 +44,8 @@ def find(
         takes one of the labelled classes.
     not_ : value or list, optional
         The classes that are counter-examples. In a scene all other labelled classes are, unless these are named.
+    answers : path, frame, or list of them, optional
+        Questions from `limen ask`, filled in. They teach the model, and give the estimates.
     scheduler : str, optional
         The address of a Dask scheduler. An active Dask client is used without being named.
     progress : callable, optional
@@ -52,23 +56,23 @@ def find(
     Result
         A mapping with the keys of `--json`, which prints in plain words and holds the model, and the `map` or `table`.
     """
-    settings, outputs = job.options(FindSettings), job.options(Outputs)
-    require(
-        settings.top is None or (outputs.min_area, outputs.min_pixels) == (None, None),
-        "`min_area` and `min_pixels` fill holes, which could find more than `top`; leave one of them out",
-    )
+    check_options(job)
+    if answer_files(answers):
+        from limen.jobs.asking import concluding, inquiry
 
-    def learn(draw: Draw) -> Finder | MultiFinder:
-        sample = replace(draw.sample, canvas=None) if no_neighbours else draw.sample
-        if sample.sought > 1:
-            is_idle = sample.closed and job.arguments["selection"] is not None
-            require(not is_idle, "`selection` has no effect when all is of one of the classes; leave it out")
-            return learn_multi_finder(sample, settings)
-        finder = learn_finder(sample, settings)
-        return finder.among_all_rows(draw.account["used"], draw.marked_among) if draw.marked_among else finder
-
-    study = Study.learning(job, QUOTA, settings.seed, learn)
+        summary, parts = concluding.write(inquiry.Inquiry(job, output), job)
+        return job.finish(summary, decision_words, **parts)
+    settings = job.options(FindSettings)
+    study = Study.learning(job, QUOTA, settings.seed, lambda draw: learn_to_find(draw, job.arguments, settings))
     if settings.top is not None:
         study.keep_within(settings.top, job)
     study.write(job)
     return job.finish(summaries.of_find(study, job.outputs), decision_words, **study.parts)
+
+
+def check_options(job: Job) -> None:
+    outputs = job.options(Outputs)
+    require(
+        job.options(FindSettings).top is None or (outputs.min_area, outputs.min_pixels) == (None, None),
+        "`min_area` and `min_pixels` fill holes, which could find more than `top`; leave one of them out",
+    )

@@ -19,7 +19,7 @@ from limen.jobs.result import Result
 Writers: TypeAlias = Mapping[PathLike, Callable[[Result, Path], None]]
 """Further outputs, such as a report: for each, the function that writes a result to a given path."""
 
-INPUTS = ("data", "result", "examples", "truth", "costs", "mask", "area")
+INPUTS = ("data", "result", "examples", "answers", "truth", "costs", "mask", "area")
 """The arguments that say where something is read from."""
 
 
@@ -70,7 +70,7 @@ def job(*groups: type, without: Sequence[str] = ()) -> Callable[[Callable[..., R
         def run(*positional: Any, **named: Any) -> Result:
             bound = signature.bind(*positional, **named)
             bound.apply_defaults()
-            with _started(
+            with starting(
                 bound.arguments, reads_model=own[0].name == "model", only_learns=work.__name__ == "fit"
             ) as started:
                 return work(started, **{parameter.name: started.arguments[parameter.name] for parameter in own})
@@ -82,7 +82,7 @@ def job(*groups: type, without: Sequence[str] = ()) -> Callable[[Callable[..., R
 
 
 @contextmanager
-def _started(arguments: dict[str, Any], reads_model: bool, only_learns: bool = False) -> Iterator[Job]:
+def starting(arguments: dict[str, Any], reads_model: bool, only_learns: bool = False) -> Iterator[Job]:
     """Refuse unusable outputs before any work, and publish them all if the block ends without an error."""
     progress, writers = arguments.pop("progress"), arguments.pop("writers", None) or {}
     if isinstance(arguments.get("data"), Iterator):  # such as a glob, which can be read only once
@@ -97,6 +97,7 @@ def _started(arguments: dict[str, Any], reads_model: bool, only_learns: bool = F
     written = ["output", "scores", "probabilities", "regions", *["model"] * (not reads_model)]
     outputs = {name: str(arguments[name]) for name in written if arguments.get(name) is not None}
     inputs = [arguments.get(name) for name in ("examples", "truth", "costs", *["model"] * reads_model)]
+    inputs += answer_files(arguments.get("answers"))
     subject = "data" if "data" in arguments else "result"
     inputs = [x for x in (*paths_of(arguments.get(subject), subject), *inputs) if isinstance(x, PathLike)]
     with (
@@ -104,6 +105,11 @@ def _started(arguments: dict[str, Any], reads_model: bool, only_learns: bool = F
         open_workers(arguments.get("scheduler")) as workers,
     ):
         yield Job(staging, workers, progress or (lambda step, fraction: None), arguments, writers, outputs, decides)
+
+
+def answer_files(answers: Any) -> list[Any]:
+    """One or several may be given."""
+    return [] if answers is None else list(answers) if isinstance(answers, list | tuple) else [answers]
 
 
 def _without_secrets(result: Result) -> Result:

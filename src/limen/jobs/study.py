@@ -10,6 +10,7 @@ import numpy as np
 from limen.core.sample import Quota
 from limen.data.opening import open_source
 from limen.data.options import LabelOptions, Outputs
+from limen.data.run import Run
 from limen.data.source import Draw, Source, Written
 from limen.jobs.deciding import Decider
 from limen.jobs.drift import Drift, of_scene, of_table, remembering_scene
@@ -39,8 +40,11 @@ class Study:
         source = open_source(job.arguments["data"], job.arguments, job)
         draw = source.draw(job.options(LabelOptions), quota, seed, job)
         job.progress("Learning", None)
-        model = learn(draw)
-        if overview := source.overview(job):
+        return cls.of(source, draw, learn(draw), job)
+
+    @classmethod
+    def of(cls, source: Source, draw: Draw, model: Any, run: Run) -> Self:
+        if overview := source.overview(run):
             model = remembering_scene(model, overview[0], draw.sample.take(draw.sample.labelled))
         target = draw.sample.classes[0] if isinstance(model, Finder) else None
         return cls(
@@ -72,6 +76,8 @@ class Study:
     def _decider(self) -> Decider:
         model: Any = self.saved.model
         legend = model.legend(self.saved.target)
+        if not self.draw and not self.source.is_home and (refinement := getattr(model, "refinement", None)):
+            model = msgspec.structs.replace(model, refinement=refinement.away or refinement)
         if self.saved.smoothing and self.source.unit == "pixel":
             model = SmoothedRule(model, self.saved.smoothing)
         return Decider(model, legend)

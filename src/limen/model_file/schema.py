@@ -12,6 +12,7 @@ from limen.data.source import Corrections, Schema
 from limen.maths.applicability import Applicability
 from limen.maths.context import Neighbourhood
 from limen.maths.drift import Profile
+from limen.maths.find.answers.refinement import Looks, Refinement
 from limen.maths.find.assessment import Evidence, Rates
 from limen.maths.find.model import Finder
 from limen.maths.find.pixels.smoothing import Smoother
@@ -53,6 +54,8 @@ class SavedModel(Record, frozen=True, kw_only=True):
             self.bands is None or len(self.bands.names) == len(self.model.features),
             "the model and its description of the bands differ in their number",
         )
+        if self.corrections and self.corrections.codes is not None:
+            require((self.corrections.codes < len(self.model.labels)).all(), "a correction is to an unknown class")
         if self.smoothing:
             require(isinstance(self.model, Rule), "only a rule has its smoothing beside it")
             self.smoothing.check(len(self.model.features))
@@ -65,7 +68,7 @@ class SavedModel(Record, frozen=True, kw_only=True):
 # Each record's keys. `key=field` stands where the two differ, and `type=name` tells the members of a union apart.
 SCHEMA: dict[type, str] = {
     SavedModel: "target missing bands model smoothing corrections",
-    Corrections: "scene pixels",
+    Corrections: "scene pixels codes",
     Neighbourhood: "means axes edge",
     BandSet: "names naming positions band_count sketch=statistics nodata masks mask_values scale offset had_mask_file",
     BandStatistics: "quantiles correlations",
@@ -74,9 +77,11 @@ SCHEMA: dict[type, str] = {
     Applicability: "means axes centres radii typical foreign",
     Finder: "type=find features settings statistic blending=smoother threshold acceptance curve membership evidence "
     "example_scores example_groups unlabelled_scores degrees_of_freedom classes profile neighbourhood context "
-    "doubted excluded",
+    "doubted excluded refinement",
     MultiFinder: "type=find-several features classes settings votes leads finders neighbourhood context "
-    "doubted profile",
+    "doubted profile refinement",
+    Refinement: "looks levels slopes spreads heights centres sites reach away",
+    Looks: "inputs stretches embedding",
     Votes: "embedding forests",
     FindSettings: "statistic criterion miss_cost share acceptance calibration false_discovery_rate seed top",
     Smoother: "reach contrast",

@@ -171,7 +171,7 @@ def test_a_large_scene_is_sampled_all_over_from_a_small_part_of_it(tmp_path, mon
     monkeypatch.setattr(uniform, "PLOT_PIXELS", 1024)
     scene, read, pieces = addressed(tmp_path / "a.tif", side=1024, **layout), Scene.read, []
     monkeypatch.setattr(Scene, "read", lambda self, piece: pieces.append(piece) or read(self, piece))
-    centres = uniform.draw_uniform(scene, 4000, 7, uniform.Coverage(0.1, 8, 0), 0, map).centres
+    centres = uniform.draw_uniform(scene, 4000, 7, uniform.Coverage(0.1, 8, 0), 0, map).chips.centres
     rows, columns = np.divmod(centres, 1024)
     assert len(centres) > 3000
     assert sum(piece.height * piece.width for piece in pieces) < 0.13 * 1024**2
@@ -183,7 +183,7 @@ def test_a_large_scene_that_is_nearly_all_nodata_still_gives_its_pixels(tmp_path
     valid = np.zeros((512, 512), bool)
     valid[94:98, 222:226] = True  # around a corner of four plots
     scene = addressed(tmp_path / "a.tif", valid, 512, tiled=True, blockxsize=32, blockysize=32)
-    centres = uniform.draw_uniform(scene, 100, 7, uniform.Coverage(0.1, 8, 0), 0, map).centres
+    centres = uniform.draw_uniform(scene, 100, 7, uniform.Coverage(0.1, 8, 0), 0, map).chips.centres
     assert centres.tolist() == np.flatnonzero(valid).tolist()
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from limen.core.records import Array
 from limen.core.sample import Canvas, Map
+from limen.data.scenes.grid import Grid
 from limen.data.scenes.pixels import (
     Chips,
     Coverage,
@@ -21,6 +22,7 @@ MOST_PIXELS, MOST_BYTES = 1_000_000, 100_000_000  # of the uniform part of a can
 COVERAGE = Coverage(share=0.1, least_plots=24, small_bytes=100_000_000)
 _GAP = 4  # of nodata between chips: the longest step that smoothing takes
 _SHAPES = ((16, 32), (8, 16), (4, 12))  # the side of a chip's core, whose pixels are sampled, and of the chip
+_SMALL_SIDE, _MOST_SMALL_CHIPS = 16, 6_000
 _STREAM = 2
 
 
@@ -31,33 +33,59 @@ class Drawn(NamedTuple):
     unlabelled: Array
 
 
+def fits_whole(scene: Scene) -> bool:
+    return scene.grid.height * scene.grid.width <= _room(scene)
+
+
+def _room(scene: Scene) -> int:
+    return min(MOST_PIXELS, MOST_BYTES // scene.pixel_bytes)
+
+
 def draw_canvas(scene: Scene, labelled: Array, unlabelled: int, seed: int, map: Map) -> Drawn:
     """Around these labelled pixels and so many uniform ones."""
-    height, width = scene.grid[:2]
-    room = min(MOST_PIXELS, MOST_BYTES // scene.pixel_bytes)
-    if height * width <= room:
+    if fits_whole(scene):
         return _whole(scene, labelled, unlabelled, seed, map)
-    rows, columns = np.divmod(labelled, width)
+    canvas, core, side = chips_around(scene, labelled, seed, map)
+    if not unlabelled:
+        return Drawn(canvas, np.empty(0, np.int64))
+    chips = draw_uniform(scene, max(_room(scene) // (side + _GAP) ** 2, 16), side, COVERAGE, seed, map).chips
+    ids, positions = _cores(chips, core, scene.grid.width, unlabelled, seed)
+    uniform = _laid_out(chips, positions)
+    return Drawn(Canvas.joined([canvas, uniform]) if len(labelled) else uniform, ids)
+
+
+def chips_around(scene: Scene, ids: Array, seed: int, map: Map) -> tuple[Canvas, int, int]:
+    """The canvas, and the sides of its chips' cores and of the chips."""
+    height, width = scene.grid[:2]
+    rows, columns = np.divmod(ids, width)
     for core, side in _SHAPES:  # the largest of which there is room for all
         middles = np.minimum(np.c_[rows, columns] // core * core + core // 2, (height - 1, width - 1))
         centres, chip_of = np.unique(middles @ (width, 1), return_inverse=True)
-        if len(centres) <= (most := max(room // (side + _GAP) ** 2, 16)):
+        if len(centres) <= (most := max(_room(scene) // (side + _GAP) ** 2, 16)):
             break
     most = max(most, MOST_BYTES // scene.pixel_bytes // (side + _GAP) ** 2) if len(centres) > most else most
     kept = np.sort(np.argsort(uniform_keys(centres, seed, _STREAM))[:most])
     number = np.full(len(centres), -1)
     number[kept] = np.arange(len(kept))
-    offsets = np.c_[rows, columns] - middles + side // 2
-    pitch, parts = side + _GAP, [read_chips(scene, centres[kept], side, map)]
+    offsets, pitch = np.c_[rows, columns] - middles + side // 2, side + _GAP
     positions = np.where(number[chip_of] < 0, -1, (number[chip_of] * pitch + offsets[:, 0]) * pitch + offsets[:, 1])
-    ids = np.empty(0, np.int64)
-    if unlabelled:
-        parts.append(draw_uniform(scene, max(room // pitch**2, 16), side, COVERAGE, seed, map))
-        ids, more = _cores(parts[1], core, width, unlabelled, seed)
-        positions = np.r_[positions, more + len(kept) * pitch**2]
-    chips, gap = Chips.joined(parts), ((0, 0), (0, _GAP), (0, _GAP))
-    values = np.pad(chips.values.swapaxes(0, 1), ((0, 0), *gap)).reshape(len(scene.features), -1, pitch)
-    return Drawn(Canvas(values, np.pad(chips.valid, gap).reshape(-1, pitch), positions), ids)
+    chips = read_chips(scene, centres[kept] if len(kept) else np.zeros(1, np.int64), side, map)
+    return _laid_out(chips, positions), core, side
+
+
+def draw_everywhere(scene: Scene, seed: int, map: Map) -> tuple[Canvas, Array, int]:
+    """Single pixels that all had the same chance, each in a chip; their ids; and how many pixels have data."""
+    pitch = _SMALL_SIDE + _GAP
+    count = min(_MOST_SMALL_CHIPS, 2 * MOST_BYTES // scene.pixel_bytes // pitch**2)
+    chips, valid = draw_uniform(scene, count, _SMALL_SIDE, COVERAGE._replace(small_bytes=2**62), seed, map)
+    middles = (np.arange(len(chips.centres)) * pitch + _SMALL_SIDE // 2) * pitch + _SMALL_SIDE // 2
+    return _laid_out(chips, middles), chips.centres, valid
+
+
+def _laid_out(chips: Chips, positions: Array) -> Canvas:
+    gap, pitch = ((0, 0), (0, _GAP), (0, _GAP)), chips.valid.shape[1] + _GAP
+    values = np.pad(chips.values.swapaxes(0, 1), ((0, 0), *gap)).reshape(chips.values.shape[1], -1, pitch)
+    return Canvas(values, np.pad(chips.valid, gap).reshape(-1, pitch), positions)
 
 
 def _cores(chips: Chips, core: int, width: int, count: int, seed: int) -> tuple[Array, Array]:
@@ -82,5 +110,10 @@ def _whole(scene: Scene, labelled: Array, count: int, seed: int, map: Map) -> Dr
     assert values is not None
     ids = np.flatnonzero(valid[scene.grid.whole.within(frame)])
     ids = ids[lowest_keys(ids, count, seed)]
-    rows, columns = np.divmod(np.r_[labelled, ids], scene.grid.width)
-    return Drawn(Canvas(values, valid, (rows - frame.row) * frame.width + columns - frame.column), ids)
+    return Drawn(Canvas(values, valid, on_whole(scene.grid, np.r_[labelled, ids])), ids)
+
+
+def on_whole(grid: Grid, ids: Array) -> Array:
+    """The positions of pixels on the canvas of a whole scene."""
+    frame, (rows, columns) = grid.whole.grown(2 * _GAP), np.divmod(ids, grid.width)
+    return (rows - frame.row) * frame.width + columns - frame.column

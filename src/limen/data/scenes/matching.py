@@ -28,7 +28,7 @@ PAIR_FIT, PAIR_GAIN = 0.6, 0.1  # as BETTER_FIT and CHANCE_GAIN, for the misfit 
 
 def draw_pixels(scene: Scene, map: Map) -> tuple[Array, bool]:
     """Rows for a few random pixels, and whether they come from all parts of the scene."""
-    rows = np.ascontiguousarray(draw_uniform(scene, PIXELS, 1, COVERAGE, 0, map).rows)
+    rows = np.ascontiguousarray(draw_uniform(scene, PIXELS, 1, COVERAGE, 0, map).chips.rows)
     return rows, scene.grid.height * scene.grid.width * scene.pixel_bytes <= COVERAGE.small_bytes
 
 

@@ -87,8 +87,8 @@ class Plot(NamedTuple):
     valid: int
 
 
-def draw_uniform(scene: Scene, count: int, side: int, coverage: Coverage, seed: int, map: Map) -> Chips:
-    """Chips around up to `count` valid pixels, in the order of their ids.
+def draw_uniform(scene: Scene, count: int, side: int, coverage: Coverage, seed: int, map: Map) -> Plot:
+    """Chips around up to `count` valid pixels, in the order of their ids, out of so many in the plots.
 
     A plot gives the pixels whose key is under a rate. Plots are added until they hold enough valid pixels; if those
     were too few for the rate, it is raised and the plots are read again.
@@ -116,7 +116,7 @@ def draw_uniform(scene: Scene, count: int, side: int, coverage: Coverage, seed: 
         rate = min(1.0, SPARE * max(rate, count / valid))
         plots = dict(zip(plots, map(partial(read, rate), list(plots)), strict=True))
     chips = Chips.joined([plot.chips for plot in plots.values()])
-    return chips.take(lowest_keys(chips.centres, count, seed))
+    return Plot(chips.take(lowest_keys(chips.centres, count, seed)), valid)
 
 
 def lowest_keys(ids: Array, count: int, seed: int) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 
 from limen.core.kin import in_order_of_appearance, kin_of_points
 from limen.core.records import Array, require
-from limen.core.sample import UNLABELLED, Map, Quota, Sample, Selection
+from limen.core.sample import UNLABELLED, Canvas, Map, Quota, Sample, Selection
 from limen.data.options import LabelOptions
 from limen.data.scenes.canvas import COVERAGE, draw_canvas
 from limen.data.scenes.labels.base import Labels
@@ -65,6 +65,17 @@ def sample_scene(
     return (_for_find if quota.unlabelled else _for_fit)(scene, labels, options, quota, seed, map)
 
 
+def sample_without_labels(scene: Scene, count: int, seed: int, map: Map) -> Draw:
+    canvas, ids = draw_canvas(scene, np.empty(0, np.int64), count, seed, map)
+    account = Account(0, 0, 0, 0, 0)._asdict()
+    return Draw(unlabelled_pixels(scene, canvas, ids), Schema(scene.features), account)
+
+
+def unlabelled_pixels(scene: Scene, canvas: Canvas, ids: Array) -> Sample:
+    places, labels = np.column_stack(np.divmod(ids, scene.grid.width)), np.full(len(ids), UNLABELLED)
+    return Sample(canvas.rows, scene.features, labels, (), np.arange(len(ids)), places=places, canvas=canvas, ids=ids)
+
+
 def _for_find(scene: Scene, labels: Labels, options: LabelOptions, quota: Quota, seed: int, map: Map) -> Draw:
     sought, against, closed = roles_of(labels, options)
     found = survey(scene, labels, sought[0] if len(sought) == 1 else None, quota.labelled, seed, map)
@@ -88,18 +99,19 @@ def _for_find(scene: Scene, labels: Labels, options: LabelOptions, quota: Quota,
     position_of[order] = np.arange(len(order))
     kinds = position_of[drawn["label"]]
     groups, names = _groups(scene, labels, drawn, kinds)
-    is_example = kinds < len(sought)
+    is_example, ids = kinds < len(sought), np.r_[drawn["id"], unlabelled]
     sample = Sample(
-        canvas.values.reshape(len(canvas.values), -1).take(canvas.positions, axis=1).T.copy(),
+        canvas.rows,
         scene.features,
         np.r_[kinds, np.full(len(unlabelled), UNLABELLED)],
         tuple(labels.classes[position] for position in order),
         np.r_[groups, len(names) + np.arange(len(unlabelled))],
         selection=options.selection or _selection(groups[is_example]),
-        places=np.column_stack(np.divmod(np.r_[drawn["id"], unlabelled], scene.grid.width)),
+        places=np.column_stack(np.divmod(ids, scene.grid.width)),
         canvas=canvas,
         sought=len(sought),
         closed=closed and len(sought) > 1,
+        ids=ids,
     )
     account = found.account._replace(used=int(found.used[sought].sum()), drawn=int(is_example.sum()))._asdict()
     account |= {"counter_examples": int(others.used[against].sum())} if against else {}

@@ -10,12 +10,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from limen.core.records import Array, Mask, require, rule_out
+from limen.core.records import UNDECIDED, Array, Mask, require, settle
 from limen.core.sample import Quota
 from limen.data.memory import Published
 from limen.data.options import LabelOptions, Outputs, options_of
 from limen.data.run import Run
-from limen.data.scenes.grid import PIECE_PIXELS, Grid, Piece, Tiling
+from limen.data.scenes.grid import PIECE_PIXELS, Piece, Tiling
 from limen.data.scenes.maps.class_map import NODATA
 from limen.data.scenes.maps.colours import colours_of, read_colours
 from limen.data.scenes.maps.kept import KeptMap, scratch_map
@@ -27,7 +27,7 @@ from limen.data.scenes.opening import open_scene
 from limen.data.scenes.options import SceneOptions
 from limen.data.scenes.pixels import ids_in
 from limen.data.scenes.scene import Scene, SceneBlock
-from limen.data.source import Corrections, Decider, Draw, Schema, Source, Written
+from limen.data.source import Corrections, Decider, Draw, Schema, Settled, Source, Written
 from limen.data.staging import style_obstacle
 from limen.data.workers import Workers
 from limen.errors import InputError
@@ -52,8 +52,9 @@ class SceneSource(Source):
         else:
             checking, force = run.mapper("Checking the bands"), bool(arguments.get("force"))
             self.data, self._overview = open_matching(data, schema.features, schema.bands, options, checking, force)
-            if schema.corrections and schema.corrections.scene == self._digest(run):
-                self._others = partial(_listed, schema.corrections.pixels, self.data.grid)
+            if (corrections := schema.corrections) and corrections.scene == self._digest(run):
+                codes = np.zeros(len(corrections.pixels), np.uint8) if corrections.codes is None else corrections.codes
+                self.settled, self.is_home = Settled(corrections.pixels, codes), True
         run.staging.protect(self.data.files)
 
     @staticmethod
@@ -66,8 +67,11 @@ class SceneSource(Source):
 
     def draw(self, labels: LabelOptions, quota: Quota, seed: int, run: Run) -> Draw:
         from limen.data.scenes.labels.opening import open_labels
-        from limen.data.scenes.sampling import roles_of, sample_scene
+        from limen.data.scenes.sampling import roles_of, sample_scene, sample_without_labels
 
+        if not quota.labelled:
+            draw = sample_without_labels(self.data, quota.unlabelled, seed, run.mapper("Sampling"))
+            return self._with_bands(draw, run)
         if labels.examples is None:
             raise InputError("a scene needs `examples`: polygons, points, a table of coordinates or a label raster")
         scene, opened = self.data, open_labels(labels.examples, self.data.grid, labels)
@@ -82,7 +86,10 @@ class SceneSource(Source):
             self._others = partial(
                 _labelled, opened, against, frozenset(opened.pieces(scene.tiling, None)), scene.tiling
             )
-        return replace(draw, schema=Schema(scene.features, bands=describe_bands(scene, self.overview(run)[0])))
+        return self._with_bands(draw, run)
+
+    def _with_bands(self, draw: Draw, run: Run) -> Draw:
+        return replace(draw, schema=Schema(self.data.features, bands=describe_bands(self.data, self.overview(run)[0])))
 
     def overview(self, run: Run) -> tuple[Array, bool]:
         self._overview = self._overview or draw_pixels(self.data, run.mapper("Sampling"))
@@ -91,7 +98,8 @@ class SceneSource(Source):
     def scores(self, decider: Decider, run: Run) -> Iterator[Array]:
         tasks = cut_into_tasks(self.data.tiling, run.workers, decider.model.radius)
         run.progress("Ranking", None)
-        for (found, scores), *_ in _Mapping(self.data, decider, ("score",), self._others).over(tasks, run.workers):
+        mapping = _Mapping(self.data, decider, ("score",), self._others, self.settled)
+        for (found, scores), *_ in mapping.over(tasks, run.workers):
             yield scores[found == 1]
 
     def _digest(self, run: Run) -> str:
@@ -126,12 +134,12 @@ class SceneSource(Source):
                 sink,
                 *(stack.enter_context(ScoreSink(path, scene.grid, *bands[name])) for name, path in layers.items()),
             ]
-            finished = _Mapping(scene, decider, tuple(layers), self._others).over(tasks, run.workers)
-            for done, (task, (grids, more, ids)) in enumerate(zip(tasks, finished, strict=True), 1):
+            finished = _Mapping(scene, decider, tuple(layers), self._others, self.settled).over(tasks, run.workers)
+            for done, (task, (grids, more, changed)) in enumerate(zip(tasks, finished, strict=True), 1):
                 for target, grid in zip(sinks, grids, strict=True):
                     target.write(task, grid)
                 totals = more if totals is None else totals.joined(more)
-                corrected.append(ids)
+                corrected.append(changed)
                 run.progress("Mapping", done / len(tasks))
             run.progress("Finishing the map", None)
         codes, (pixels, hectares), regions = list(legend), sink.totals, None
@@ -143,8 +151,10 @@ class SceneSource(Source):
             outlined = [code for code in codes if code != decider.model.background]
             regions = write_regions(map_path, run.staging.path(outputs.regions), outlined)
         areas = None if hectares is None else hectares[codes]
-        ids = np.sort(np.concatenate(corrected))
-        corrections = Corrections(self._digest(run), ids) if len(ids) else None
+        ids, decisions = np.hstack(corrected)
+        order, corrections = np.argsort(ids), None
+        if len(ids) or self.settled:  # even with none, a model that learned from answers must know its scene again
+            corrections = Corrections(self._digest(run), ids[order], decisions[order].astype(np.uint8))
         return Written(pixels[codes], totals, (), None, areas, int(pixels[NODATA]), codes, regions, corrections)
 
 
@@ -165,11 +175,6 @@ def _labelled(
     return None if pieces.isdisjoint(tiling.touched_by([task])) else np.isin(labels.burn(task).classes, classes)
 
 
-def _listed(ids: Array, grid: Grid, task: Piece) -> Mask | None:
-    near = ids[slice(*np.searchsorted(ids, np.multiply(task.window[0], grid.width)))]
-    return np.isin(ids_in(task, grid), near) if len(near) else None
-
-
 def cut_into_tasks(tiling: Tiling, workers: Workers, radius: int = 0) -> list[Piece]:
     """Join the scene's pieces into rectangles that are worth a task. A piece of a wide cube may be a single row.
 
@@ -184,12 +189,13 @@ def cut_into_tasks(tiling: Tiling, workers: Workers, radius: int = 0) -> list[Pi
 
 @dataclass(frozen=True)
 class _Mapping:
-    """A task gives a rectangle of the map and of each layer, the decider's totals, and the ids of corrections."""
+    """A task gives a rectangle of the map and of each layer, the decider's totals, and what was corrected."""
 
     scene: Scene
     decider: Decider
     layers: tuple[str, ...]
     others: Others | None
+    settled: Settled | None
 
     def over(self, tasks: Sequence[Piece], workers: Workers) -> Iterator[tuple[list[Array], Any, Array]]:
         if self.decider.model.radius == 0:
@@ -216,13 +222,20 @@ class _Mapping:
         return self._corrected(task, [each.reshape(*each.shape[:-1], *task.shape) for each in flat], totals)
 
     def _corrected(self, task: Piece, grids: list[Array], totals: Any) -> tuple[list[Array], Any, Array]:
-        """A pixel that is known to be no member is never found."""
-        if self.others is None or (known := self.others(task)) is None:
-            return grids, totals, np.empty(0, np.int64)
-        wrong = known & (grids[0] != 0) & (grids[0] != NODATA)
-        grids[0][wrong] = 0
-        rule_out(dict(zip(self.layers, grids[1:], strict=True)), wrong)
-        return grids, totals, ids_in(task, self.scene.grid)[wrong]
+        """A pixel whose class is known keeps it. The ids of those that this changes stand above their decisions."""
+        others, width = self.others and self.others(task), self.scene.grid.width
+        near = self.settled and self.settled.between(*np.multiply(task.window[0], width))
+        if others is None and not (near and len(near.ids)):
+            return grids, totals, np.empty((2, 0), np.int64)
+        known = np.where(np.zeros(task.shape, bool) if others is None else others, np.uint8(0), np.uint8(UNDECIDED))
+        if near:
+            rows, columns = np.divmod(near.ids, width)
+            inside = task.holds(rows, columns)
+            known[rows[inside] - task.row, columns[inside] - task.column] = near.decisions[inside]
+        wrong = (known != UNDECIDED) & (grids[0] != self._coded(known)) & (grids[0] != NODATA)
+        grids[0][wrong] = self._coded(known[wrong])
+        settle(dict(zip(self.layers, grids[1:], strict=True)), wrong, known[wrong])
+        return grids, totals, np.array([ids_in(task, self.scene.grid)[wrong], known[wrong]])
 
     def _blocks(self, task: Piece) -> Iterator[SceneBlock]:
         for piece in Tiling(*task.shape, self.scene.tiling.piece_height, self.scene.tiling.piece_width):

@@ -59,6 +59,14 @@ class TableBlocks:
     def chunks(self) -> Iterator[Chunk]:
         return self.table.chunks(single_batches=True)
 
+    def at(self, numbers: Array) -> Iterator[tuple[Array, TableBlock]]:
+        """The rows with these numbers, some at a time, and their positions among the numbers."""
+        for chunk in self.chunks():
+            if chunk.first_row > numbers.max(initial=-1):
+                break
+            if len(here := np.flatnonzero((numbers >= chunk.first_row) & (numbers < chunk.first_row + chunk.rows))):
+                yield here, self.read(chunk).take(numbers[here] - chunk.first_row)
+
     def read(self, chunk: Chunk) -> TableBlock:
         names = [feature.name for feature in self.features] + ([self.marker.column] if self.marker else [])
         [cells] = self.table.read(chunk, names)

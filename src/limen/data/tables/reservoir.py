@@ -48,6 +48,7 @@ class Drawn(NamedTuple):
     counts: Counter[str]  # of each stratum, in the whole table
     spellings: Counter[str]  # of the labels, in the whole table
     total_rows: int
+    numbers: Array  # of the rows, in the whole table
 
 
 class _Task(NamedTuple):
@@ -152,9 +153,10 @@ def draw(table: Table, names: Sequence[str], strata: Strata, seed: int, map_chun
         np.array(list(reservoir.held), object), [sum(len(run.keys) for run in held) for held in reservoir.held.values()]
     )
     runs = [run for stratum in list(reservoir.held) for run in reservoir.held.pop(stratum)]
-    order = np.argsort(np.concatenate([np.empty(0, np.int64), *(run.places[:, 0] for run in runs)]))
+    numbers = np.concatenate([np.empty(0, np.int64), *(run.places[:, 0] for run in runs)])
+    order = np.argsort(numbers)
     cells = [_in_order(run, table) for run in _one_for_each_file(runs)]
-    return Drawn(cells, of_row[order], reservoir.counts, reservoir.spellings, reservoir.total_rows)
+    return Drawn(cells, of_row[order], reservoir.counts, reservoir.spellings, reservoir.total_rows, numbers[order])
 
 
 def _one_for_each_file(runs: list[_Rows]) -> Iterator[_Rows]:

@@ -54,7 +54,8 @@ def sample_table(
 ) -> tuple[Draw, Marker | None]:
     """Labelled rows, from the table or a second one, and the marker that tells the examples among them.
 
-    If the quota has unlabelled rows, only marked rows are labelled. Otherwise thinned classes are weighted up.
+    If the quota has unlabelled rows, only marked rows are labelled, and if it has no labelled ones none need be.
+    Otherwise thinned classes are weighted up.
     """
     home, finding = examples or table, quota.unlabelled > 0
     table = table if finding else home
@@ -62,7 +63,8 @@ def sample_table(
         not options.no_counter_examples,
         "a table has counter-examples only with `not_`; leave out `no_counter_examples`",
     )
-    if options.label is None and not (finding and examples and not options.named + options.not_):
+    is_blank = finding and not quota.labelled
+    if options.label is None and not is_blank and not (finding and examples and not options.named + options.not_):
         what = "marks the examples" if finding else "holds the classes"
         raise InputError(f"name the column that {what} with `label`; {home.name} has {listing(home.names)}")
     priced = [name for name in cost_columns(options.costs) if home.has(name)]
@@ -103,6 +105,8 @@ def sample_table(
     sample = Sample(matrix_of(cells, columns.features), columns.features, labels, classes, sought=sought)
     is_closed = sought > 1 and not options.named + options.not_
     sample = replace(sample, selection=options.selection or "random", closed=is_closed)
+    if finding:
+        sample = replace(sample, ids=np.r_[data.numbers, np.full(len(labels) - len(data.numbers), -1)])
     counts = [known.counts[key] for key in (keys[:sought] if finding else keys)]
     places = _places(cells, sample.examples) if finding else []
     if options.group:
@@ -119,7 +123,8 @@ def sample_table(
         drawn = replace(drawn, notes=(*drawn.notes, note))
     if not finding:
         return _priced(drawn, table, cells, options, counts), None
-    return drawn if apart else replace(drawn, marked_among=data.total_rows), marker
+    drawn = replace(drawn, population=data.counts[_UNLABELLED])
+    return drawn if apart or is_blank else replace(drawn, marked_among=data.total_rows), marker
 
 
 def _with_noughts(marker: Marker, known: Drawn, is_searched: bool) -> Marker | None:

@@ -1,6 +1,6 @@
 """Write a table again, every row and column as it was, with the results beside it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
@@ -22,12 +22,15 @@ class TableSink(NamedTuple):
 
 @contextmanager
 def open_sink(
-    path: str | Path | None, source: TableBlocks, results: Sequence[str], to_label: bool = False
+    path: str | Path | None,
+    source: TableBlocks,
+    results: Sequence[str],
+    choices: Mapping[str, Sequence[str]] | None = None,
 ) -> Iterator[TableSink]:
     """The format follows the name. `names` says under which name each of the results is written.
 
-    A file `to_label` will be opened in a spreadsheet, so none of its text may pass for a formula. Without a path,
-    nothing is written.
+    A file with `choices`, which are those of any results that someone is to fill in, will be opened in a
+    spreadsheet, so none of its text may pass for a formula. Without a path, nothing is written.
     """
     names = _result_names(source.table, results)
     if path is None:
@@ -39,7 +42,7 @@ def open_sink(
         case "text":
             from limen.data.tables.formats import text_writer
 
-            writer = text_writer.open_writer(path, source, names, to_label)
+            writer = text_writer.open_writer(path, source, names, choices is not None)
         case "parquet":
             from limen.data.tables.formats import parquet_writer
 
@@ -47,7 +50,8 @@ def open_sink(
         case _:
             from limen.data.tables.formats import workbook_writer
 
-            writer = workbook_writer.open_writer(path, source, names)
+            offered = {names[name]: values for name, values in (choices or {}).items()}
+            writer = workbook_writer.open_writer(path, source, names, offered)
     with writer as (encode, write):
         yield TableSink(encode, write, names)
 

@@ -10,12 +10,12 @@ import numpy as np
 import pyarrow as pa
 
 from limen.core.kin import digests
-from limen.core.records import Array, require
+from limen.core.records import Array, require, settle
 from limen.core.sample import COUNTER_EXAMPLE, EXAMPLE, Quota
 from limen.data.memory import Input, Published, as_input
 from limen.data.options import LabelOptions, Outputs, options_of
 from limen.data.run import Run
-from limen.data.source import Decider, Draw, Schema, Source, Written
+from limen.data.source import Decider, Draw, Schema, Settled, Source, Written
 from limen.data.tables.blocks import TableBlocks
 from limen.data.tables.formats.results import Categorical, result_column
 from limen.data.tables.kept import KeptFile, KeptRows
@@ -62,7 +62,7 @@ class TableSource(Source):
         keeps, added = path is None or self.data.frame is not None, []
         with open_sink(path, self._blocks, names) as sink:
             encode = partial(_encode, sink.encode, sink.names if keeps else {})
-            work = partial(_decide, self._blocks, decider, layers, names, encode)
+            work = partial(_decide, self._blocks, self.settled, decider, layers, names, encode)
             for (encoded, columns), decided, more, new in run.mapper("Deciding")(work, self._blocks.chunks()):
                 sink.write(encoded)
                 added += [columns] * keeps
@@ -78,7 +78,7 @@ class TableSource(Source):
 
     def scores(self, decider: Decider, run: Run) -> Iterator[Array]:
         _require_rows(decider)
-        return run.mapper("Ranking")(partial(_score, self._blocks, decider), self._blocks.chunks())
+        return run.mapper("Ranking")(partial(_score, self._blocks, self.settled, decider), self._blocks.chunks())
 
 
 def _require_rows(decider: Decider) -> None:
@@ -101,16 +101,36 @@ def _digests(blocks: TableBlocks, chunk: Any) -> tuple[Array, Array]:
     return digests(block.rows), block.known
 
 
-def _score(blocks: TableBlocks, decider: Decider, chunk: Any) -> Array:
+def _score(blocks: TableBlocks, settled: Settled | None, decider: Decider, chunk: Any) -> Array:
     block = blocks.read(chunk)
-    return decider.decide(block.rows, ["score"])[0].layers["score"][block.known == 0]
+    is_open = block.known == 0
+    if settled:
+        is_open[_settled_in(chunk, settled).ids] = False
+    return decider.decide(block.rows, ["score"])[0].layers["score"][is_open]
+
+
+def _settled_in(chunk: Any, settled: Settled) -> Settled:
+    own = settled.between(chunk.first_row, chunk.first_row + chunk.rows)
+    return own._replace(ids=own.ids - chunk.first_row)
 
 
 def _decide(
-    blocks: TableBlocks, decider: Decider, layers: Sequence[str], names: Sequence[str], encode: Any, chunk: Any
+    blocks: TableBlocks,
+    settled: Settled | None,
+    decider: Decider,
+    layers: Sequence[str],
+    names: Sequence[str],
+    encode: Any,
+    chunk: Any,
 ) -> tuple:
     block, labels = blocks.read(chunk), decider.model.labels
     results, totals = decider.decide(block.rows, layers, block.known)
+    if settled:
+        rows, decisions = (
+            each[block.known[_settled_in(chunk, settled).ids] == 0] for each in _settled_in(chunk, settled)
+        )
+        results.decisions[rows] = decisions
+        settle(results.layers, rows, decisions)
     columns = [column for layer in layers for column in np.atleast_2d(results.layers[layer])]
     encoded = encode(block, dict(zip(names, [Categorical(results.decisions, labels), *columns], strict=True)))
     return encoded, np.bincount(results.decisions, minlength=len(labels)), totals, block.unseen

@@ -8,30 +8,41 @@ from limen.frontends.cli import options
 from limen.frontends.cli.options import labels, method
 from limen.frontends.cli.running import run
 
+examples = options.together(
+    labels("--examples", type=options.FILE, metavar="FILE", help="Polygons, points, a label raster or a table."),
+    labels(
+        "--answers",
+        type=options.FILE,
+        multiple=True,
+        metavar="FILE",
+        help="Questions from ask, filled in; repeat for several.",
+    ),
+    labels("--label", metavar="FIELD", help="The field of the examples, or column of DATA, that holds classes."),
+    labels(
+        "--class", "class_", multiple=True, metavar="VALUE", help="A class to find; repeat for several.  [default: all]"
+    ),
+    labels(
+        "--not",
+        "not_",
+        multiple=True,
+        metavar="VALUE",
+        help="A class of counter-examples.  [default: in a scene, the others]",
+    ),
+    labels(
+        "--no-counter-examples", is_flag=True, help="Ignore a scene's other classes, as for species that share a place."
+    ),
+    labels(
+        "--selection",
+        type=click.Choice(["random", "drawn"]),
+        help="How the examples were chosen: at random, or where the class is plainest.  [default: drawn if in patches]",
+    ),
+    options.label_files,
+)
+
 
 @click.command(cls=options.SectionedCommand)
 @options.data
-@labels("--examples", type=options.FILE, metavar="FILE", help="Polygons, points, a label raster or a table.")
-@labels("--label", metavar="FIELD", help="The field of the examples, or column of DATA, that holds classes.")
-@labels(
-    "--class", "class_", multiple=True, metavar="VALUE", help="A class to find; repeat for several.  [default: all]"
-)
-@labels(
-    "--not",
-    "not_",
-    multiple=True,
-    metavar="VALUE",
-    help="A class of counter-examples.  [default: in a scene, the others]",
-)
-@labels(
-    "--no-counter-examples", is_flag=True, help="Ignore a scene's other classes, as for species that share a place."
-)
-@labels(
-    "--selection",
-    type=click.Choice(["random", "drawn"]),
-    help="How the examples were chosen: at random, or where the class is plainest.  [default: drawn if in patches]",
-)
-@options.label_files
+@examples
 @options.output(required=True)
 @options.model
 @options.report

@@ -6,6 +6,7 @@ import click
 from click.shell_completion import shell_complete
 
 from limen.frontends.cli.apply import apply
+from limen.frontends.cli.ask import ask
 from limen.frontends.cli.check import check
 from limen.frontends.cli.export import export
 from limen.frontends.cli.faults import in_one_line
@@ -37,7 +38,7 @@ class _InOrderOfUse(click.Group):
 
 @click.group(
     cls=_InOrderOfUse,
-    commands=[find, fit, apply, export, sample, check],
+    commands=[find, ask, fit, apply, export, sample, check],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.option(

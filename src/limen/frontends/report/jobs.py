@@ -13,6 +13,7 @@ from limen.data.staging import PathLike
 from limen.jobs import check as _check
 from limen.jobs import find as _find
 from limen.jobs import fit as _fit
+from limen.jobs.asking import study as _study
 from limen.jobs.result import Result
 
 _DOCUMENTED = """report : path, optional
@@ -43,3 +44,8 @@ def _with_report(job: Callable[..., Result]) -> Callable[..., Result]:
 
 
 find, fit, check = _with_report(_find.find), _with_report(_fit.fit), _with_report(_check.check)
+
+
+class Study(_study.Study):
+    __doc__ = _study.Study.__doc__
+    write = _with_report(_study.Study.write)

@@ -17,7 +17,17 @@ from limen.jobs.versions import versions
 
 _POSITIONAL = ("data", "result")
 _OF_THE_MACHINE = ("overwrite", "scheduler")  # which change no result
-_REPEATED = ("class_", "not_", "missing", "features", "ignore", "categories", "mask", "area")  # values may hold commas
+_REPEATED = (
+    "answers",
+    "class_",
+    "not_",
+    "missing",
+    "features",
+    "ignore",
+    "categories",
+    "mask",
+    "area",
+)  # values may hold commas
 _MOST_FILES, _MOST_HASHED = 40, 200_000_000
 
 

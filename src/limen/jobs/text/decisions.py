@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 from limen.core.phrases import Summary, counted, facts, grid, listed, number, page, paragraph, percent
+from limen.jobs.text.answers import advice, answer_facts, estimate_table
 
 _FAR_LARGER = 1.5  # times the class's size, from which a balanced map needs explaining
 _HAIR, _NEARLY_ALL = 1e-4, 0.95  # a bound beyond these says nothing
@@ -18,10 +19,17 @@ _FATES = {
 
 def decision_words(summary: Summary) -> str:
     """Of find or apply."""
+    rows = [*answer_facts(summary), *(input_facts(summary) if "examples" in summary else ())]
+    if "decided" not in summary:
+        start = "There is no model yet: add an example, or answer questions until one is of the class."
+        return page(start, facts(rows) if rows else "", *map(paragraph, warnings(summary)))
     if "found" not in summary:
-        inputs = facts(input_facts(summary)) if "examples" in summary else ""
-        return page(decided(summary), inputs, *(paragraph(text) for text in warnings(summary)), closing(summary))
-    rows = [*estimate_facts(summary), *(input_facts(summary) if "examples" in summary else ())]
+        table = (
+            "estimates" in summary and f"True sizes and errors, with 90% intervals:\n{grid(estimate_table(summary))}"
+        )
+        inputs = facts(rows) if rows else ""
+        return page(decided(summary), table or "", inputs, *map(paragraph, warnings(summary)), closing(summary))
+    rows = [*estimate_facts(summary), *rows]
     return page(
         summary.get("formula") or "",
         paragraph(found_sentence(summary)),
@@ -38,12 +46,12 @@ def warnings(summary: Summary) -> list[str]:
         "wrong label; if it is right, add another example like it."
     )
     rarity = " ".join(_rarity_sentences(summary)) if "found" in summary else ""
-    texts = [doubted, rarity, _assumptions(summary), *summary.get("caveats", ())]
+    texts = [doubted, rarity, _assumptions(summary), *summary.get("caveats", ()), advice(summary)]
     return [text for text in texts if text]
 
 
 def _assumptions(summary: Summary) -> str:
-    if summary.get("miss_rate") is None:
+    if summary.get("miss_rate") is None or "miss_rate_interval" in summary:
         return ""
     text = "The miss rate assumes that the examples are a random draw from the class."
     if summary["share"] is None or summary["share_given"]:
@@ -94,7 +102,8 @@ def estimate_facts(summary: Summary) -> Iterator[tuple[str, str]]:
         ("Precision", "precision", f"of the found {units} belong to it"),
     ):
         if text := rate(summary[key], summary[f"{key}_range"]):
-            yield name, f"{text} {meaning}"
+            interval = summary.get(f"{key}_interval")
+            yield name, f"{text} {f'({percent(interval[0])} to {percent(interval[1])}) ' if interval else ''}{meaning}"
 
 
 def rate(estimate: float | None, extremes: Sequence[float] | None) -> str:

@@ -13,6 +13,7 @@ from limen.core.records import Array, Doubles, Floats, Integers, Label, Mask, Re
 from limen.maths import context as surroundings
 from limen.maths.context import Neighbourhood
 from limen.maths.drift import Profile, check_profile
+from limen.maths.find.answers.refinement import Refinement, smoothed_components
 from limen.maths.find.assessment import UNLIKE, Assessment, Evidence, Output, Rates, credible_miss_rates
 from limen.maths.find.p_values import conformal_p_values
 from limen.maths.find.pixels import smoothing
@@ -33,6 +34,7 @@ class Finder(Record, frozen=True, tag="find"):
     Scores are higher for rows more like the class. In a scene they pass through `finish` before anything uses them.
     `degrees_of_freedom` is set under the chi-squared calibration. `unlabelled_scores` is a sorted, thinned sample.
     `doubted` are the groups of examples that were left out, and `excluded` the digests of counter-examples.
+    With a `refinement` from answers, a score is its latent, and the statistic gives only the likeness that it starts from.
     """
 
     features: Features
@@ -54,6 +56,7 @@ class Finder(Record, frozen=True, tag="find"):
     context: Ensemble | None = None
     doubted: tuple[int, ...] = ()
     excluded: NDArray[np.int64] | None = None
+    refinement: Refinement | None = None
 
     def __post_init__(self) -> None:
         if isinstance(self.statistic, Formula):
@@ -64,6 +67,8 @@ class Finder(Record, frozen=True, tag="find"):
         check_profile(self.profile, self.features)
         if self.neighbourhood:
             self.neighbourhood.check(len(self.features), [self.context])
+        if self.refinement:
+            self.refinement.check(1, len(self.features), self.neighbourhood)
         require(max(map(abs, (self.threshold, *self._cuts))) <= NEVER, "a threshold is out of range")
         shapes = {self.example_scores.shape, self.example_groups.shape}
         require(shapes == {(self.example_scores.size,)}, "the examples' scores and groups differ in shape")
@@ -90,9 +95,18 @@ class Finder(Record, frozen=True, tag="find"):
         """The code and the name of each decision in a map."""
         return {0: "other", 1: "found" if target is None else str(target)}
 
+    def plain_scores(self, rows: Array) -> Floats:
+        return self.statistic.score(rows).astype(np.float32, copy=False)
+
+    def likeness(self, plain: Floats) -> Floats:
+        """The root evens out the noise of a score that is a share of votes."""
+        return np.sqrt(plain.clip(0))[None]
+
     def score(self, rows: Array) -> Floats:
         """A counter-example that would be found scores as the least of the sample does."""
-        scores = self.statistic.score(rows).astype(np.float32, copy=False)
+        scores = self.plain_scores(rows)
+        if self.refinement:
+            [scores] = self.refinement.of_rows(self.likeness(scores), rows, self.neighbourhood)
         if self.excluded is not None:
             found = np.flatnonzero(self.decide(scores))
             least = min(self.unlabelled_scores[0], np.nextafter(np.float32(self.threshold), -np.inf))
@@ -101,13 +115,17 @@ class Finder(Record, frozen=True, tag="find"):
 
     def planes(self, rows: Array) -> Array:
         """What `finish` needs of each pixel, and a spare plane."""
-        scores = self.score(rows)[None]
+        scores = self.plain_scores(rows)[None]
         return self.neighbourhood.planes(rows, scores) if self.neighbourhood else scores.repeat(2, axis=0)
 
     def finish(self, planes: Array, valid: Mask, origin: tuple[int, int]) -> Floats:
         """Let neighbours weigh in on a grid of planes that starts at this place in a scene."""
         if self.neighbourhood and self.context:
-            return self.neighbourhood.finish(planes, valid, origin, [self.context])[0]
+            [scores] = self.neighbourhood.finish(planes, valid, origin, [self.context])
+            if self.refinement:
+                components = smoothed_components(self.neighbourhood, planes, valid)
+                [scores] = self.refinement.of_grid(self.likeness(scores), components, origin)
+            return scores
         assert self.smoother is not None
         return self.smoother.image(np.where(valid, planes[0], np.float32(np.nan)))
 
@@ -127,6 +145,7 @@ class Finder(Record, frozen=True, tag="find"):
 
     def p_values(self, scores: Floats) -> Doubles:
         """The chance that a member scores this low."""
+        require(not self.refinement, "a model that learned from answers has no `p_values`; use its probabilities")
         if self.degrees_of_freedom is None:
             return conformal_p_values(scores, self.example_scores)
         from scipy.special import chdtrc
@@ -170,7 +189,11 @@ class Finder(Record, frozen=True, tag="find"):
         """With another threshold."""
         cut, evidence = float(np.float32(threshold)), self.evidence
         acceptance, accepted = self.curve.at(cut)
-        if miss_range := evidence.miss_range:
+        if (miss_range := evidence.miss_range) and self.refinement:  # each end moves as the miss rate does
+            before = [0, np.clip(1 - self.acceptance, 1e-9, 1 - 1e-9), 1]
+            low, high = (float(np.interp(1 - acceptance, before, [0, end, 1])) for end in miss_range)
+            miss_range = low, high
+        elif miss_range:
             low, high = credible_miss_rates(self.example_scores, len(np.unique(self.example_groups)), cut)
             # Examples that are no random draw from the class set no upper limit.
             miss_range = low, high if evidence.bounded and miss_range[1] < 1 else 1.0

@@ -27,6 +27,12 @@ class GroundArea(NamedTuple):
         """For each column of the piece, the lattice column before it and the fraction of the way to the next."""
         return _cells(self.columns, np.arange(*piece.window[1]))
 
+    def at(self, rows: Array, columns: Array) -> Array:
+        """The areas of single pixels."""
+        (down, below), (across, beyond) = _cells(self.rows, rows), _cells(self.columns, columns)
+        left, right = (_between(self.hectares, down, below)[np.arange(len(rows)), across + step] for step in (0, 1))
+        return left + (right - left) * beyond
+
     def of_pixels(self, piece: Piece) -> Array:
         return _between(self.of_rows(piece).T, *self.column_cells(piece)).T
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 import pyarrow as pa
 
 from limen.core.records import Array
-from limen.data.options import STRATUM_SIZE
+from limen.data.options import QUESTION_KEY, STRATUM_SIZE
 from limen.data.tables.formats.records import unescape
 from limen.data.tables.options import TableOptions
 from limen.data.tables.parse.names import Names
@@ -51,7 +51,7 @@ class TableFile(ABC):
         self.path = path
         self.options = options
         self.schema = schema
-        self.is_sample = any(name.lower().startswith(STRATUM_SIZE) for name in schema.names)
+        self.is_sample = any(name.lower().startswith((STRATUM_SIZE, QUESTION_KEY)) for name in schema.names)
         self.names = Names(list(map(unescape, schema.names)) if self.is_sample else schema.names)
         self.notes: list[str] = []
         self.notations: dict[Any, str | None] = {}  # what `notation` has found out so far

@@ -86,7 +86,9 @@ class _Sheet:
 
 
 @contextmanager
-def open_writer(path: Path, source: TableBlocks, names: Mapping[str, str]) -> Iterator[Writer]:
+def open_writer(
+    path: Path, source: TableBlocks, names: Mapping[str, str], choices: Mapping[str, Sequence[str]]
+) -> Iterator[Writer]:
     table = source.table
     header = [*table.parts[0].schema.names, *names.values()]
     if len(header) > MAX_COLUMNS or any(chunk.first_row + chunk.rows > MAX_ROWS for chunk in table.chunks()):
@@ -98,12 +100,24 @@ def open_writer(path: Path, source: TableBlocks, names: Mapping[str, str]) -> It
         book = xlsxwriter.Workbook(packed, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
         sheet = _Sheet(book, path.name)
         sheet.write([header])
+        offer_choices(book, header, choices)
         yield partial(_encode, table.names, number_columns(source), tuple(names)), sheet.write
         try:
             book.close()
         except xlsxwriter.exceptions.FileCreateError as error:
             raise error.args[0] from None  # the OSError beneath it
     path.write_bytes(packed.getbuffer())
+
+
+def offer_choices(book: xlsxwriter.Workbook, header: Sequence[str], choices: Mapping[str, Sequence[str]]) -> None:
+    """Drop-down lists in columns of the first sheet. Each is on a hidden sheet, since one in line holds no commas."""
+    for name, values in choices.items():
+        column, hidden = header.index(name), book.add_worksheet()
+        hidden.hide()
+        for row, value in enumerate(values):
+            hidden.write_string(row, 0, value)
+        rule = {"validate": "list", "source": f"={hidden.name}!$A$1:$A${len(values)}", "show_error": False}
+        book.worksheets()[0].data_validation(1, column, MAX_ROWS, column, rule)
 
 
 def _values(column: pa.Array) -> list[Any]:

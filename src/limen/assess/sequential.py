@@ -1,0 +1,169 @@
+"""A class's size and a map's errors, from questions that a model chose while it learned from their answers.
+
+Before a round the model gives each row a probability, and these have a `mean`. A row is asked about with a known
+chance, whose inverse is its `weight`. Then
+
+    mean + weight * (answer - probability)
+
+is unbiased for the class's share, whatever the model is, since that was fixed before the row was drawn (Zrnic and
+Candès, 2024). A good model only makes it steady. The estimate is a mean of these, by a `trust` that is also fixed then.
+
+The final map did not exist at that time, so its errors use the probability and the decision that each row has when
+its own answer is left out.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from limen.assess.accuracy import Figure, reach_of_share
+from limen.core.records import Doubles, Mask
+
+Z = 1.645  # of a 90% interval, as find's other intervals are
+FEWEST = 10  # answers that give an estimate
+_UNSEEN = 0.5  # of Wilson's allowance for mistakes that no answer happened to show; the variance is generous already
+
+
+class Answers(NamedTuple):
+    """For one class. `truths` are 1, 0, or NaN for "cannot tell". The last two are the final model's, held out."""
+
+    truths: Doubles
+    weights: Doubles
+    trusts: Doubles
+    means: Doubles
+    guesses: Doubles
+    probabilities: Doubles
+    found: Mask
+
+
+class Pool(NamedTuple):
+    """The rows in memory, out of `population`: their sizes, which sum to 1, and what the final model makes of them.
+
+    `chances` are those of being asked about next. A row that has been answered has a probability of 0 or 1 and no chance.
+    """
+
+    sizes: Doubles
+    chances: Doubles
+    probabilities: Doubles
+    found: Mask
+    population: int
+
+
+class Estimate(NamedTuple):
+    """Fractions of the whole. `hits` and `misses` are the parts of the `share` in and out of what is `found`."""
+
+    found: float
+    share: Figure
+    hits: Figure
+    misses: Figure
+
+    @property
+    def precision(self) -> Figure | None:
+        return _within(self.hits.times(1 / self.found), 0, 1) if self.found else None
+
+    @property
+    def false_alarm_rate(self) -> float | None:
+        others = 1 - self.share.value
+        return min(max((self.found - self.hits.value) / others, 0), 1) if others > 0 else None
+
+    @property
+    def miss_rate(self) -> Figure | None:
+        if self.share.value <= 0:
+            return None
+        down, up = reach_of_share(self.misses.value, self.hits.value, _reach(self.misses), _reach(self.hits))
+        return _within(_figure(self.misses.value / self.share.value, down, up), 0, 1)
+
+    def of_another(self, found: float) -> "Estimate":
+        """For a map in which some doubtful rows were changed, about half of them for the better."""
+        change = (found - self.found) / 2
+        hits, misses = (
+            _figure(part.value + sign * change, *(math.hypot(end, change) for end in _reach(part)))
+            for part, sign in ((self.hits, 1), (self.misses, -1))
+        )
+        return _consistent(found, self.share, hits, misses)
+
+
+def estimate(answers: Answers, pool: Pool, found_in_all: float | None = None) -> Estimate:
+    """`found_in_all` is what the model finds in the whole population, which shows how far the pool is from that."""
+    parts, count = answers.trusts / answers.trusts.sum(), len(answers.truths)
+    weights, found, members = parts * answers.weights, float(pool.sizes @ pool.found), pool.sizes * pool.probabilities
+    # Where most rows like it have been asked about, a held-out mistake stands for few others.
+    remaining = weights * np.exp(-count / (pool.population * answers.weights))
+    everywhere, typical = np.ones(len(pool.sizes), bool), float(parts @ parts)
+    share = _total(float(parts @ answers.means), weights, answers.truths, answers.guesses, pool, everywhere, typical)
+    hits, misses = (
+        _total(members[side].sum(), remaining * own, answers.truths, answers.probabilities, pool, side, typical)
+        for side, own in ((pool.found, answers.found), (~pool.found, ~answers.found))
+    )
+    _, share, hits, misses = _consistent(found, _within(share, 0, 1), hits, misses)
+    # The pool is itself a sample. Once the whole is mapped, only the map's mistakes in it remain to chance.
+    undrawn, spread = 1 / len(pool.sizes) - 1 / pool.population, share.value * (1 - share.value)
+    if found_in_all is not None and 0 < found < 1 and undrawn > 0:
+        spread = found - hits.value + misses.value
+        more, fewer = hits.value * (found_in_all / found - 1), misses.value * (found - found_in_all) / (1 - found)
+        hits, misses, share = _moved(hits, more), _moved(misses, fewer), _moved(share, more + fewer)
+        found = found_in_all
+    drawing = Z * math.sqrt(spread * undrawn)
+    down, up = (math.hypot(end, drawing) for end in _reach(share))
+    is_known = (pool.chances == 0) * len(pool.sizes) / pool.population
+    least, most = is_known @ members, 1 - is_known @ (pool.sizes - members)
+    return _consistent(found, _within(_figure(share.value, down, up + Z * Z * undrawn), least, most), hits, misses)
+
+
+def more_needed(share: Figure, count: int, precision: float) -> int | None:
+    """How many more answers bring the margin down to this fraction of the share, were the model to learn no more."""
+    if share.value <= 0:
+        return None
+    return max(math.ceil(count * ((sum(_reach(share)) / 2 / (precision * share.value)) ** 2 - 1)), 0)
+
+
+def _total(
+    expected: float, weights: Doubles, truths: Doubles, guesses: Doubles, pool: Pool, among: Mask, typical: float
+) -> Figure:
+    """The members among some rows. An answer of "cannot tell" is taken as yes for one end, and as no for the other."""
+    is_unsure = np.isnan(truths)
+    corrections = weights * np.where(is_unsure, 0, truths - guesses)
+    variance = corrections @ corrections + (weights * is_unsure) ** 2 @ (guesses * (1 - guesses))
+    # As in Wilson's interval, each end allows for what one more surprise would add, where the model expects those.
+    is_open = among & (pool.chances > 0)
+    chances, doubt = pool.probabilities[is_open], (pool.sizes * pool.probabilities * (1 - pool.probabilities))[is_open]
+    steps = typical * pool.sizes[is_open] / pool.chances[is_open] * doubt / max(doubt.sum(), 1e-300)
+    ends = []
+    for surprise, unsure in ((chances, guesses), (1 - chances, 1 - guesses)):
+        unseen = _UNSEEN * Z * Z * float(steps @ surprise) / 2
+        ends.append(unseen + math.sqrt(Z * Z * variance + unseen**2) + float((weights * is_unsure) @ unsure))
+    return _figure(expected + corrections.sum(), *ends)
+
+
+def _consistent(found: float, share: Figure, hits: Figure, misses: Figure) -> Estimate:
+    """The hits and misses are made to sum to the share, the less certain of them giving way the more."""
+    doubts = [sum(_reach(part)) ** 2 + 1e-30 for part in (hits, misses)]
+    value = hits.value + (share.value - hits.value - misses.value) * doubts[0] / sum(doubts)
+    value = min(max(value, found + share.value - 1, 0), found, share.value)
+    return Estimate(found, share, _stretched(hits, value, found), _stretched(misses, share.value - value, 1 - found))
+
+
+def _stretched(figure: Figure, value: float, most: float) -> Figure:
+    """With another value, and an interval that covers the old one's and the same about that."""
+    down, up = _reach(figure)
+    return _within(_figure(value, down + max(value - figure.value, 0), up + max(figure.value - value, 0)), 0, most)
+
+
+def _figure(value: float, down: float, up: float) -> Figure:
+    return Figure(float(value), (down + up) / 2, (float(value - down), float(value + up)))
+
+
+def _reach(figure: Figure) -> tuple[float, float]:
+    assert figure.interval is not None
+    return figure.value - figure.interval[0], figure.interval[1] - figure.value
+
+
+def _moved(figure: Figure, by: float) -> Figure:
+    return _figure(figure.value + by, *_reach(figure))
+
+
+def _within(figure: Figure, least: float, most: float) -> Figure:
+    """An estimate beyond a bound moves to it with its interval, which would otherwise shrink to nothing."""
+    value, (down, up) = min(max(figure.value, least), most), _reach(figure)
+    return _figure(value, min(down, value - least), min(up, most - value))

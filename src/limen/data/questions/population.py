@@ -1,0 +1,90 @@
+"""The rows or pixels that can be asked about."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from limen.core.records import Array
+from limen.core.sample import Sample
+from limen.data.memory import Input
+from limen.data.options import QUESTION_KEY
+from limen.data.run import Run
+from limen.data.source import Draw, Source
+
+NUMBER, ANSWER, KEY = "question", "answer", QUESTION_KEY  # the fields of a file of questions
+
+
+class Spot(NamedTuple):
+    """The ids of one row or pixel, or of those under a `shape` in the scene's CRS."""
+
+    ids: Array
+    shape: Any = None
+
+
+class Line(NamedTuple):
+    """A record of a file of questions, as text. It has no `spot` if it lies nowhere in the data."""
+
+    number: str
+    answer: str
+    key: str
+    spot: Spot | None
+    place: str = ""
+
+
+class Population(ABC):
+    """The `pool` is a uniform draw of the `count` rows, kept in memory, with each row's size as its weight.
+
+    `hectares` is the area of them all, if they have one, and `grid` a digest of what their ids refer to.
+    """
+
+    pool: Sample
+    count: int
+    hectares: float | None = None
+    grid: int = 0
+
+    @abstractmethod
+    def pick(self, ids: Array, run: Run) -> Sample:
+        """Those of the ascending ids that have data, without labels."""
+
+    @abstractmethod
+    def spots(self, where: Any) -> list[Spot]:
+        """Of whatever a user gives to say where examples are."""
+
+    def around(self, id: int) -> Array:
+        """The id, and those of its neighbours if it has any."""
+        return np.array([id])
+
+    @abstractmethod
+    def locate(self, id: int) -> dict[str, Any]:
+        """Its `row`, and a pixel's `column`, `x` and `y`."""
+
+    @abstractmethod
+    def check_name(self, path: Path) -> None:
+        """Refuse a format that cannot hold questions."""
+
+    @abstractmethod
+    def write(self, path: Path, lines: Sequence[Line], choices: Sequence[str]) -> str:
+        """Return the name of the field for the answers."""
+
+    @abstractmethod
+    def read(self, file: Input) -> list[Line]: ...
+
+
+def open_population(source: Source, draw: Draw, seed: int, run: Run) -> Population:
+    if source.unit == "row":
+        from limen.data.questions.rows import Rows
+
+        return Rows(source.data, draw)
+    from limen.data.questions.pixels import Pixels
+
+    return Pixels(source.data, draw, seed, run.mapper("Sampling"))
+
+
+def as_text(value: Any) -> str:
+    """A cell of any type. A GIS or a spreadsheet may have made a number or a boolean of an answer."""
+    if value is None or value != value:
+        return ""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()

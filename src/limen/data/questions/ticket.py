@@ -1,0 +1,98 @@
+"""What a question carries with it, so that its answer can enter an estimate with no other state.
+
+It is written as one word that shows nothing of the model's guess, and that survives a spreadsheet.
+"""
+
+import base64
+import binascii
+import zlib
+from collections.abc import Iterable
+
+import msgspec
+import numpy as np
+
+from limen.core.features import Features
+from limen.core.records import Array
+
+_PREFIX = "k1"  # a letter keeps it text; the digit is the version
+_MARKS = 6
+
+
+class Ticket(msgspec.Struct, frozen=True, array_like=True):
+    """A row's or pixel's `id`, and how it was drawn.
+
+    `grid` and `pool` are digests of the scene's grid and of the rows that could be asked about, which stand for
+    `population` rows. `round` is a digest of the questions drawn together, among which this one has its `order`.
+    `classes` are digests of the classes' names, and `marks` of some of the row's values.
+    """
+
+    id: int
+    grid: int
+    pool: int
+    population: int
+    round: int
+    order: int
+    classes: tuple[int, ...]
+    marks: tuple[int, ...]
+    figures: bytes
+
+    def __post_init__(self) -> None:
+        figures = self._figures
+        if len(figures) != 2 + 2 * len(self.classes) or not np.isfinite(figures).all() or min(figures[:2]) <= 0:
+            raise ValueError("the figures do not suit the classes")
+
+    @staticmethod
+    def packed(weight: float, trust: float, means: Array, guesses: Array) -> bytes:
+        return np.r_[weight, trust, means, guesses].astype("<f4").tobytes()
+
+    def drawn(self, position: int) -> tuple[float, float, float, float]:
+        """The weight, the trust, and one class's mean and guess: see `assess.sequential.Answers`."""
+        weight, trust, *rest = self._figures.tolist()
+        return weight, trust, rest[position], rest[len(self.classes) + position]
+
+    @property
+    def _figures(self) -> Array:
+        return np.frombuffer(self.figures, "<f4")
+
+    @property
+    def text(self) -> str:
+        body = msgspec.msgpack.encode(self)
+        return _PREFIX + base64.b32encode(zlib.crc32(body).to_bytes(4) + body).decode().rstrip("=").lower()
+
+
+def read_ticket(text: str) -> Ticket | None:
+    """None if it is damaged."""
+    letters = text.strip().lower().removeprefix(_PREFIX)
+    try:
+        stored = base64.b32decode(letters + "=" * (-len(letters) % 8), casefold=True)
+        is_whole = zlib.crc32(stored[4:]).to_bytes(4) == stored[:4]
+        return msgspec.msgpack.decode(stored[4:], type=Ticket) if is_whole else None
+    except (binascii.Error, ValueError, msgspec.MsgspecError):
+        return None
+
+
+def digest(*parts: object) -> int:
+    return zlib.crc32(
+        b"".join(each.tobytes() if isinstance(each, np.ndarray) else str(each).encode() for each in parts)
+    )
+
+
+def telling_columns(rows: Array) -> Array:
+    """Those with the most different values, which best tell one row from another."""
+    variety = [len(np.unique(column)) for column in rows[:2_000].T]
+    return np.argsort(-np.array(variety), kind="stable")[:_MARKS]
+
+
+def marks_of(row: Array, features: Features, columns: Iterable[int]) -> tuple[int, ...]:
+    """Of the values alone and to five digits, so that they outlast new names, more columns and a spreadsheet."""
+
+    def spelt(column: int) -> str:
+        value, levels = float(row[column]), features[column].levels
+        return str(levels[int(value)]) if 0 <= value < len(levels) else f"{value:.5g}"
+
+    return tuple(digest(spelt(column)) & 0xFFFF for column in columns)
+
+
+def is_same_row(ticket: Ticket, row: Array, features: Features) -> bool:
+    present = set(marks_of(row, features, range(len(row))))
+    return 2 * sum(mark in present for mark in ticket.marks) >= len(ticket.marks)

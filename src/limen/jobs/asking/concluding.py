@@ -1,0 +1,125 @@
+"""The model that an inquiry has reached, its outputs, and its summary."""
+
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from limen.data.opening import kind_of
+from limen.data.options import Outputs
+from limen.data.source import Written
+from limen.errors import InputError
+from limen.jobs import summaries
+from limen.jobs.asking import figures
+from limen.jobs.asking.inquiry import Inquiry
+from limen.jobs.asking.ledger import NONE
+from limen.jobs.deciding import Totals
+from limen.jobs.job import Job
+from limen.jobs.study import Study
+from limen.maths.find.answers.learn import decisions_of, measured, refined
+from limen.maths.find.model import Finder
+from limen.model_file.schema import SavedModel
+
+PRECISION = 0.1  # the margin that is aimed at, as a fraction of the class's size
+_WITHHELD = ("miss_rate_range", "false_alarm_rate_range", "precision_range", "accepted_by_total")
+
+
+def present_model(inquiry: Inquiry) -> Any:
+    """Without answers it is the one that find learns; without examples there is none."""
+    if (fitted := inquiry.posterior()) and fitted[1]:
+        return refined(fitted[0], np.asarray(inquiry.population.pool.weights), inquiry.settings)
+    prior = inquiry.prior(inquiry.settings)
+    return prior and prior.model
+
+
+def write(inquiry: Inquiry, job: Job, precision: float = PRECISION) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Decide all the data. Return the summary and the other parts of a result."""
+    inquiry.run, outputs = job, job.options(Outputs)
+    kind_of(job.arguments["data"], job.arguments)
+    inquiry.source.check_outputs(outputs)
+    if (model := present_model(inquiry)) is None or inquiry.draw is None:
+        raise InputError("there is no example yet, and no answer that names a class; give `examples`, or answer more")
+    inquiry.source.settled = inquiry.settled()
+    job.staging.protect(inquiry.source.data.files)
+    study = Study.of(inquiry.source, inquiry.draw, model, job)
+    if inquiry.settings.top is not None:
+        study.keep_within(inquiry.settings.top, job)
+    model, threshold = study.saved.model, getattr(study.saved.model, "threshold", 0.0)
+    if isinstance(model, Finder) and model.refinement and (own := figures.estimates(inquiry, threshold)[0]):
+        missed = own.miss_rate
+        rates = (missed.value, missed.interval) if missed else (0.0, (0.0, 1.0))
+        study.saved = replace(study.saved, model=measured(model, own.share.value, own.share.interval, *rates))  # type: ignore[arg-type]
+    study.write(job)
+    is_sieved = (outputs.min_area, outputs.min_pixels) != (None, None)
+    return _summary(inquiry, study, job.outputs, precision, not is_sieved), study.parts
+
+
+def preview(inquiry: Inquiry, precision: float) -> dict[str, Any]:
+    """The summary that writing would give, from the pool alone."""
+    population, model = inquiry.population, present_model(inquiry)
+    if model is None or inquiry.draw is None:
+        estimates = figures.estimates(inquiry, 0.0)
+        stated = (
+            figures.stated(None, 0, None)
+            if len(estimates) > 1
+            else figures.stated(estimates[0], population.count, population.hectares)
+        )
+        summary = {"data": inquiry.source.data.name, "unit": inquiry.source.unit, "notes": [], "outputs": {}, **stated}
+        answers, caveats = figures.account(inquiry, estimates, precision), list(figures.caveats(inquiry, estimates))
+        return summaries.plain(summary | {"command": "find", "answers": answers, "caveats": caveats})
+    sizes, prior = (
+        np.asarray(population.pool.weights),
+        inquiry.prior(inquiry.settings if not model.refinement else None),
+    )
+    assert prior is not None
+    fitted = inquiry.posterior() if model.refinement else None
+    scores = fitted[0].latents if fitted else prior.pool.likeness ** (2 if isinstance(model, Finder) else 1)
+    if (top := inquiry.settings.top) is not None:
+        model = model.cut_at(np.quantile(scores, max(1 - top / population.count, 0)))
+    decided = decisions_of(scores, getattr(model, "threshold", 0.0))
+    decided = np.vstack([~decided, decided]) if isinstance(model, Finder) else decided
+    counts = np.round(decided.mean(axis=1) * population.count).astype(np.int64)
+    totals = Totals(np.round(model.tally(scores[0]) * population.count / len(sizes)))
+    hectares = population.hectares and decided @ sizes / sizes.sum() * population.hectares
+    target = inquiry.draw.sample.classes[0] if isinstance(model, Finder) else None
+    codes = list(model.legend(target)) if inquiry.source.unit == "pixel" else []
+    written = Written(counts, totals, hectares=hectares, codes=codes)  # type: ignore[arg-type]
+    study = Study(inquiry.source, inquiry.draw, SavedModel(model=model, target=target), written)
+    summary = _summary(inquiry, study, {}, precision, None)
+    summary["examples"].pop("found", None)
+    return summary
+
+
+def _summary(
+    inquiry: Inquiry, study: Study, outputs: dict[str, str], precision: float, is_exact: bool | None
+) -> dict[str, Any]:
+    """`is_exact` says that the output is just what the model decides, and is None if there is no output."""
+    summary, written, model = summaries.of_find(study, outputs), study.written, study.saved.model
+    assert written is not None
+    sizes = written.counts.astype(float) if written.hectares is None else written.hectares
+    decided, count = inquiry.decided, summary.get("unlabelled", inquiry.population.count)
+    if isinstance(model, Finder):
+        decided, sizes = [NONE, *decided], sizes - [0, written.totals.examples_found]
+    whole = count if written.hectares is None else sizes.sum()
+    found = [sizes[decided.index(key)] / whole if key in decided else 0.0 for key in inquiry.keys]
+    # Among several classes, a table's counts include its examples, so they say nothing exact of the other rows.
+    is_of_pool = isinstance(model, Finder) or not (study.draw and study.draw.marked_among)
+    is_known = is_exact is not None and is_of_pool
+    estimates = figures.estimates(inquiry, getattr(model, "threshold", 0.0), found if is_known and is_exact else ())
+    if is_known:
+        estimates = [each and each.of_another(own) for each, own in zip(estimates, found, strict=True)]
+    summary["answers"] = figures.account(inquiry, estimates, precision)
+    if not inquiry.answered:
+        return summaries.plain(summary)
+    stated = [figures.stated(each, count, summary["area_ha"]) for each in estimates]
+    caveats = list(figures.caveats(inquiry, estimates))
+    if not getattr(model, "refinement", None):
+        return summaries.plain(summary | {"caveats": [*summary["caveats"], *caveats]})
+    if len(inquiry.keys) > 1:
+        summary["estimates"] = [{"class": name, **own} for name, own in zip(inquiry.sought, stated, strict=True)]
+    if isinstance(model, Finder):
+        own = stated[inquiry.keys.index(decided[1])]
+        summary |= (
+            own | dict.fromkeys(_WITHHELD) | {"acceptance": None if own["miss_rate"] is None else 1 - own["miss_rate"]}
+        )
+    return summaries.plain(summary | {"caveats": caveats})

@@ -1,0 +1,75 @@
+"""What a model learns from in a study: the examples that it was opened with, and those that were picked since."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from limen.core.clusters import squared_distances
+from limen.core.records import Array
+from limen.core.sample import UNLABELLED, Sample
+from limen.data.source import Draw
+from limen.jobs.asking.ledger import key_of
+from limen.maths.find.statistics.preprocessing import learn_scaling
+
+FEWEST = 8  # rows of a class; fewer are made up with their nearest
+
+
+class Picked(NamedTuple):
+    """Rows that were picked together, the key of their class, and what a user calls them."""
+
+    sample: Sample
+    key: str
+    name: str
+
+
+def with_picked(draw: Draw, picked: Sequence[Picked], sought: Sequence[Any], closed: bool) -> Draw:
+    """Its classes are those of the `sought` that have examples. All others are counter-examples."""
+    sample, held = draw.sample, [key_of(name) for name in draw.sample.classes]
+    is_example = (sample.labels >= 0) & (sample.labels < sample.sought)
+    present = {held[label] for label in np.unique(sample.labels[is_example])} | {each.key for each in picked}
+    sought = [name for name in sought if key_of(name) in present]
+    keys = [key_of(name) for name in sought]
+    if not picked and keys == held[: sample.sought] and np.bincount(sample.labels[is_example], None, 1).min() > 1:
+        return draw
+    if sample.groups is None:  # the names are those of the examples, in their order
+        sample = replace(sample, groups=np.argsort(np.argsort(~is_example, kind="stable")))
+    groups = np.asarray(sample.groups)
+    positions = np.array([*(keys.index(key) if key in keys else len(keys) for key in held), UNLABELLED])
+    sample = replace(sample, labels=positions[sample.labels], groups=groups + len(picked) * (groups >= len(draw.names)))
+    parts = []
+    for number, each in enumerate(picked, len(draw.names)):
+        label, count = keys.index(each.key) if each.key in keys else len(keys), len(each.sample.rows)
+        parts.append(replace(each.sample, labels=np.full(count, label), groups=np.full(count, number)))
+    if parts:  # the later word on a row stands
+        is_new = ~np.isin(np.asarray(sample.ids), np.concatenate([np.asarray(part.ids) for part in parts]))
+        sample = sample.take(np.flatnonzero(is_new | (sample.labels == UNLABELLED))).joined(*parts)
+    added = [sum(len(each.sample.rows) for each in picked if (each.key in keys) == side) for side in (True, False)]
+    account = dict(draw.account) | {name: draw.account[name] + added[0] for name in ("used", "drawn")}
+    account |= {"counter_examples": account.get("counter_examples", 0) + added[1]} if added[1] else {}
+    is_random = sample.selection == "random" and 4 * added[0] < is_example.sum() > 1
+    sample = replace(
+        sample,
+        classes=(*sought, "other"),
+        sought=len(sought),
+        closed=closed and len(sought) > 1,
+        selection="random" if is_random else "drawn",
+    )
+    names = [*draw.names, *(each.name for each in picked)]
+    return replace(draw, sample=_made_up(sample), account=account, names=names)
+
+
+def _made_up(sample: Sample) -> Sample:
+    """One row says nothing of how a class varies. Those that are most like it say a little, and answers do the rest."""
+    counts = np.bincount(sample.labels[sample.examples], minlength=sample.sought)
+    if not len(counts) or counts.min() >= FEWEST:
+        return sample
+    others, labels, groups = sample.unlabelled, sample.labels.copy(), np.array(sample.groups)
+    points = learn_scaling(sample.rows[sample.examples], sample.rows[others], sample.features).matrix(sample.rows)
+    for label in np.flatnonzero(counts < FEWEST):
+        own, free = np.flatnonzero(labels == label), others[labels[others] == UNLABELLED]
+        distances: Array = squared_distances(points[free], points[own])
+        nearest = np.argsort(distances.min(axis=1), kind="stable")[: min(FEWEST - len(own), len(free) // 4)]
+        labels[free[nearest]], groups[free[nearest]] = label, groups[own[distances[nearest].argmin(axis=1)]]
+    return replace(sample, labels=labels, groups=groups)

@@ -1,0 +1,84 @@
+"""What answers add to a summary, in plain words."""
+
+from collections.abc import Iterator, Sequence
+
+from limen.core.phrases import Summary, counted, listed, number, page, paragraph, percent
+
+_SETTLED = 0.02  # of what is found, changed by the last answers
+
+
+def ask_words(summary: Summary) -> str:
+    from limen.jobs.text.decisions import decision_words
+
+    unit, [file] = "point" if summary["unit"] == "pixel" else "row", summary["outputs"].values()
+    so_far = (
+        decision_words({**summary, "outputs": {}}) if summary["answers"]["answered"] else paragraph(*summary["notes"])
+    )
+    *named, unsure = summary["choices"]
+    return page(
+        so_far,
+        paragraph(
+            f"Wrote {counted(summary['asked'], 'question')} to {file}. In its field '{summary['field']}', give each",
+            f"{unit} {listed(named, 40).replace(' and ', ' or ')}; or '{unsure}'. Work from the top, and stop where you must.",
+            f"Then add `answers` {file} to this command for more questions, or to `limen find` for the result.",
+        ),
+    )
+
+
+def answer_facts(summary: Summary) -> Iterator[tuple[str, str]]:
+    answers = summary.get("answers")
+    if not answers or not answers["answered"] + answers["unanswered"]:
+        return
+    is_several = "estimates" in summary or "classes" in summary
+    kinds = {"members": "of the classes" if is_several else "yes", "others": "none of them" if is_several else "no"}
+    parts = [
+        f"{answers[key]:,} {word}" for key, word in (kinds | {"cannot_tell": "cannot tell"}).items() if answers[key]
+    ]
+    waiting = f"; {answers['unanswered']:,} not yet answered" * bool(answers["unanswered"])
+    yield "Answers", f"{answers['answered']:,}" + f": {', '.join(parts)}" * bool(parts) + waiting
+
+
+def advice(summary: Summary) -> str:
+    """On when to stop."""
+    answers, sentences = summary.get("answers") or {}, []
+    if answers.get("margin") is not None:
+        size = "area" if summary.get("area_ha") or summary.get("estimated_area_ha") else "count"
+        whose = f"The {size} of every major class" if "estimates" in summary else f"The {size}"
+        known = f"{whose} is known to within {percent(answers['margin'])} of itself"
+        if needed := answers["more_needed"]:
+            wanted = f"{100 * answers['wanted_margin']:g}%"
+            sentences.append(f"{known}; {wanted} would take about {number(float(f'{needed:.2g}'), 1)} more answers.")
+        else:
+            sentences.append(f"{known}.")
+    if (changed := answers.get("changed")) is not None:
+        what = "map" if summary["unit"] == "pixel" else "result"
+        verdict = "has settled" if changed < _SETTLED else "is still changing"
+        sentences.append(
+            f"The {what} {verdict}: the last {answers['recent']} answers changed {percent(changed)} of what is found."
+        )
+    return " ".join(sentences)
+
+
+def estimate_table(summary: Summary) -> list[Sequence[object]]:
+    """For several classes: the headings, then a row for each."""
+    has_area = summary["area_ha"] is not None
+    size = (
+        ("estimated_area_ha", "estimated_area_interval_ha")
+        if has_area
+        else ("estimated_count", "estimated_count_interval")
+    )
+
+    def spelt(value: float | None, interval: Sequence[float] | None, spell: object) -> str:
+        return (
+            "unknown" if value is None or interval is None else "{} ({} to {})".format(*map(spell, (value, *interval)))
+        )  # type: ignore[call-overload]
+
+    rows = [
+        [
+            own["class"],
+            spelt(own[size[0]], own[size[1]], number if has_area else "{:,.0f}".format),
+            *(spelt(own[key], own[f"{key}_interval"], percent) for key in ("precision", "miss_rate")),
+        ]
+        for own in summary["estimates"]
+    ]
+    return [["class", "hectares" if has_area else f"{summary['unit']}s", "precision", "miss rate"], *rows]

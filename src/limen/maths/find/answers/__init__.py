@@ -1,0 +1,1 @@
+"""Learning from answers, and choosing the questions."""

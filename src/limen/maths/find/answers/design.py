@@ -1,0 +1,41 @@
+"""Which rows to ask about. Every row has a known chance, so the answers are a probability sample as well as lessons.
+
+Chances in proportion to `sqrt(p (1 - p))` would suit the area best, and asking only where `p` is one half the map
+(Zrnic and Candès, 2024). The power lies between, and favours doubt that an answer can lift over mere noise.
+"""
+
+import numpy as np
+
+from limen.core.records import Array, Doubles, Mask
+
+_POWER, _NOVELTY = 0.8, 0.4
+_UNIFORM = 0.1  # of the questions go anywhere, which is what finds the places where the model is sure and wrong
+
+
+def chances(probabilities: Doubles, variances: Array, sizes: Doubles, is_open: Mask) -> Doubles:
+    """Of each row that `is_open` being the one that a single question falls on."""
+    doubt = ((probabilities * (1 - probabilities)) ** _POWER * (variances / (1 + variances)) ** _NOVELTY).sum(axis=0)
+    evenly = sizes * is_open
+    aimed = evenly * (doubt + 1e-30)
+    return (1 - _UNIFORM) * aimed / aimed.sum() + _UNIFORM * evenly / evenly.sum()
+
+
+def draw(single: Doubles, probabilities: Doubles, count: int, rng: np.random.Generator) -> tuple[Array, Doubles]:
+    """So many different rows in random order, and the chance that each had of being among them.
+
+    They are evenly spaced along the rows sorted by class and probability (Madow, 1949), so no round is all of a kind.
+    """
+    included = _capped(single, count)
+    order = np.lexsort((probabilities.max(axis=0), probabilities.argmax(axis=0)))
+    order = order[included[order] > 0]
+    steps = np.cumsum(included[order])
+    drawn = np.unique(order[np.searchsorted(steps * (count / steps[-1]), rng.random() + np.arange(count), "right")])
+    drawn = rng.permutation(drawn)
+    return drawn, included[drawn]
+
+
+def _capped(single: Doubles, count: int) -> Doubles:
+    """Chances in proportion that sum to the count, as far as none passes 1."""
+    largest = np.sort(single)[::-1]
+    scales = (count - np.arange(count)) / np.cumsum(largest[::-1])[::-1][:count]
+    return np.minimum(single * scales[np.argmax(scales * largest[:count] <= 1 + 1e-12)], 1)

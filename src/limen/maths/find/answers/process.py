@@ -1,0 +1,151 @@
+"""A Gaussian process over a pool of rows: its prior from a model of the examples, and its posterior given answers."""
+
+from functools import cached_property
+
+import numpy as np
+from msgspec.structs import replace
+
+from limen.core.clusters import squared_distances
+from limen.core.records import Array, Doubles, Floats
+from limen.core.sample import Sample
+from limen.maths.find.answers.probit import fit_sites
+from limen.maths.find.answers.refinement import ALIKE, LOCAL, REGIONAL, Inputs, Looks, Refinement, smoothed_components
+from limen.maths.find.model import Finder
+from limen.maths.find.several.model import MultiFinder
+
+# The latent's prior, as a line in the likeness: its slope, its level at the examples' threshold, and their deviations.
+# The level is low because the examples are in the fit too, and lift whatever is near them.
+_SLOPE, _LEVEL, _SLOPE_DOUBT, _LEVEL_DOUBT = 13.0, -1.0, 6.0, 0.55
+_PIXEL_SPREAD, _ROW_SPREAD = 0.51, 0.7  # of the pool's looks about their mean, in the units of the covariance
+_REGION = 0.7  # of the pool's distance from its middle
+_MOST_COLUMNS = 48  # beyond these, rows are compared by their principal components
+_NEIGHBOURS = 4_000  # rows of the pool among which an answer's nearest are sought
+
+
+class Prior:
+    """A model of the examples, and what it makes of a pool of unlabelled rows."""
+
+    def __init__(self, model: Finder | MultiFinder, pool: Sample) -> None:
+        self.model = model
+        likeness, values, places = self._described(pool) if model.neighbourhood else (None, None, None)
+        if values is None:
+            plain = _embedded(model)
+            values, spread = plain.of_rows(pool.rows, None), _ROW_SPREAD
+        else:  # halfway to whitening: the lesser components tell covers apart, but are noisier
+            plain = Looks(np.arange(len(values), dtype=np.int32), (values.std(axis=1) + 1) ** -0.5)
+            values, spread = plain.of_values(values), _PIXEL_SPREAD
+        scale = np.float32(spread / max(np.sqrt(values.var(axis=1).sum()), 1e-9))
+        self.looks = replace(plain, stretches=plain.stretches * scale)
+        self.pool = self.inputs(pool) if likeness is None else Inputs(likeness, values * scale, places)
+        self.reach = max(_REGION * float(np.sqrt(self.pool.places.var(axis=1).sum())), 1.0)
+        self.zero = np.float32(np.clip(model.threshold, 0.01, 0.95) ** 0.5 if isinstance(model, Finder) else 0)
+
+    def inputs(self, sample: Sample) -> Inputs:
+        if self.model.neighbourhood:
+            likeness, components, places = self._described(sample)
+            return Inputs(likeness, self.looks.of_values(components), places)
+        likeness = self.model.likeness(self.model.plain_scores(sample.rows))
+        return Inputs(likeness, self.looks.of_rows(sample.rows, None), np.empty((0, len(sample.rows)), np.float32))
+
+    def _described(self, sample: Sample) -> tuple[Floats, Floats, Floats]:
+        """As the whole scene will be."""
+        model = self.model
+        assert sample.canvas is not None and sample.places is not None and model.neighbourhood is not None
+        values, valid, positions = sample.canvas.trimmed(model.radius)
+        planes = (model.planes(values.reshape(len(values), -1).T) * valid.ravel()).reshape(-1, *valid.shape)
+        scores, components = (
+            model.finish(planes, valid, (0, 0)),
+            smoothed_components(model.neighbourhood, planes, valid),
+        )
+        likeness = model.likeness(scores.reshape(*scores.shape[:-2], -1)[..., positions])
+        places = np.ascontiguousarray(sample.places.T, np.float32)
+        return likeness, components.reshape(len(components), -1).take(positions, axis=1), places
+
+
+def _embedded(model: Finder | MultiFinder) -> Looks:
+    """For one class, along the inputs that were found to matter."""
+    if isinstance(model, Finder):
+        statistic: object = model.statistic
+        ridge, embedding = statistic.kernel_ridge, statistic.embedding  # type: ignore[attr-defined]
+        return Looks(ridge.inputs, ridge.stretches, embedding)
+    embedding = model.votes.embedding
+    columns = embedding.scaling.width
+    inputs = np.arange(columns) if columns <= _MOST_COLUMNS else np.arange(columns, embedding.width)
+    return Looks(inputs.astype(np.int32), np.ones(len(inputs), np.float32), embedding)
+
+
+class Posterior:
+    """`signs` has a row for each class, with 1 for an answer that is of it, -1 for one that is not, and 0 if unknown.
+
+    Unless it is `local`, places do not count.
+    """
+
+    def __init__(self, prior: Prior, answers: Inputs, signs: Array, local: bool = True) -> None:
+        self.prior, self._answers, self._signs = prior, answers, signs
+        self._is_local = local and len(answers.places) > 0
+        if prior.looks.embedding:
+            answers = answers._replace(looks=_blurred(answers.looks, prior.pool.looks))
+        count, sites = len(signs), answers.places if self._is_local else None
+        blank = np.zeros(count, np.float32)
+        layout = Refinement(prior.looks, blank, blank, blank, 0 * signs.astype("f4"), answers.looks, sites, prior.reach)
+        covariances, self._margins = layout.covariances(answers).astype(float), answers.likeness - prior.zero
+        heights, self._held_out = np.zeros(signs.shape), np.zeros((2, *signs.shape))
+        self._inverses = []
+        for position, (margins, own) in enumerate(zip(self._margins.astype(float), signs != 0, strict=True)):
+            covariance = covariances + _line_covariance(margins, margins)
+            means = _LEVEL + _SLOPE * margins
+            fit = fit_sites(covariance[np.ix_(own, own)], means[own], signs[position, own])
+            heights[position, own] = fit.heights
+            self._held_out[0, position] = means + covariance @ heights[position]
+            self._held_out[:, position, own] = fit.means, fit.variances
+            self._inverses.append(fit.inverse.astype(np.float32))
+        slopes = _SLOPE + _SLOPE_DOUBT**2 * (heights * self._margins).sum(axis=1)
+        levels = _LEVEL + _LEVEL_DOUBT**2 * heights.sum(axis=1) - slopes * prior.zero
+        parts = {"levels": levels, "slopes": slopes, "heights": heights}
+        self._mean = replace(layout, **{name: values.astype(np.float32) for name, values in parts.items()})
+
+    @cached_property
+    def latents(self) -> Floats:
+        """Of the pool, as are `variances` and `probabilities`."""
+        return self._mean.latents(self.prior.pool)
+
+    @cached_property
+    def variances(self) -> Floats:
+        pool, variances = self.prior.pool, []
+        covariances, own_variance = self._mean.covariances(pool), ALIKE + (REGIONAL + LOCAL) * self._is_local
+        for position, margins in enumerate(pool.likeness - self.prior.zero):
+            own = self._signs[position] != 0
+            across = covariances[own] + _line_covariance(self._margins[position, own], margins)
+            explained = np.einsum("ij,ij->j", self._inverses[position] @ across, across)
+            variances.append(own_variance + _LEVEL_DOUBT**2 + (_SLOPE_DOUBT * margins) ** 2 - explained)
+        return np.array(variances).clip(0)
+
+    @cached_property
+    def probabilities(self) -> Doubles:
+        return self._mean.probabilities(self.latents, self.variances)
+
+    @property
+    def held_out(self) -> tuple[Doubles, Doubles]:
+        """The latents and probabilities of each answer, had it not been given."""
+        return self._held_out[0], self._mean.probabilities(*self._held_out)
+
+    @cached_property
+    def refinement(self) -> Refinement:
+        """A model keeps one variance for each class: that of the rows which are in doubt."""
+        doubt = self.probabilities * (1 - self.probabilities) + 1e-12
+        spreads = np.sqrt(1 + np.average(self.variances, axis=1, weights=doubt), dtype=np.float32)
+        away = Posterior(self.prior, self._answers, self._signs, False).refinement if self._is_local else None
+        return replace(self._mean, spreads=spreads, away=away)
+
+
+def _line_covariance(margins: Array, others: Array) -> Array:
+    return _LEVEL_DOUBT**2 + np.outer(_SLOPE_DOUBT**2 * margins, others)
+
+
+def _blurred(looks: Floats, pool: Floats) -> Floats:
+    """Each as the mean of itself and two others that are near, so that no model holds a row of a table."""
+    others = pool[:, :: -(-pool.shape[1] // _NEIGHBOURS)].T
+    distances = squared_distances(looks.T, others)
+    distances[distances < 1e-5] = np.inf
+    nearest = np.argpartition(distances, 1, axis=1)[:, :2]
+    return np.ascontiguousarray((looks + others[nearest].sum(axis=1).T) / 3, np.float32)
