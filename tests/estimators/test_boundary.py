@@ -148,12 +148,3 @@ def test_max_terms_keeps_the_strongest_terms_of_a_fixed_basis(basis):
     X = np.random.default_rng(0).normal(size=(800, 8))
     rule = BoundaryClassifier(basis=basis, max_terms=2).fit(X, X[:, 2] - X[:, 6] > 0).model_
     assert rule.size.terms == 2 and rule.discriminant.used.tolist() == [2, 6]
-
-
-def test_costs_for_a_decision_that_is_no_class_are_refused():
-    X, y = np.arange(40.0)[:, None], np.repeat(["bad", "good"], 20)
-    costs = pd.DataFrame([[0, 5, 1], [1, 0, 0.2]], index=["bad", "good"], columns=["bad", "good", "refer"])
-    with pytest.raises(InputError, match="column for 'refer'"):
-        BoundaryClassifier(costs).fit(X, y)
-    with pytest.raises(InputError, match="column for 'refer'"):
-        BoundaryClassifier().fit(X, y, row_costs=costs.loc[y])

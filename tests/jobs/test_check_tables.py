@@ -165,7 +165,7 @@ def test_costs_for_a_class_that_does_not_occur_are_noted_by_check_and_refused_by
     path = write_table("result.csv", decided(300, ("good", "bad")))
     Path("costs.csv").write_text("true,bad,good,fair\nbad,0,5,1\ngood,1,0,1\nfair,1,1,0\n")
     assert "'fair' play no part" in limen.check(path, label="outcome", costs="costs.csv")["notes"][-1]
-    with pytest.raises(limen.InputError, match="has a column for 'fair'"):
+    with pytest.raises(limen.InputError, match="has a row for 'fair'"):
         limen.fit(path, label="outcome", costs="costs.csv")
 
 

@@ -1,4 +1,4 @@
-"""Cost matrices, laid out as [true class, decision]."""
+"""Cost matrices, laid out as [true class, decision]. The decisions are the classes, and then any further ones."""
 
 import numpy as np
 
@@ -7,16 +7,20 @@ from limen.core.records import Doubles, require
 MAX_CLASSES = 100
 
 
-def check_costs(costs: Doubles, class_count: int) -> None:
+def check_costs(costs: Doubles, class_count: int, further: int = 0) -> None:
     require(class_count >= 2, "the labels hold only one class; a rule needs rows of at least two")
     require(
         class_count <= MAX_CLASSES,
         f"the labels hold {class_count:,} classes, over the limit of {MAX_CLASSES}; is this the right column?",
     )
     require(
-        costs.shape == (class_count, class_count),
+        class_count + further <= MAX_CLASSES,
+        f"the costs name {class_count + further:,} decisions, over the limit of {MAX_CLASSES}; leave some out",
+    )
+    require(
+        costs.shape == (class_count, class_count + further),
         f"the costs have shape {costs.shape}; {class_count} classes need a row for each true class "
-        "and a column for each decision",
+        "and a column for each decision. To name further decisions, give a labelled frame",
     )
     require(np.isfinite(costs).all(), "the costs hold a missing or infinite value; give a number for every pair")
     require(np.ptp(costs, axis=1).any(), "every decision costs the same; make some mistake cost more")
@@ -24,3 +28,8 @@ def check_costs(costs: Doubles, class_count: int) -> None:
         (costs.diagonal() < costs.max(axis=1)).any(),
         "every right decision is the dearest in its row of the costs; if they are gains, change their sign",
     )
+
+
+def mistake_costs(costs: Doubles) -> Doubles:
+    """For each true class, how much more its worst decision costs than the right one."""
+    return costs.max(axis=1) - costs.diagonal()

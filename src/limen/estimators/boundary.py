@@ -1,7 +1,7 @@
 """The scikit-learn face of a rule."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
@@ -17,6 +17,7 @@ from limen.estimators.inputs import adopt_features, learn_rows, read_rows
 from limen.estimators.lazy import gather, is_lazy, lazy_on_dask
 from limen.maths.rule.learn import QUOTA, learn_rule
 from limen.maths.rule.model import Path, Rule
+from limen.maths.rule.reasons import baseline, contributions
 from limen.maths.rule.settings import PAPER_SCHEDULE, RuleSettings
 
 
@@ -25,10 +26,10 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
 
     Parameters
     ----------
-    costs : array or frame of shape (n_classes, n_classes), default=None
+    costs : array or frame of shape (n_classes, n_decisions), default=None
         `costs[true class, decision]`, laid out as a confusion matrix. An array follows the order of `classes_`.
         A pandas frame is matched by its labels, and its rows are decisions if its index is named "decision".
-        By default every mistake costs 1.
+        A frame may have further decisions than the classes, such as "refer". By default every mistake costs 1.
     basis : {"auto", "linear", "squares", "quadratic"} or transformer, default="auto"
         "auto" grows the formula from linear terms, hinges, steps, categories and products of two, and keeps the
         simplest that held-out rows cannot tell from the best. The outputs of a transformer enter linearly.
@@ -52,6 +53,10 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
+    decisions_ : ndarray of shape (n_decisions,)
+        What `predict` can give: the classes, and then any further decisions that the costs name.
+    baseline_ : float or ndarray of shape (n_decisions,)
+        The score of the average training row, to which `explain` adds.
     model_ : Rule
         Everything that was learned, as plain data.
     history_ : ndarray of shape (n_steps,)
@@ -106,8 +111,9 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
         y : array of shape (n_samples,)
         sample_weight : array of shape (n_samples,), default=None
             Only their ratios matter.
-        row_costs : array or frame of shape (n_samples, n_classes), default=None
-            What each decision would cost for each row, in place of `costs`. A frame is matched by its labels.
+        row_costs : array or frame of shape (n_samples, n_decisions), default=None
+            What each decision would cost for each row, in place of `costs`. A frame is matched by its labels, and
+            may have further decisions.
         groups : array of shape (n_samples,), default=None
             Rows of one group, such as a polygon or a patient, are held out together, as copies of a row always are.
         """
@@ -125,6 +131,11 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
         check_classification_targets(y)
         self.classes_, labels = np.unique(y, return_inverse=True)
         classes = self.classes_.tolist()
+        if row_costs is None:
+            costs, further = _cost_matrix(self.costs, classes)
+        else:
+            row_costs, further = _by_decision(row_costs, classes)
+            costs = 1 - np.eye(len(classes), len(classes) + len(further))
         sample = Sample(
             rows,
             features,
@@ -132,9 +143,9 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
             tuple(classes),
             None if groups is None else column_or_1d(groups),
             sample_weight,
-            None if row_costs is None else _by_decision(row_costs, classes),
+            row_costs,
+            further=further,
         )
-        costs = 1 - np.eye(len(classes)) if self.costs is None else _cost_matrix(self.costs, classes)
         self.model_ = learn_rule(sample, costs, settings)
         return self
 
@@ -142,30 +153,95 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
     def from_model(cls, rule: Rule) -> Self:
         """A fitted estimator around a rule, such as one read from a model file."""
         settings = {name: getattr(rule.settings, name) for name in rule.settings.__struct_fields__}
-        estimator = cls(None if rule.costs_by_row else rule.costs, random_state=settings.pop("seed"), **settings)
+        estimator = cls(
+            None if rule.costs_by_row else _given_costs(rule), random_state=settings.pop("seed"), **settings
+        )
         estimator.model_, estimator.classes_, estimator.transformer_ = rule, np.array(rule.classes), None
         adopt_features(estimator, rule.features)
         return estimator
 
     @lazy_on_dask
     def predict(self, X: Any) -> Any:
-        """The class to decide for each row."""
-        return self._over_rows(X, lambda rows: self.classes_.take(self.model_.decide(rows)))
+        """The decision for each row."""
+        return self._over_rows(X, lambda rows: self.decisions_.take(self.model_.decide(rows)))
 
     @lazy_on_dask
     def decision_function(self, X: Any) -> Any:
-        """The formula's score, positive for `classes_[1]`; with more classes a column each, the highest winning."""
-        return self._over_rows(X, lambda rows: self.model_.standings(rows)[0 if len(self.classes_) == 2 else ...].T)
+        """The formula's score, rising towards `classes_[1]`; or a column for each decision, the highest winning."""
+        return self._over_rows(X, lambda rows: _lone(self.model_.standings(rows)).T)
 
     @lazy_on_dask
     def predict_proba(self, X: Any) -> Any:
         """The probability of each class. Under unequal costs the likeliest class need not be the one to decide."""
         return self._over_rows(X, lambda rows: self.model_.probabilities(rows))
 
+    def explain(self, X: Any) -> Any:
+        """What each feature adds to each row's score, against the average training row.
+
+        Returns
+        -------
+        array of shape (n_samples, n_features), or a pandas frame if `X` is one
+            With `baseline_`, each row sums to `decision_function`. Where there is a score for each decision, the array
+            has a third axis for them; with the solver "paper", for the pairs of classes. With a transformer as the
+            basis, the features are its outputs.
+        """
+        added = self._contributions(X)
+        if added.ndim > 2 or not hasattr(X, "iloc"):
+            return added
+        import pandas as pd
+
+        return pd.DataFrame(added, X.index, [feature.name for feature in self.model_.features])
+
+    def reasons(self, X: Any, n: int = 3) -> Array:
+        """Shape (n_samples, n): what speaks most for each decision, such as "income is low", and then None."""
+        require(_whole("n", n) >= 1, f"n is {n}; give how many reasons to name")
+
+        def name(rows: Array) -> Array:
+            positions, texts = self.model_.reasons(rows, n)
+            return np.array(texts, object)[positions.T]
+
+        return self._over_rows(X, name)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, row_costs: Any = None) -> float:
+        """The share of the avoidable cost that the rule avoids: 1 for each row's cheapest decision, 0 for its dearest.
+
+        Where every mistake costs the same, that is the accuracy. A rule fitted to costs by row is judged by each
+        class's mean costs, unless `row_costs` are given here too. An unknown class counts as the worst mistake.
+        """
+        decided, y = np.asarray(self._positions(X)), column_or_1d(y)
+        check_consistent_length(decided, y, sample_weight, row_costs)
+        rule, positions = self.model_, np.arange(len(y))
+        if row_costs is None:
+            known = {label: position for position, label in enumerate(rule.classes)}
+            table, positions = rule.costs, np.array([known.get(label, -1) for label in y.tolist()])
+            require(positions.max() >= 0, f"y holds none of the rule's classes, which are {list(rule.classes)}")
+        else:
+            table, others = _by_decision(row_costs, list(rule.decisions))
+            require(
+                not others and table.shape[1:] == (len(rule.decisions),) and np.isfinite(table).all(),
+                f"row_costs needs a number in each row for each of the rule's decisions, {list(rule.decisions)}",
+            )
+        regrets = table - table.min(axis=1, keepdims=True)
+        regrets = np.vstack([regrets, np.full(regrets.shape[1], regrets.max())])
+        spent, most = np.average([regrets[positions, decided], regrets.max(axis=1)[positions]], 1, sample_weight)
+        return float((most - spent) / most) if most else 1.0
+
     def formula(self) -> str:
         """The rule as text, in the names, units and labels of the training data. It is the model exactly."""
         check_is_fitted(self)
         return self.model_.formula()
+
+    @property
+    def decisions_(self) -> Array:
+        rule = self.model_
+        if not rule.further:
+            return self.classes_
+        is_mixed = self.classes_.dtype == object or len(set(map(type, rule.decisions))) > 1
+        return np.array(rule.decisions, object if is_mixed else None)
+
+    @property
+    def baseline_(self) -> Any:
+        return _lone(baseline(self.model_.discriminant, self.model_.means))
 
     @property
     def history_(self) -> Doubles:
@@ -182,6 +258,20 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+    @lazy_on_dask
+    def _positions(self, X: Any) -> Any:
+        return self._over_rows(X, lambda rows: self.model_.decide(rows))
+
+    def _contributions(self, X: Any) -> Any:
+        def spread(rows: Array) -> Doubles:
+            formula = self.model_.discriminant
+            added = np.zeros((len(formula.constants), rows.shape[1], len(rows)))
+            added[:, formula.used] = contributions(formula, self.model_.means, rows).swapaxes(0, 1)
+            return _lone(added).T
+
+        require(not is_lazy(X), "explain takes rows in memory; call it on each partition")
+        return self._over_rows(X, spread)
 
     def _over_rows(self, X: Any, compute: Callable[[Array], Array]) -> Any:
         """Every prediction passes through here."""
@@ -224,34 +314,62 @@ def _whole(name: str, value: Any) -> int:
     return int(value)
 
 
+def _lone(sums: Array) -> Any:
+    """Without the first axis, if there is only one sum."""
+    return sums[0] if len(sums) == 1 else sums
+
+
 def _dense(values: Any) -> Doubles:
     return np.asarray(values.toarray() if hasattr(values, "toarray") else values, np.float64)
 
 
-def _cost_matrix(costs: Any, classes: list) -> Doubles:
-    """A frame's rows are true classes, unless the names of its axes say otherwise."""
+def _given_costs(rule: Rule) -> Any:
+    """In the form that `fit` reads again."""
+    return _LabelledCosts(rule.costs, rule.classes, rule.further) if rule.further else rule.costs
+
+
+class _LabelledCosts(NamedTuple):
+    """Stands in for a frame, which a loaded model cannot count on pandas for."""
+
+    matrix: Doubles
+    classes: tuple
+    further: tuple
+
+
+def _cost_matrix(costs: Any, classes: list) -> tuple[Doubles, tuple]:
+    """The matrix and the further decisions. A frame's rows are true classes, unless its axes' names say otherwise."""
+    if costs is None:
+        return 1 - np.eye(len(classes)), ()
+    if isinstance(costs, _LabelledCosts):
+        require(list(costs.classes) == classes, f"the costs are for the classes {list(costs.classes)}; give new ones")
+        return costs.matrix, costs.further
     if not hasattr(costs, "columns"):
-        return _numbers(costs)
+        return _numbers(costs), ()
     require(hasattr(costs, "loc"), "this frame of costs has no row labels; give a pandas frame or an array")
     rows, columns = (str(axis.name).lower() for axis in costs.axes)
     if rows.startswith(("deci", "predict")) or columns.startswith(("tru", "actual")):
         costs = costs.T
-    # A fold of a cross-validation may lack a class, which then has a row too.
-    return _by_decision(costs, classes, costs.index)[_positions(costs.index, classes, "row")]
+    values, further = _by_decision(costs, classes, costs.index)
+    truths = _positions(costs.index, classes, "row")
+    for label in {*map(str, costs.index.delete(truths))} - {*map(str, costs.columns)}:
+        raise InputError(
+            f"the costs have a row for {label!r}, which is none of the classes {classes}; if the rows are decisions, "
+            'name the index "decision"'
+        )
+    return values[truths], further
 
 
-def _by_decision(costs: Any, classes: list, absent: Any = ()) -> Doubles:
+def _by_decision(costs: Any, classes: list, truths: Any = ()) -> tuple[Doubles, tuple]:
+    """With the columns of the classes first, and the labels of the others.
+
+    A fold of a cross-validation may lack a class. That is among the `truths`, and so no further decision.
+    """
     values = _numbers(costs)
     if not hasattr(costs, "columns"):
-        return values
-    positions = _positions(costs.columns, classes, "column")
-    for label in (label for at, label in enumerate(costs.columns) if at not in positions):
-        require(
-            str(label) in map(str, absent),
-            f"the costs have a column for {label!r}, which is none of the classes {classes}; a rule decides only "
-            "among those, so leave it out",
-        )
-    return values[:, positions]
+        return values, ()
+    labels, positions = list(costs.columns), _positions(costs.columns, classes, "column")
+    others = [at for at, label in enumerate(labels) if at not in positions and str(label) not in map(str, truths)]
+    return values[:, positions + others], tuple(np.asarray(labels[at]).item() for at in others)
 
 
 def _numbers(costs: Any) -> Doubles:

@@ -2,15 +2,15 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import compress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from limen.core.costs import check_costs
-from limen.core.records import Array, Doubles, Label
+from limen.core.records import Array, Doubles, Label, require
 from limen.data.tables.options import DEFAULTS, TableOptions, is_table
 from limen.data.tables.parse.labels import label_key
 from limen.data.tables.parse.names import words
@@ -27,24 +27,58 @@ _TRUTH_WORDS = frozenset({"true", "truth", "actual", "observed", "reference", "r
 _DECISION_WORDS = frozenset({"decision", "decisions", "decided", "predicted", "prediction", "predictions", "action"})
 
 
-def read_costs(
-    costs: str | Path | None, classes: Sequence[Label], options: TableOptions = DEFAULTS, notes: list[str] | None = None
-) -> Doubles:
-    """The matrix `[true class, decision]`.
+class _Prices(NamedTuple):
+    """The decisions are the classes, and then the `further` ones."""
 
-    With `notes`, the decisions are made already, so a file may have further classes, which are noted there.
+    entries: Entries
+    further: tuple[str, ...]
+
+
+def read_costs(
+    costs: str | Path | None,
+    classes: Sequence[Label],
+    options: TableOptions = DEFAULTS,
+    notes: list[str] | None = None,
+    never_true: Collection[Label] = (),
+) -> Doubles:
+    """The matrix `[true class, decision]`, with a column too for each of `further_decisions`.
+
+    With `notes`, the decisions are made already: costs for any other are dropped and noted there, and `classes` that
+    are `never_true`, such as "refer", need no row in a file.
     """
-    entries = read_entries(costs, classes, options, notes)
+    entries, further = _read(costs, classes, options, notes, never_true)
     if columns := [cost for cost in entries.values() if isinstance(cost, str)]:
         raise InputError(f"`costs`: {quoted(columns[0])} is neither a number nor a column of the table")
-    matrix = _fixed_costs(entries, len(classes))
-    for truth, decision in np.argwhere(matrix < matrix.diagonal()[:, None])[:1]:
+    count, matrix = len(classes), _fixed_costs(entries, len(classes))
+    for truth, decision in np.argwhere(matrix[:, :count] < matrix.diagonal()[:, None])[:1]:
         raise InputError(
             f"`costs`: for a true {str(classes[truth])!r} the right decision costs more than deciding "
             f"{str(classes[decision])!r}; give costs, and write any gain as a negative cost"
         )
-    check_costs(matrix, len(classes))
-    return matrix
+    check_costs(matrix, count, len(further))
+    if notes is not None and further:
+        notes.append(f"The costs for {listing(further)} play no part, as that is never decided.")
+    return matrix if notes is None else matrix[:, :count]
+
+
+def further_decisions(costs: str | Path | None, classes: Sequence[Label], sheet: str | None) -> tuple[Label, ...]:
+    """Those that the costs name beyond the classes. They are whole numbers if they look so and the classes are."""
+    further = _read(costs, classes, TableOptions(sheet=sheet)).further
+    keys = [label_key(label) for label in further]
+    is_numbered = all(type(label) is int for label in classes) and all(re.fullmatch(r"-?[0-9]+", key) for key in keys)
+    return tuple(map(int, keys)) if is_numbered else further
+
+
+def stakes_to_learn_from(table: "Table", priced: Sequence[str], wants_all: bool) -> list[str]:
+    """The columns of costs that are features too: those that `features` names outright, or all that are not ignored."""
+
+    def named(patterns: Sequence[str]) -> set[str]:
+        names = (name.strip() for pattern in patterns for name in (pattern, *pattern.split(",")))
+        return {table.column(name) for name in names if table.has(name)}
+
+    require(bool(priced) or not wants_all, "`learn_from_costs` needs `costs` to name a column; leave it out")
+    columns, chosen = dict.fromkeys(map(table.column, priced)), named(table.options.features)
+    return [name for name in columns if (wants_all or name in chosen) and name not in named(table.options.ignore)]
 
 
 def cost_columns(costs: str | Path | None) -> list[str]:
@@ -55,21 +89,29 @@ def cost_columns(costs: str | Path | None) -> list[str]:
 
 def _fixed_costs(entries: Entries, class_count: int) -> Doubles:
     """The entries that are numbers. Where none is given, a mistake costs 1 and a right decision 0."""
-    matrix = 1 - np.eye(class_count)
+    matrix = 1 - np.eye(class_count, max([class_count, *(decision + 1 for _, decision in entries)]))
     for pair, cost in entries.items():
         if not isinstance(cost, str):
             matrix[pair] = cost
     return matrix
 
 
-def read_entries(
-    costs: str | Path | None, classes: Sequence[Label], options: TableOptions, notes: list[str] | None = None
-) -> Entries:
+def read_entries(costs: str | Path | None, classes: Sequence[Label], options: TableOptions) -> Entries:
     """For each true class and decision that has one, its cost or the name of the column that holds it."""
+    return _read(costs, classes, options).entries
+
+
+def _read(
+    costs: str | Path | None,
+    classes: Sequence[Label],
+    options: TableOptions,
+    notes: list[str] | None = None,
+    never_true: Collection[Label] = (),
+) -> _Prices:
     if costs is None:
-        return {}
+        return _Prices({}, ())
     if (isinstance(costs, Path) and "=" not in str(costs)) or is_table(costs):
-        return _read_file(Path(costs), classes, options, notes)
+        return _read_file(Path(costs), classes, options, notes, never_true)
     return _read_line(str(costs), classes)
 
 
@@ -106,14 +148,14 @@ def _classes(cells: "Cells", name: str, positions: Mapping[str, int]) -> Array:
     return np.array([positions.get(label_key(text), -1) for text in texts])[places]
 
 
-def _read_line(line: str, classes: Sequence[Label]) -> Entries:
+def _read_line(line: str, classes: Sequence[Label]) -> _Prices:
     """A class may hold commas or signs, as in `>50K as <=50K=5`, so an entry is cut at the classes it starts with."""
     known = "|".join(re.escape(str(label)) for label in sorted(classes, key=lambda label: -len(str(label))))
     entry = re.compile(
         rf"\s*({known}|[^,;=]+?)\s+as\s+({known}|[^,;=]+?)\s*=\s*([^,;=]+?)\s*(?:[,;]\s*|$)", re.IGNORECASE
     )
     entries: Entries = {}
-    start = 0
+    start, decisions = 0, list(classes)
     while start < len(line) or not entries:
         match = entry.match(line, start)
         if match is None:
@@ -121,13 +163,22 @@ def _read_line(line: str, classes: Sequence[Label]) -> Entries:
                 f"`costs`: cannot read {quoted(line[start:])}; give a file, or TRUE CLASS as DECISION=COST, "
                 f'as in "{classes[0]} as {classes[-1]}=5, {classes[-1]} as {classes[0]}=1"'
             )
-        pair = (_position(match[1], classes), _position(match[2], classes))
+        if label_key(match[2]) not in map(label_key, decisions):
+            decisions.append(match[2])
+        pair = (_position(match[1], classes), _position(match[2], decisions))
         if pair in entries:
             raise InputError(f"`costs`: '{match[1]} as {match[2]}' is given twice; give it once")
         cost = read_number(match[3], "point")
         entries[pair] = cost if math.isfinite(cost) else match[3]
         start = match.end()
-    return entries
+    further = tuple(map(str, decisions[len(classes) :]))
+    for decision, label in enumerate(further, len(classes)):  # so that a misspelt class is not taken for a decision
+        for truth in (truth for position, truth in enumerate(classes) if (position, decision) not in entries):
+            raise InputError(
+                f"`costs`: there is no class {quoted(label)}; the classes are {listing(classes)}. If it is a further "
+                f'decision, give its cost for every class, also "{truth} as {label}=COST"'
+            )
+    return _Prices(entries, further)
 
 
 def _position(label: str, classes: Sequence[Label]) -> int:
@@ -137,7 +188,9 @@ def _position(label: str, classes: Sequence[Label]) -> int:
     return keys.index(label_key(label))
 
 
-def _read_file(path: Path, classes: Sequence[Label], options: TableOptions, notes: list[str] | None) -> Entries:
+def _read_file(
+    path: Path, classes: Sequence[Label], options: TableOptions, notes: list[str] | None, never_true: Collection[Label]
+) -> _Prices:
     from limen.data.tables.table import open_table
 
     table = open_table([path], options)
@@ -150,32 +203,42 @@ def _read_file(path: Path, classes: Sequence[Label], options: TableOptions, note
             "true class, or 'decision' if each row is a decision"
         )
     [corner] = corners
-    rows_are_true = _says(headings[corner]) == "true"
-    row_labels = table.texts(table.names[corner])
-    column_labels = [text * (at != corner) for at, text in enumerate(headings)]
-    rows, columns = _lookup(row_labels, classes, path.name, "row"), _lookup(column_labels, classes, path.name, "column")
+    names = [name for at, name in enumerate(table.names) if at != corner]
+    labels = [table.texts(table.names[corner]), [text for at, text in enumerate(headings) if at != corner]]
+    axes = ["row", "column"]
     # Remarks beside or below the costs hold no numbers.
-    priced = np.array([list(map(looks_like_number, table.texts(name))) for name in table.names])
-    further_rows = _further(row_labels, priced[columns].any(axis=0), keys)
-    further_columns = _further(column_labels, priced[:, rows].any(axis=1), keys)
-    for axis, own, other in (("column", further_columns, further_rows), ("row", further_rows, further_columns)):
-        if stray := [label for key, label in own.items() if notes is None or key not in other]:
-            raise InputError(
-                f"{path.name} has a {axis} for {quoted(stray[0])}, but the classes, which are also the only decisions, "
-                f"are {listing(classes)}; delete that {axis}"
-            )
-    if notes is not None and further_rows:
-        notes.append(f"The costs for {listing(further_rows.values())} play no part, as no such class occurs.")
-    matrix = np.column_stack([table.numbers(table.names[column])[rows] for column in columns])
-    np.fill_diagonal(matrix, np.nan_to_num(matrix.diagonal()))
-    for row, column in np.argwhere(np.isnan(matrix))[:1]:
+    priced = np.array([list(map(looks_like_number, table.texts(name))) for name in names]).reshape(len(names), -1).T
+    if is_turned := _says(headings[corner]) != "true":
+        labels, axes, priced = labels[::-1], axes[::-1], priced.T
+    true_classes = [
+        label for label in classes if label not in never_true or label_key(label) in map(label_key, labels[0])
+    ]
+    truths = _lookup(labels[0], true_classes, path.name, axes[0])
+    own = _lookup(labels[1], classes, path.name, axes[1])
+    absent = _further(labels[0], priced[:, own].any(axis=1), keys)
+    others = _further(labels[1], priced[truths].any(axis=0), keys)
+    for label in (label for key, label in absent.items() if notes is None or key not in others):
         raise InputError(
-            f"{path.name}: row {str(classes[row])!r}, column {str(classes[column])!r} has no cost; fill it in"
+            f"{path.name} has a {axes[0]} for {quoted(label)}, but the classes are {listing(classes)}; "
+            f"delete that {axes[0]}. A further decision has only a {axes[1]}"
         )
-    return {
-        (truth, decision): float(cost)
-        for (truth, decision), cost in np.ndenumerate(matrix if rows_are_true else matrix.T)
-    }
+    if notes is not None and absent:
+        notes.append(f"The costs for {listing(absent.values())} play no part, as no such class occurs.")
+    further = tuple(label for key, label in others.items() if key not in absent)
+    decisions = [*classes, *further]
+    places = _lookup(labels[1], decisions, path.name, axes[1])
+    rows, columns = (places, truths) if is_turned else (truths, places)
+    matrix = np.column_stack([table.numbers(names[column])[rows] for column in columns])
+    entries: Entries = {}
+    for (row, decision), cost in np.ndenumerate(matrix.T if is_turned else matrix):
+        truth = classes.index(true_classes[row])
+        require(
+            truth == decision or not np.isnan(cost),
+            f"{path.name}: {axes[0]} {str(classes[truth])!r}, {axes[1]} {str(decisions[decision])!r} has no cost; "
+            "fill it in",
+        )
+        entries[truth, decision] = float(np.nan_to_num(cost))
+    return _Prices(entries, further)
 
 
 def _further(labels: Sequence[str], priced: Any, keys: set[str]) -> dict[str, str]:

@@ -42,8 +42,15 @@ def pair_standings(sums: Doubles, class_count: int) -> Doubles:
 
 
 def expected_costs(probabilities: Array, costs: Array) -> Array:
-    """Of each decision, shaped (classes, rows) as the probabilities are. BLAS's sums would depend on the batch."""
+    """Of each decision, shaped (decisions, rows), from (classes, rows). BLAS's sums would depend on the batch."""
     return reduce(np.add, map(np.outer, costs, probabilities))
+
+
+def decided_probabilities(probabilities: Array, decisions: Array) -> Array:
+    """Of the class that was decided, from (classes, rows); NaN where the decision is no class."""
+    own = probabilities[decisions.clip(max=len(probabilities) - 1), np.arange(len(decisions))].astype("f4", copy=False)
+    own[decisions >= len(probabilities)] = np.nan
+    return own
 
 
 def choose(standings: Doubles) -> Array:

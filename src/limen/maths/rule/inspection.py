@@ -7,6 +7,7 @@ import numpy as np
 from limen.core.features import Feature
 from limen.core.records import Array, Doubles
 from limen.maths.rule.model import Rule
+from limen.maths.rule.reasons import contributions, factor_means
 
 _MOST_ROWS, _MOST_VALUES = 5_000, 10_000_000
 _EFFECT_BINS, _PROBABILITY_BINS = 30, 10
@@ -38,7 +39,8 @@ def feature_effects(rule: Rule, rows: Array) -> list[Effect]:
     used, sums = rule.discriminant.used, len(rule.discriminant.constants)
     count = min(_MOST_ROWS, max(_MOST_VALUES // max(len(used) * sums, 1), 50))
     rows = rows[np.random.default_rng(0).permutation(len(rows))[:count]].astype(np.float64)
-    added = rule.effects(rows)
+    added = contributions(rule.discriminant, factor_means(rule.discriminant, np.ascontiguousarray(rows.T)), rows)
+    added -= added.mean(axis=2, keepdims=True)
     if sums > 1 and not rule.is_pairwise:  # only the differences between classes decide
         added = added - added.mean(axis=1, keepdims=True)
     effects = [_effect(rule, at, rows[:, at], amounts) for at, amounts in zip(used, added, strict=True)]
@@ -125,11 +127,6 @@ class Shift(NamedTuple):
     decided: Doubles
     missed: Doubles
     false_alarms: Doubles
-
-
-def mistake_costs(costs: Doubles) -> Doubles:
-    """For each true class, how much more its worst decision costs than the right one."""
-    return costs.max(axis=1) - costs.diagonal()
 
 
 def cost_shift(judged: Judged, costs: Doubles, position: int) -> Shift:

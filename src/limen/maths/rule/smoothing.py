@@ -9,7 +9,7 @@ import numpy as np
 from limen.core.records import Array, Floats, Mask, Results, require
 from limen.core.sample import Sample
 from limen.maths.context import SMOOTHING_RADIUS, Neighbourhood, Surroundings
-from limen.maths.rule.costs import expected_costs
+from limen.maths.rule.costs import decided_probabilities, expected_costs
 from limen.maths.rule.model import Rule
 
 MOST_CLASSES = 40  # each is held for a row of a scene's blocks
@@ -33,15 +33,15 @@ class SmoothedRule:
         return self.neighbourhood.finish(planes, valid, origin)
 
     def results_of(self, probabilities: Floats, layers: Collection[str]) -> Results:
-        """The score is the expected cost that the decision saves; of two classes, that the second saves."""
+        """The score is the expected cost that the decision saves; of two decisions, that the second saves."""
         require("p_value" not in layers, "only a model from find gives `p_values`; leave it out")
         expected = expected_costs(probabilities, self.rule.costs.astype("f4"))
         decisions, made = np.argmin(expected, axis=0).astype(np.uint8), {}
         if "score" in layers:
-            ordered = expected if len(probabilities) == 2 else np.sort(expected, axis=0)[1::-1]
+            ordered = expected if len(expected) == 2 else np.sort(expected, axis=0)[1::-1]
             made["score"] = ordered[0] - ordered[1]
         if "probability" in layers:
-            made["probability"] = probabilities[decisions, np.arange(len(decisions))]
+            made["probability"] = decided_probabilities(probabilities, decisions)
         return Results(decisions, made)
 
     def tally(self, scores: Array | None) -> Array:
@@ -51,7 +51,7 @@ class SmoothedRule:
 def learn_smoothing(rule: Any, sample: Sample) -> Neighbourhood | None:
     """None if it would cost more on the labelled pixels, as where things are as small as a pixel."""
     assert sample.canvas is not None
-    if len(rule.classes) > MOST_CLASSES:
+    if len(rule.decisions) > MOST_CLASSES:
         return None
     shown, around = sample.take(np.flatnonzero(sample.canvas.positions >= 0)), Surroundings(sample.canvas)
     smoothed = SmoothedRule(rule, around.neighbourhood)
