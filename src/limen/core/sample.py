@@ -49,6 +49,7 @@ class Sample:
     canvas: Canvas | None = None
     sought: int = 1
     closed: bool = False
+    further: tuple[Any, ...] = ()  # for fit, the decisions beyond the classes
 
     def __post_init__(self) -> None:
         require(self.selection in get_args(Selection), f"`selection` is {self.selection!r}; choose random or drawn")

@@ -27,7 +27,7 @@ from limen.maths.find.statistics.mixture import Mixture
 from limen.maths.find.statistics.preprocessing import Embedding, Scaling
 from limen.maths.find.threshold import Curve
 from limen.maths.rule.formula import Formula
-from limen.maths.rule.model import History, Path, Rule
+from limen.maths.rule.model import Bands, History, Path, Rule
 from limen.maths.rule.posterior import Posterior
 from limen.maths.rule.settings import RuleSettings
 from limen.maths.rule.terms import Factor
@@ -91,7 +91,9 @@ SCHEMA: dict[type, str] = {
     KernelRidge: "inputs stretches centres heights level",
     Gaussian: "type=gaussian scaling mean whitening",
     Mixture: "type=mixture components log_weights",
-    Rule: "type=fit features classes costs costs_by_row settings discriminant posterior history path notes profile",
+    Rule: "type=fit features classes costs costs_by_row settings discriminant posterior history path notes profile "
+    "further bands factor_means",
+    Bands: "decisions cutoffs",
     RuleSettings: "basis max_terms terms screen solver weighting schedule seed",
     Formula: "type=formula terms constants coefficients",
     Factor: "feature kind knot fill levels",

@@ -10,8 +10,10 @@ from limen.core.records import Doubles, require
 from limen.core.sample import Quota, Sample
 from limen.maths.drift import learn_profile
 from limen.maths.rule.formula import Formula
+from limen.maths.rule.further import learn_further
 from limen.maths.rule.model import Path, Rule
 from limen.maths.rule.problem import FEWEST_TO_SPLIT, Problem, affordable_rows
+from limen.maths.rule.reasons import factor_means
 from limen.maths.rule.search.selection import FULL_BUDGET, Budget, select_terms
 from limen.maths.rule.settings import RuleSettings
 from limen.maths.rule.solvers.solve import Solution, solve_as_published, solve_by_narrowing
@@ -28,7 +30,9 @@ def learn_rule(sample: Sample, costs: Doubles, settings: RuleSettings, budget: B
 
     Rows of one group, and copies of a row, are held out together when the size of the formula and the band are chosen.
     """
-    check_costs(costs, len(sample.classes))
+    check_costs(costs, len(sample.classes), len(sample.further))
+    if sample.further:
+        return learn_further(sample, costs, settings, lambda plain, square: learn_rule(plain, square, settings, budget))
     problem, features, row_costs = _pose(sample, costs, settings), sample.features, sample.row_costs
     with threadpool_limits(1, "blas"):
         solution, path = _solve(problem, features, settings, budget)
@@ -45,6 +49,7 @@ def learn_rule(sample: Sample, costs: Doubles, settings: RuleSettings, budget: B
         path=path,
         notes=solution.notes,
         profile=learn_profile(sample.rows, solution.formula.used, sample.labels),
+        factor_means=factor_means(solution.formula, problem.columns, problem.weights),
     )
     return _with_notes(rule, problem)
 

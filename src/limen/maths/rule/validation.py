@@ -34,9 +34,9 @@ class Validation:
     cost_error: float  # the standard error, taking a group as one observation
     constant_decision: int
     constant_cost: float
-    folds: int
-    copies: int  # rows that were held out with another which they repeat
-    caveats: tuple[str, ...]
+    folds: int = 0
+    copies: int = 0  # rows that were held out with another which they repeat
+    caveats: tuple[str, ...] = ()
 
     @property
     def saving(self) -> float | None:
@@ -47,10 +47,9 @@ class Validation:
 def cross_validate(sample: Sample, costs: Doubles, settings: RuleSettings) -> Validation:
     """Takes the arguments of `learn_rule`. The rows of a group, and copies of a row, are held out together."""
     rows, labels, classes, count = sample.rows, sample.labels, sample.classes, len(sample.classes)
-    check_costs(costs, count)
+    check_costs(costs, count, len(sample.further))
     for label, size in zip(classes, np.bincount(labels, minlength=count), strict=True):
         require(size >= 2, f"the class {label_text(label)} has {size} row; label more, or leave the class out")
-    weights = np.ones(len(rows)) if sample.weights is None else sample.weights
     given = len(rows) if sample.groups is None else len(np.unique(sample.groups))
     groups = kin_groups(rows, labels, sample.features, sample.groups)
 
@@ -63,25 +62,33 @@ def cross_validate(sample: Sample, costs: Doubles, settings: RuleSettings) -> Va
     with threadpool_limits(1, "blas"):  # out here too, since the folds' own limits would restore each other's
         positions, decisions, probabilities = map(np.concatenate, zip(*map_threads(judge, splits), strict=True))
     order = positions.argsort()
-    positions, decisions, truth = positions[order], decisions[order], labels[positions[order]].astype(np.intp)
-    shares = weights[positions] / weights[positions].sum()
-    options = (costs[truth] if sample.row_costs is None else sample.row_costs[positions]) * shares[:, None]
-    spent, cells = options[np.arange(len(positions)), decisions], truth * count + decisions
-    units = groups[positions]
-    return Validation(
-        positions=positions,
-        decisions=decisions,
-        probabilities=probabilities[order],
-        confusion=np.bincount(cells, minlength=count**2).reshape(count, count),
-        confusion_costs=np.bincount(cells, spent, count**2).reshape(count, count),
-        cost=float(spent.sum()),
-        cost_error=float(np.linalg.norm(np.bincount(units, spent - shares * spent.sum()))),
-        constant_decision=int(options.sum(axis=0).argmin()),
-        constant_cost=float(options.sum(axis=0).min()),
+    return replace(
+        tally(replace(sample, groups=groups), costs, positions[order], decisions[order], probabilities[order]),
         folds=len(splits),
         copies=given - int(groups.max()) - 1,
         caveats=tuple(
             f"All rows of {label_text(classes[label])} lie in one polygon or group, so its figures are too good."
             for label in classes_in_one_group(labels, groups)
         ),
+    )
+
+
+def tally(sample: Sample, costs: Doubles, positions: Array, decisions: Array, probabilities: Doubles) -> Validation:
+    """The results of these decisions for these rows of the sample."""
+    truth = sample.labels[positions].astype(np.intp)
+    weights = np.ones(len(positions)) if sample.weights is None else sample.weights[positions]
+    shares = weights / weights.sum()
+    options = (costs[truth] if sample.row_costs is None else sample.row_costs[positions]) * shares[:, None]
+    spent, cells = options[np.arange(len(positions)), decisions], truth * costs.shape[1] + decisions
+    units = positions if sample.groups is None else sample.groups[positions]
+    return Validation(
+        positions=positions,
+        decisions=decisions,
+        probabilities=probabilities,
+        confusion=np.bincount(cells, minlength=costs.size).reshape(costs.shape),
+        confusion_costs=np.bincount(cells, spent, costs.size).reshape(costs.shape),
+        cost=float(spent.sum()),
+        cost_error=float(np.linalg.norm(np.bincount(units, spent - shares * spent.sum()))),
+        constant_decision=int(options.sum(axis=0).argmin()),
+        constant_cost=float(options.sum(axis=0).min()),
     )
