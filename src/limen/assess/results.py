@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from limen.assess.classes import Matching
 from limen.assess.pairs import Classes, Pairs
+from limen.assess.ranking import Rankings
 from limen.core.records import Array, Doubles
 from limen.data.opening import kind_of
 from limen.data.run import Run
@@ -23,6 +24,9 @@ class Decisions(Protocol):
 
     def mean_costs(self, costs: str, pairs: Pairs, matching: Matching) -> Doubles:
         """Of the rows in each cell `[true class, decision]`, where columns give the costs."""
+
+    def rankings(self, pairs: Pairs, matching: Matching) -> Rankings:
+        """Of a table that has scores beside its decisions."""
 
 
 def open_decisions(arguments: Mapping[str, Any], run: Run) -> Decisions:

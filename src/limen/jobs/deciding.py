@@ -6,13 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from limen.core.records import UNDECIDED, Array, Mask, Results, rule_out
+from limen.core.records import UNDECIDED, Array, Mask, Results, require, rule_out
 from limen.core.sample import COUNTER_EXAMPLE, EXAMPLE
 from limen.maths.applicability import FOREIGN, Applicability
 from limen.maths.drift import Profile, Seen, look_at
 from limen.maths.find.several.model import MultiFinder
+from limen.maths.rule.model import Rule
 
 _VALID, _FOREIGN = 1, 2
+_MOST_REASONS = 50
 
 
 class Totals(NamedTuple):
@@ -30,16 +32,37 @@ class Totals(NamedTuple):
 
 @dataclass(frozen=True)
 class Decider:
-    """Rows are compared with a `profile`, and those beyond a `guard` stay undecided, if there is one."""
+    """Rows are compared with a `profile`, and those beyond a `guard` stay undecided, if there is one.
+
+    In a table, a rule also gives each class's probability, and so many `reasons`.
+    """
 
     model: Any
     legend: dict[int, str]
     profile: Profile | None = None
     guard: Applicability | None = None
+    is_table: bool = False
+    reasons: int = 0
+
+    def __post_init__(self) -> None:
+        if self.reasons:
+            require(isinstance(self.model, Rule), "only a rule from fit gives `reasons`; leave it out")
+            require(
+                isinstance(self.reasons, int | np.integer) and 1 <= self.reasons <= _MOST_REASONS,
+                f"`reasons` is {self.reasons!r}; give a whole number from 1 to {_MOST_REASONS}",
+            )
 
     @property
     def probability_names(self) -> Sequence[str]:
+        if self.is_table and isinstance(self.model, Rule):
+            return list(map(str, self.model.classes))
         return list(self.legend.values()) if isinstance(self.model, MultiFinder) else ()
+
+    def explain(self, rows: Array) -> list[tuple[Array, Sequence[Any]]]:
+        if not self.reasons:
+            return []
+        positions, texts = self.model.reasons(rows, self.reasons)
+        return [(each, texts) for each in positions]
 
     def decide(self, rows: Array, layers: Sequence[str], known: Array | None = None) -> tuple[Results, Totals]:
         results, foreign = self.model.results(rows, layers), self._foreign(rows)

@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from limen.assess.ranking import giveaways
 from limen.core.records import require
 from limen.data.options import LabelOptions, Outputs
 from limen.data.scenes.options import SceneOptions
@@ -12,6 +13,7 @@ from limen.data.staging import PathLike
 from limen.data.tables.options import TableOptions
 from limen.jobs import summaries
 from limen.jobs.job import Job, job
+from limen.jobs.judging import figures, holdout_figures
 from limen.jobs.result import Result
 from limen.jobs.study import Study
 from limen.jobs.text.rules import fit_words
@@ -46,7 +48,12 @@ def fit(
     label : str
         The column or field that holds the classes.
     costs : str or path, optional
-        A labelled table of costs, or text such as "bad as good=5, good as bad=1".
+        A labelled table of costs, or text such as "bad as good=5, good as bad=1". Either may price further
+        decisions, such as "refer", for every class.
+    holdout, holdout_from : optional
+        Rows to judge the rule on and not to learn from: a second table, or a later period such as "issued=2024-01-01".
+    reasons : int, optional
+        Add so many reasons for each decision to the table that is written.
     scheduler, progress : optional
         As for `find`.
 
@@ -59,41 +66,48 @@ def fit(
     settings, validations = job.options(RuleSettings), []
 
     def learn(draw: Any) -> Any:
+        job.staging.protect(draw.holdout.table.files if draw.holdout else ())
         validations.append(cross_validate(draw.sample, draw.costs, settings))
         return learn_rule(draw.sample, draw.costs, settings)
 
     study = Study.learning(job, QUOTA, settings.seed, learn)
     if not no_neighbours and study.draw and study.draw.sample.canvas:
         study.saved = replace(study.saved, smoothing=learn_smoothing(study.saved.model, study.draw.sample))
+    rule: Any = study.saved.model
+    holdout = holdout_figures(study.draw, rule) if study.draw and study.draw.holdout else None
     study.write(job, is_new=study.source.unit == "row" and job.arguments["examples"] is not None)
-    summary = _summary(study, validations[0], job.outputs)
+    summary = _summary(study, validations[0], holdout, job.outputs)
     return job.finish(summary, fit_words, **study.parts, validation=validations[0])
 
 
-def _summary(study: Study, validation: Any, outputs: Mapping[str, str]) -> dict[str, Any]:
+def _summary(study: Study, validation: Any, holdout: dict | None, outputs: Mapping[str, str]) -> dict[str, Any]:
     rule: Any = study.saved.model
-    is_drawn = study.draw is not None and study.draw.sample.selection == "drawn"
-    path, groups = rule.path, study.draw.sample.groups if study.draw else None
+    assert study.draw is not None
+    sample, summary = study.draw.sample, summaries.of_study(study, outputs)
+    is_drawn, caveats = sample.selection == "drawn", list(validation.caveats)
+    if study.source.unit == "row":  # a column that restates the label outright is in the notes already
+        named = tuple(note.partition(" has one value for each class")[0] for note in summary["notes"])
+        caveats += [text for text in giveaways(sample, rule.discriminant.used) if not text.startswith(named)]
+    if holdout:
+        caveats += holdout.pop("caveats")
+        summary["examples"]["used"] -= holdout["rows"] * (holdout["from"] is not None)
     return summaries.plain(
         {
             "command": "fit",
+            **summary,
             "classes": rule.classes,
-            **summaries.of_study(study, outputs),
+            "decisions": rule.decisions,
             "formula": rule.formula(),
             "size": rule.size._asdict(),
-            "cost_by_terms": None if path is None else path.costs,
+            "cost_by_terms": None if rule.path is None else rule.path.costs,
             "costs": rule.costs,
             "costs_by_row": rule.costs_by_row,
-            "cost": validation.cost,
-            "cost_standard_error": validation.cost_error,
+            **figures(validation, sample, rule, sample),
+            "holdout": holdout,
             "in_polygons": is_drawn,
             "folds": validation.folds,
-            "grouped": groups is not None,
+            "grouped": sample.groups is not None,
             "copies": validation.copies,
-            "confusion": validation.confusion,
-            "constant_decision": rule.classes[validation.constant_decision],
-            "constant_cost": validation.constant_cost,
-            "saving": validation.saving,
-            "caveats": (*validation.caveats, *[_NO_MAP_ACCURACY] * is_drawn),
+            "caveats": (*caveats, *[_NO_MAP_ACCURACY] * is_drawn),
         }
     )

@@ -13,6 +13,7 @@ from limen.frontends.cli.running import run
 @click.argument("model", type=options.FILE)
 @options.data
 @options.output(required=True)
+@options.reasons
 @options.maps
 @options.p_values
 @options.overwrite
@@ -30,7 +31,7 @@ def apply(**arguments: Any) -> None:
 
     \b
     limen apply maize.json next_year.tif -o maize.tif
-    limen apply rule.json applicants.parquet -o decided.parquet
+    limen apply rule.json applicants.parquet -o decided.parquet --reasons 3
     """
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # scoring uses no BLAS, whose threads would spin as it loads
     run("apply", **arguments)

@@ -40,7 +40,7 @@ def check(**arguments: Any) -> None:
     """Compare a result with the truth, and estimate true areas.
 
     RESULT is a map or a table from find, fit or apply. limen prints the confusion matrix, each class's accuracy and,
-    from a random sample, its true area or count with a 95% interval.
+    from a random sample, its true area or count with a 95% interval. A table with scores also gets the AUC and KS.
 
     \b
     limen check maize.tif --truth to_label.gpkg

@@ -18,14 +18,23 @@ from limen.frontends.cli.running import run
     type=options.FILE,
     callback=options.costs,
     metavar="FILE|TEXT",
-    help='A labelled table, or "TRUE as DECISION=COST, ...", where a cost may be a column. Other mistakes cost 1.',
+    help='A labelled table, or "TRUE as DECISION=COST, ...", where a cost may be a column. Other mistakes cost 1. '
+    "A further decision, such as refer, needs a cost for every class.",
 )
+@labels("--learn-from-costs", is_flag=True, help="Columns named in the costs, such as an amount, are features too.")
 @labels("--costs-sheet", metavar="NAME", help="The sheet of the costs, in a workbook.")
 @labels("--weight", metavar="COLUMN", help="How much each row counts.")
+@labels("--holdout", type=options.FILE, metavar="TABLE", help="Also judge the rule on this labelled table.")
+@labels(
+    "--holdout-from",
+    metavar="COLUMN=START",
+    help="Judge it on the rows from this date or number on, and learn from the earlier ones.",
+)
 @options.label_files
 @options.model
 @options.report
 @options.output(required=False)
+@options.reasons
 @options.maps
 @options.overwrite
 @method(

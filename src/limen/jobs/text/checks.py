@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Callable, Iterator
 
 from limen.core.phrases import Summary, confusion_grid, counted, facts, grid, listed, number, page, paragraph, percent
+from limen.jobs.text.rules import figure_text
 
 _PLUS_MINUS = "\N{PLUS-MINUS SIGN}"
 _FATES = {
@@ -12,6 +13,10 @@ _FATES = {
     "on_nodata": "on nodata",
     "conflicting": "claimed by two classes",
     "unmatched": "without a decision",
+}
+_ACCURACIES = {
+    "pixel": {"user's accuracy": "users_accuracy", "producer's": "producers_accuracy"},
+    "row": {"sensitivity": "producers_accuracy", "precision": "users_accuracy"},
 }
 _DESIGNS = {
     "stratified": "a stratified random sample",
@@ -77,6 +82,12 @@ def verdict(summary: Summary) -> Iterator[str]:
             name = "the class"
         yield f"The true {key} of {name} is {about}{size}, where the {what} has {mapped}."
     yield f"The {what}'s overall accuracy is {accuracy}."
+    idle = [at for at, row in enumerate(summary["confusion"]) if summary["unit"] == "row" and not any(row)]
+    if 0 < (share := sum(row[at] for row in summary["proportions"] for at in idle)) < 1:
+        names = listed(summary["classes"][at] for at in idle)
+        rest = percent(min(summary["overall_accuracy"] / (1 - share), 1))
+        yield f"That counts as wrong the {percent(share)} decided as {names}, which no row is."
+        yield f"Of the rest, {rest} are right."
 
 
 def size_keys(summary: Summary) -> tuple[str, str, Callable[[float], str]]:
@@ -102,8 +113,10 @@ def class_table(summary: Summary) -> list[list[str]]:
             for row in rows
         ]
         columns["95% interval"] = [" to ".join(map(write, row[f"estimated_{key}_interval{ending}"])) for row in rows]
-    for heading, name in (("user's accuracy", "users_accuracy"), ("producer's", "producers_accuracy")):
+    for heading, name in _ACCURACIES[summary["unit"]].items():
         columns[heading] = [_accuracy(row[name], row[f"{name}_interval"]) for row in rows]
+    for name in (name for name in ("auc", "ks") if any(row.get(name) is not None for row in rows)):
+        columns[name.upper()] = [figure_text(name, row[name]) for row in rows]
     return [list(columns), *map(list, zip(*columns.values(), strict=True))]
 
 
@@ -114,7 +127,16 @@ def check_facts(summary: Summary) -> Iterator[tuple[str, str]]:
     yield "Design", _DESIGNS[summary["design"]]
     if summary["costs"] is not None:
         yield "Cost", _with_interval(summary, "cost", number, unit=f" a {summary['unit']}")
-    yield "Accuracy", "user's: how much of what was decided for a class is right; producer's: how much of it was found"
+    if summary["unit"] == "pixel":
+        yield (
+            "Accuracy",
+            "user's: how much of what was decided for a class is right; producer's: how much of it was found",
+        )
+    else:
+        yield (
+            "Accuracy",
+            "sensitivity: how much of a class was found; precision: how much of what was decided for it is right",
+        )
     if summary["cost_interval"] is not None:
         yield (
             "Intervals",

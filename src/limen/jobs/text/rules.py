@@ -2,16 +2,28 @@
 
 from collections.abc import Iterator
 
-from limen.core.phrases import Summary, confusion_grid, counted, facts, number, page, paragraph, percent
+from limen.core.phrases import Summary, confusion_grid, counted, facts, grid, listed, number, page, paragraph, percent
 from limen.jobs.text.decisions import closing, decided, input_facts
+
+_MOST_LINES, _FIRST_LINES = 150, 30
+_HEADINGS = {
+    "auc": "AUC",
+    "ks": "KS",
+    "sensitivity": "sensitivity",
+    "specificity": "specificity",
+    "precision": "precision",
+}
 
 
 def fit_words(summary: Summary) -> str:
+    holdout = summary["holdout"]
     return page(
-        summary["formula"],
+        shortened(summary["formula"]),
         paragraph(*saving_sentences(summary)),
+        grid(_figures(summary)) if summary["unit"] == "row" else "",
         facts([*_size(summary), *input_facts(summary)]),
         _confusion(summary),
+        confusion_grid(f"Held out, {_held_out(holdout)}", {**summary, **holdout}) if holdout else "",
         paragraph(*summary["caveats"]),
         decided(summary) if "counts" in summary else "",
         closing(summary),
@@ -19,10 +31,42 @@ def fit_words(summary: Summary) -> str:
     )
 
 
+def shortened(formula: str) -> str:
+    lines = formula.split("\n")
+    if len(lines) <= _MOST_LINES:
+        return formula
+    rest = f"... and {len(lines) - _FIRST_LINES:,} more lines. For all, add `report`, or export `to` text."
+    return "\n".join([*lines[:_FIRST_LINES], rest])
+
+
+def _figures(summary: Summary) -> list[list[str]]:
+    """The headings, then a row for the cross-validation and one for any rows that were held out."""
+    positive, holdout = summary["positive_class"], summary["holdout"]
+    rows = [["mean of the classes" if positive is None else f"finding {positive}", "cost", *_HEADINGS.values()]]
+    for name, figures in (("cross-validation", summary), ("held out", holdout)):
+        if figures:
+            rows.append([name, number(figures["cost"]), *(figure_text(key, figures[key]) for key in _HEADINGS)])
+    return rows
+
+
+def figure_text(key: str, value: float | None) -> str:
+    return "-" if value is None else f"{value:.3f}" if key in ("auc", "ks") else percent(value)
+
+
+def _held_out(holdout: Summary) -> str:
+    where = f"of {holdout['data']}" if holdout["from"] is None else f"from {holdout['from']} on"
+    return f"the {counted(holdout['rows'], 'row')} {where}"
+
+
+def _cost(figures: Summary) -> str:
+    return f"{number(figures['cost'])} \N{PLUS-MINUS SIGN} {number(figures['cost_standard_error'], 2)}"
+
+
 def saving_sentences(summary: Summary) -> Iterator[str]:
-    cost = f"{number(summary['cost'])} \N{PLUS-MINUS SIGN} {number(summary['cost_standard_error'], 2)}"
+    cost, holdout = _cost(summary), summary["holdout"]
     where = " of the polygons" * summary["in_polygons"]
-    yield f"On held-out {summary['unit']}s{where} this rule costs {cost} a {summary['unit']}."
+    how = "In cross-validation" if holdout else f"On held-out {summary['unit']}s{where}"
+    yield f"{how} this rule costs {cost} a {summary['unit']}."
     constant = f"Always deciding {summary['constant_decision']}, the best without a rule, costs"
     saving = summary["saving"]
     if summary["cost"] >= summary["constant_cost"]:
@@ -30,6 +74,9 @@ def saving_sentences(summary: Summary) -> Iterator[str]:
     else:
         saved = number(summary["constant_cost"] - summary["cost"]) if saving is None else percent(saving)
         yield f"{constant} {number(summary['constant_cost'])}, so the rule saves {saved}."
+    if holdout:
+        constant = f"always deciding {holdout['constant_decision']} costs {number(holdout['constant_cost'])}"
+        yield f"On {_held_out(holdout)} it costs {_cost(holdout)}, where {constant}."
 
 
 def _size(summary: Summary) -> Iterator[tuple[str, str]]:
@@ -39,7 +86,8 @@ def _size(summary: Summary) -> Iterator[tuple[str, str]]:
     if costs is not None:
         shown = {0, 1, 2, 3, 5, 10, 20, 50, 100, size["terms"], len(costs) - 1}
         steps = ", ".join(f"{terms}:\xa0{number(cost)}" for terms, cost in enumerate(costs) if terms in shown)
-        yield "Cost by terms", f"{steps}; choose with `terms`"
+        further = summary["decisions"][len(summary["classes"]) :] if size["formulas"] == 1 else ()
+        yield "Cost by terms", f"{steps}{f' (without {listed(further)})' * bool(further)}; choose with `terms`"
 
 
 def _confusion(summary: Summary) -> str:
@@ -49,4 +97,6 @@ def _confusion(summary: Summary) -> str:
     right = sum(row[position] for position, row in enumerate(confusion))
     total = sum(map(sum, confusion))
     heading = f"Cross-validation ({how}) decides {right:,} of {counted(total, summary['unit'])} rightly"
-    return confusion_grid(heading, summary)
+    for position, label in list(enumerate(summary["decisions"]))[len(confusion) :]:
+        heading += f", and {sum(row[position] for row in confusion):,} as {label}"
+    return confusion_grid(paragraph(heading), summary)
