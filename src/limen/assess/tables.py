@@ -12,6 +12,8 @@ from limen.assess.accuracy import Observations
 from limen.assess.allocation import StratifiedDraw
 from limen.assess.classes import Matching
 from limen.assess.pairs import ROW, STRATUM, STRATUM_SIZE, TRUTH, Classes, Pairs, number_strata
+from limen.assess.ranking import Rankings
+from limen.assess.scores import rankings
 from limen.core.records import Array, Doubles, require
 from limen.data.opening import paths_of
 from limen.data.options import options_of
@@ -62,7 +64,8 @@ def count_decisions(table: Table, name: str | None) -> tuple[LabelColumn, Classe
             f"{table.name} has no column 'predicted'; give the output of find, fit or apply, or name the column of "
             f"decisions with `column`: {listing(table.names)}",
         )
-        require(not table.has("predicted_2"), f"{table.name} holds several runs' decisions; choose with `column`")
+        has_others = any(re.fullmatch(r"predicted_\d+", name.lower()) for name in table.names)
+        require(not has_others, f"{table.name} holds several runs' decisions; choose with `column`")
     first, counts = LabelColumn(table, name or "predicted"), np.zeros(MOST_LABELS + 1, np.int64)
     for positions in first:
         counts += np.bincount(positions + 1, minlength=len(counts))
@@ -110,7 +113,9 @@ def write_sample(path: Path, decisions: LabelColumn, classes: Classes, counts: A
 
 MOST_KEYS = 2_000_000
 _COMPARED_ROWS, _COMPARED_COLUMNS = 2_000, 12
-_RESULTS = re.compile(rf"(predicted|score|probability|p_value|{ROW}|{STRATUM}|{STRATUM_SIZE}|{TRUTH})(_\d+)?")
+_RESULTS = re.compile(
+    rf"(predicted|score|probability(_.+)?|p_value|reason_\d+|{ROW}|{STRATUM}|{STRATUM_SIZE}|{TRUTH})(_\d+)?"
+)
 
 
 def pair_table(
@@ -266,6 +271,11 @@ class DecidedTable:
 
     def pair(self) -> Pairs:
         return pair_table(self._column, self.classes, self._truth, self._arguments["label"], self._arguments["key"])
+
+    def rankings(self, pairs: Pairs, matching: Matching) -> Rankings:
+        table, label, key = self._column.table, self._arguments["label"], self._arguments["key"]
+        truth = self._truth or table
+        return rankings(table, self._column.name, truth, label, key, _sample_ending(truth), pairs, matching)
 
     def mean_costs(self, costs: str, pairs: Pairs, matching: Matching) -> Doubles:
         table, columns = self._column.table, (self._arguments["label"], self._column.name)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from limen.core.records import require
-from limen.data.options import Outputs, options_of
+from limen.data.options import ONLY_FOR_FIT, Outputs, options_of
 from limen.data.run import Run
 from limen.data.scenes.options import SceneOptions
 from limen.data.source import Schema, Source
@@ -18,6 +18,7 @@ _ONLY_FOR = {
     "table": [
         *(option.name for option in fields(TableOptions)),
         *("examples_sheet", "group", "weight", "p_values", "column", "key"),
+        *ONLY_FOR_FIT,
     ],
     "scene": [
         *(option.name for option in fields(SceneOptions)),
@@ -35,6 +36,7 @@ def open_source(data: Any, arguments: Mapping[str, Any], run: Run, schema: Schem
         from limen.data.scenes.source import SceneSource as kind
     outputs = options_of(Outputs, arguments)
     if outputs.output is None:
+        require(not outputs.reasons, "`reasons` are columns of the decided table; name that with `output`")
         require(not any(vars(outputs).values()), "the options for a map need the map itself; name it with `output`")
     else:
         kind.check_outputs(outputs)

@@ -30,6 +30,9 @@ class LabelOptions:
     weight: str | None = None
     costs: PathLike | None = None
     costs_sheet: str | None = None
+    learn_from_costs: bool = False
+    holdout: PathLike | None = None
+    holdout_from: str | None = None
 
     def __post_init__(self) -> None:
         require(
@@ -58,9 +61,11 @@ class Outputs:
     min_area: float | None = None
     min_pixels: int | None = None
     p_values: bool = False
+    reasons: int | None = None
 
 
 NO_FIELD = LabelOptions()
+ONLY_FOR_FIT = ("learn_from_costs", "holdout", "holdout_from", "reasons")
 
 
 def options_of(kind: type[Options], arguments: Mapping[str, Any]) -> Options:

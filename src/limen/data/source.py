@@ -40,6 +40,7 @@ class Draw:
     left_out: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     marked_among: int = 0  # the rows of a table whose examples are marked in one of its columns
+    holdout: Any = None  # which yields samples that a rule is only judged on
 
 
 class Decider(Protocol):
@@ -55,6 +56,12 @@ class Decider(Protocol):
     @property
     def probability_names(self) -> Sequence[str]:
         """The classes that each have a row of the layer "probabilities", if the model gives that."""
+
+    @property
+    def reasons(self) -> int: ...
+
+    def explain(self, rows: Array) -> list[tuple[Array, Sequence[Any]]]:
+        """For each of the `reasons`, the rows' positions among some texts, and those."""
 
     def decide(self, rows: Array, layers: Sequence[str], known: Array | None = None) -> tuple[Results, Any]:
         """Each row by itself. Those whose role is `known` are totalled apart, and counter-examples are not found."""

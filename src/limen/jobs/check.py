@@ -12,7 +12,7 @@ from limen.assess.pairs import Pairs
 from limen.assess.results import open_decisions
 from limen.assess.summary import of_check
 from limen.core.records import require
-from limen.data.options import LabelOptions
+from limen.data.options import ONLY_FOR_FIT, LabelOptions
 from limen.data.staging import PathLike
 from limen.data.tables.costs import cost_columns, read_costs
 from limen.data.tables.options import TableOptions, is_table
@@ -41,7 +41,7 @@ class Checked(NamedTuple):
     matching: Matching
 
 
-@job(LabelOptions, TableOptions, without=(*_FOR_LEARNING, "scheduler"))
+@job(LabelOptions, TableOptions, without=(*_FOR_LEARNING, *ONLY_FOR_FIT, "scheduler"))
 def check(
     job: Job,
     result: PathLike,
@@ -93,8 +93,10 @@ def check(
         )
         matrix = decisions.mean_costs(str(costs), pairs, matching)
     elif costs:
-        matrix = read_costs(costs, matching.classes, TableOptions(sheet=labels.costs_sheet), notes)
-    summary = of_check(pairs, matching._replace(notes=tuple(notes)), standing, matrix, str(result), where)
+        never_true = [name for at, name in enumerate(matching.classes) if at not in matching.truths]
+        matrix = read_costs(costs, matching.classes, TableOptions(sheet=labels.costs_sheet), notes, never_true)
+    rankings = decisions.rankings(pairs, matching) if pairs.unit == "row" else {}
+    summary = of_check(pairs, matching._replace(notes=tuple(notes)), standing, matrix, str(result), where, rankings)
     return job.finish(summary, check_words, draw=Checked(pairs, matching))
 
 

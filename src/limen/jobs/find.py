@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from limen.core.records import require
-from limen.data.options import LabelOptions, Outputs
+from limen.data.options import ONLY_FOR_FIT, LabelOptions, Outputs
 from limen.data.scenes.options import SceneOptions
 from limen.data.source import Draw
 from limen.data.staging import PathLike
@@ -20,8 +20,10 @@ from limen.maths.find.settings import FindSettings
 from limen.maths.find.several.learn import learn_multi_finder
 from limen.maths.find.several.model import MultiFinder
 
+_OF_FIT = ("weight", "costs", "costs_sheet", *ONLY_FOR_FIT)
 
-@job(LabelOptions, FindSettings, Outputs, TableOptions, SceneOptions, without=("weight", "costs", "costs_sheet"))
+
+@job(LabelOptions, FindSettings, Outputs, TableOptions, SceneOptions, without=_OF_FIT)
 def find(
     job: Job, data: Any, output: PathLike, *, model: PathLike | None = None, no_neighbours: bool = False
 ) -> Result:

@@ -79,7 +79,8 @@ class Study:
         """Write whichever of the decisions and the model the job names. Data that `is_new` is checked for drift."""
         model, name, force = self.saved.model, self.source.data.name, job.arguments.get("force", False)
         if "output" in job.outputs:
-            decider = self._decider()
+            reasons = job.options(Outputs).reasons or 0
+            decider = replace(self._decider(), is_table=self.source.unit == "row", reasons=reasons)
             if is_new and model.profile and (overview := self.source.overview(job)):
                 self.drift = of_scene(model, *overview, name, force)
                 decider = replace(decider, guard=self.drift.guard)

@@ -66,6 +66,7 @@ def of_study(study: Study, outputs: Mapping[str, str]) -> dict[str, Any]:
         summary["caveats"] = (_NO_ESTIMATES,)
     return summary | {
         "classes": model.decided if isinstance(model, MultiFinder) else model.classes,
+        "decisions": model.decided if isinstance(model, MultiFinder) else model.decisions,
         "counts": written.counts,
         "areas_ha": written.hectares,
         "codes": written.codes,

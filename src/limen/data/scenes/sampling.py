@@ -15,7 +15,7 @@ from limen.data.scenes.labels.survey import Account, LabelledPixels, survey
 from limen.data.scenes.pixels import draw_uniform, lowest_keys, read_chips
 from limen.data.scenes.scene import Scene
 from limen.data.source import Draw, Schema
-from limen.data.tables.costs import read_costs
+from limen.data.tables.costs import further_decisions, read_costs
 from limen.data.tables.options import TableOptions
 from limen.data.tables.parse.labels import label_key, pick_roles
 from limen.errors import InputError, listing
@@ -134,6 +134,7 @@ def _for_fit(scene: Scene, labels: Labels, options: LabelOptions, quota: Quota, 
         selection=_selection(groups),
         places=np.column_stack(np.divmod(ids, scene.grid.width)),
         canvas=canvas._replace(positions=positions),
+        further=further_decisions(options.costs, classes, options.costs_sheet),
     )
     costs = read_costs(options.costs, classes, TableOptions(sheet=options.costs_sheet))
     notes = _notes(labels, np.flatnonzero(found.used == 0).tolist())

@@ -34,6 +34,7 @@ _ROW_NUMBER_NAMES = re.compile(r"#|index|idx|row ?(number|no|names?)?|unnamed: \
 _NUMBER_WITH_UNIT = re.compile(r"-?\d[\d.,]* ?([^\d\s.,+-]\D{0,9})")
 _COST_NAMES = re.compile(r"cost (tp|fp|fn|tn)|(tp|fp|fn|tn) cost")
 _RESULT_NAMES = re.compile(r"(predicted|score|probability|p_value)(_\d+)?")
+_RESULT_PARTS = re.compile(r"probability_.+|reason_\d+(_\d+)?")
 
 
 class Columns(NamedTuple):
@@ -63,6 +64,8 @@ def candidates(table: Table, roles: Mapping[str, str]) -> tuple[list[str], dict[
     categories = set(_named_by(table, "categories"))
     left_out = dict.fromkeys(_named_by(table, "ignore"), "named by `ignore`") | dict(roles)
     results = {match[0]: match[2] or "" for name in table.names if (match := _RESULT_NAMES.fullmatch(name))}
+    beyond = table.names[table.names.index("predicted") :] if {"predicted", "score"} <= results.keys() else ()
+    added = set(filter(_RESULT_PARTS.fullmatch, beyond))
     for name in table.names:
         if name in left_out:
             continue
@@ -76,7 +79,9 @@ def candidates(table: Table, roles: Mapping[str, str]) -> tuple[list[str], dict[
             left_out[name] = "without a name"
         elif _COST_NAMES.fullmatch(" ".join(words(name))):
             left_out[name] = "a cost"
-        elif name in results and {"predicted" + results[name], "score" + results[name]} <= results.keys():
+        elif name in added or (
+            name in results and {"predicted" + results[name], "score" + results[name]} <= results.keys()
+        ):
             left_out[name] = "an earlier result"
     names = [name for name in table.names if name not in left_out]
     if len(names) > MAX_FEATURES:

@@ -16,7 +16,15 @@ from limen.data.options import LabelOptions
 from limen.data.source import Draw, Schema
 from limen.data.tables.cells import Cells
 from limen.data.tables.columns import candidates, choose_columns
-from limen.data.tables.costs import cost_columns, costs_of_rows, read_costs, read_entries
+from limen.data.tables.costs import (
+    cost_columns,
+    costs_of_rows,
+    further_decisions,
+    read_costs,
+    read_entries,
+    stakes_to_learn_from,
+)
+from limen.data.tables.holdout import period_of, row_weights, with_holdout
 from limen.data.tables.options import TableOptions
 from limen.data.tables.parse.labels import NOUGHTS, Marker, commonest_spellings, in_order, label_key, pick_roles
 from limen.data.tables.parse.numbers import MISSING
@@ -67,9 +75,19 @@ def sample_table(
         what = "marks the examples" if finding else "holds the classes"
         raise InputError(f"name the column that {what} with `label`; {home.name} has {listing(home.names)}")
     priced = [name for name in cost_columns(options.costs) if home.has(name)]
-    given = {options.weight: "the weight", options.group: "the group", options.label: "the label"}
+    period = period_of(home, options)
+    given = {
+        period and period.column: "the period",
+        options.weight: "the weight",
+        options.group: "the group",
+        options.label: "the label",
+    }
     roles = {home.column(name): role for name, role in (dict.fromkeys(priced, "a cost") | given).items() if name}
     names, left_out = candidates(table, {table.column(name): role for name, role in roles.items() if table.has(name)})
+    for name in stakes_to_learn_from(table, priced, options.learn_from_costs):
+        if roles[name] == "a cost":
+            names.append(name)
+            del left_out[name]
     left_out |= {} if home is table else _absent_from(home, names, table)
     names = [name for name in names if name not in left_out]
     quota = quota.within(max(MAX_SAMPLE_CELLS // max(len(names), 1), 1_000))
@@ -119,7 +137,7 @@ def sample_table(
         note = f"Rows with {listing(sorted(unmarked))} in {label!r} were read as unlabelled, and given a class."
         drawn = replace(drawn, notes=(*drawn.notes, note))
     if not finding:
-        return _priced(drawn, table, cells, options, counts), None
+        return with_holdout(_priced(drawn, table, cells, options, counts), table, cells, options), None
     return drawn if apart else replace(drawn, marked_among=data.total_rows), marker
 
 
@@ -147,6 +165,7 @@ def _priced(drawn: Draw, table: Table, cells: Sequence[Cells], options: LabelOpt
         matrix = read_costs(options.costs, sample.classes, reading)
     weights = _weights(cells, table.column(options.weight) if options.weight else None, labels, counts)
     notes = (*drawn.notes, *_fit_notes(sample.classes, drawn.left_out, options.costs), *_copies_of_the_label(sample))
+    sample = replace(sample, further=further_decisions(options.costs, sample.classes, options.costs_sheet))
     return replace(drawn, sample=replace(sample, weights=weights, row_costs=row_costs), costs=matrix, notes=notes)
 
 
@@ -208,10 +227,7 @@ def _weights(sample: Sequence[Cells], name: str | None, labels: Array, counts: S
     thinning = (np.array(counts) / np.bincount(labels))[labels]
     if name is None:
         return thinning if sum(counts) > len(labels) else None
-    for cells in sample:
-        for row in np.flatnonzero(~(cells.numbers(name) >= 0))[:1]:
-            raise cells.fault(name, row, "is no weight; give a number from 0 up")
-    return thinning * np.concatenate([cells.numbers(name) for cells in sample])
+    return thinning * np.concatenate([row_weights(cells, name) for cells in sample])
 
 
 def _fit_notes(classes: Sequence[Label], left_out: Mapping[str, str], costs: str | Path | None) -> tuple[str, ...]:
@@ -223,6 +239,8 @@ def _fit_notes(classes: Sequence[Label], left_out: Mapping[str, str], costs: str
     unused = [name for name, reason in left_out.items() if reason == "a cost"]
     if unused and costs is None:
         notes.append(f'The cost columns were not used; to use one, give `costs` "TRUE CLASS as DECISION={unused[0]}".')
+    elif stakes := [name for name in unused if fold(name) in map(fold, cost_columns(costs))]:
+        notes.append(f"`learn_from_costs` lets the rule weigh {listing(stakes)}, if known before deciding.")
     return tuple(notes)
 
 

@@ -54,6 +54,7 @@ class TableSource(Source):
         counts, totals, unseen = np.zeros(len(decider.model.labels), np.int64), None, Counter[str]()
         names = ["predicted", *layers, *(f"probability_{name}" for name in decider.probability_names)]
         require(len(set(names)) == len(names), "'none of these' is what rows of no class are called; rename that class")
+        names += [f"reason_{place + 1}" for place in range(decider.reasons)]
         layers += ("probabilities",) * bool(decider.probability_names)
         with open_sink(run.staging.path(outputs.output), self._blocks, names) as sink:
             work = partial(_decide, self._blocks, decider, layers, names, sink.encode)
@@ -100,7 +101,8 @@ def _decide(
     block, labels = blocks.read(chunk), decider.model.labels
     results, totals = decider.decide(block.rows, layers, block.known)
     columns = [column for layer in layers for column in np.atleast_2d(results.layers[layer])]
-    encoded = encode(block, dict(zip(names, [Categorical(results.decisions, labels), *columns], strict=True)))
+    reasons = [Categorical(*reason) for reason in decider.explain(block.rows)]
+    encoded = encode(block, dict(zip(names, [Categorical(results.decisions, labels), *columns, *reasons], strict=True)))
     return encoded, np.bincount(results.decisions, minlength=len(labels)), totals, block.unseen
 
 

@@ -107,6 +107,7 @@ data = click.argument("data", nargs=-1, required=True, type=FILE, callback=_matc
 model = writing("--model", type=FILE, metavar="FILE.json", help="Save the model, for apply and export.")
 report = writing("--report", type=FILE, metavar="FILE.html", help="Also write a page that shows and explains the run.")
 p_values = writing("--p-values", is_flag=True, help="Add a p_value column to a table: small means unlike the class.")
+reasons = writing("--reasons", type=int, metavar="N", help="Add the N main reasons for each decision to a table.")
 decision_column = tables("--column", metavar="NAME", help="The column of decisions.  [default: predicted]")
 seed = method("--seed", type=int, metavar="N", help="For drawing samples and folds.  [default: 0]")
 overwrite = writing("--overwrite", is_flag=True, help="Replace outputs that exist.")

@@ -155,7 +155,8 @@ def input_facts(summary: Summary) -> Iterator[tuple[str, str]]:
 
 def decision_table(summary: Summary) -> list[Sequence[object]]:
     """The headings, then a row for each class."""
-    columns = {"class": summary["classes"], f"{summary['unit']}s": [f"{count:,}" for count in summary["counts"]]}
+    heading = "class" if summary["decisions"] == summary["classes"] else "decision"
+    columns = {heading: summary["decisions"], f"{summary['unit']}s": [f"{count:,}" for count in summary["counts"]]}
     columns["share"] = [percent(count / max(summary["decided"], 1)) for count in summary["counts"]]
     if summary["areas_ha"] is not None:
         columns["hectares"] = [number(area) for area in summary["areas_ha"]]
