@@ -65,7 +65,7 @@ def confusion_grid(heading: str, summary: Summary) -> str:
     if len(classes) > _MOST_CLASSES_IN_A_GRID:
         return paragraph(f"{heading}: --json gives the confusion matrix.")
     rows = [[name, *(f"{count:,}" for count in row)] for name, row in zip(classes, summary["confusion"], strict=True)]
-    return f"{heading}:\n" + grid([["true \\ decided", *classes], *rows])
+    return f"{heading}:\n" + grid([["true \\ decided", *summary.get("decisions", classes)], *rows])
 
 
 def page(*parts: str) -> str:

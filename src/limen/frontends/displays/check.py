@@ -33,6 +33,7 @@ class ConfusionDisplay(Display):
     """The confusion matrix `[true class, decision]`, in counts or in what each cell adds to the mean cost."""
 
     def __init__(self, matrix: Array, classes: Sequence[Label], in_costs: bool = False) -> None:
+        """`classes` are followed by any further decisions."""
         self.matrix, self.classes, self.in_costs = matrix, classes, in_costs
 
     @classmethod
@@ -40,8 +41,8 @@ class ConfusionDisplay(Display):
         """Of a fitted `BoundaryClassifier`."""
         truths, rule = judged_rows(estimator, X, y).truths, estimator.model_
         counts = np.zeros(rule.costs.shape, np.int64)
-        np.add.at(counts, (truths, [rule.classes.index(label) for label in estimator.predict(X).tolist()]), 1)
-        return cls(counts * rule.costs / len(truths) if in_costs else counts, rule.classes, in_costs).plot(ax)
+        np.add.at(counts, (truths, [rule.decisions.index(label) for label in estimator.predict(X).tolist()]), 1)
+        return cls(counts * rule.costs / len(truths) if in_costs else counts, rule.decisions, in_costs).plot(ax)
 
     @classmethod
     def from_result(cls, result: Result, *, in_costs: bool = False, ax: Axes | None = None) -> Self:
@@ -53,17 +54,17 @@ class ConfusionDisplay(Display):
             matrix = result.validation.confusion_costs
         else:
             matrix = np.multiply(result["proportions"], result["costs"] or 1 - np.eye(len(result["classes"])))
-        return cls(matrix, result["classes"], in_costs).plot(ax)
+        return cls(matrix, result.get("decisions", result["classes"]), in_costs).plot(ax)
 
     def _draw(self, ax: Axes) -> None:
         count, sizes = len(self.classes), np.abs(self.matrix)
         depth = np.sqrt(sizes / np.maximum(sizes.max() if self.in_costs else sizes.sum(axis=1, keepdims=True), 1e-300))
-        colours = np.where(np.eye(count, dtype=bool)[..., None], to_rgb(GREEN), to_rgb(RED))
+        colours = np.where(np.eye(len(sizes), count, dtype=bool)[..., None], to_rgb(GREEN), to_rgb(RED))
         edges = np.arange(count + 1) - 0.5
         shades = 0.97 + 0.7 * depth[..., None] * (colours - 0.97)
         ax.pcolormesh(
             edges,
-            edges,
+            edges[: len(sizes) + 1],
             shades,
             edgecolor="white",
             linewidth=1.5 * (count <= _MOST_NAMED),
@@ -78,8 +79,8 @@ class ConfusionDisplay(Display):
             {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if sum(map(len, names)) > 24 else {}
         )
         ax.set_xticks(range(len(names)), names, **slanted)
-        name_rows(ax, names)
-        ax.set(xlabel="Decided", ylabel="True", ylim=(count - 0.5, -0.5))
+        name_rows(ax, names[: len(sizes)])
+        ax.set(xlabel="Decided", ylabel="True", ylim=(len(sizes) - 0.5, -0.5))
         ax.tick_params(length=0, labelsize="medium" if count <= _MOST_WRITTEN else "xx-small")
         ax.spines[:].set_visible(False)
 
@@ -127,8 +128,9 @@ class AccuracyDisplay(_ByClass):
     """Each class's user's and producer's accuracy, with 95% intervals where the truth supports them."""
 
     def _draw(self, ax: Axes) -> None:
-        self._mark(ax, "users_accuracy", "", -0.14, BLUE, "user's")
-        self._mark(ax, "producers_accuracy", "", 0.14, RED, "producer's")
+        is_table = self.summary["unit"] == "row"
+        self._mark(ax, "users_accuracy", "", -0.14, BLUE, "precision" if is_table else "user's")
+        self._mark(ax, "producers_accuracy", "", 0.14, RED, "sensitivity" if is_table else "producer's")
         ax.set(xlabel="Accuracy", xlim=(0, 1))
         ax.grid(axis="x", alpha=0.3)
         in_percent(ax.xaxis)

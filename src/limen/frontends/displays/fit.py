@@ -11,6 +11,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
+from limen.core.costs import mistake_costs
 from limen.core.records import Array, Doubles, Label, require
 from limen.errors import InputError
 from limen.frontends.displays.base import (
@@ -37,7 +38,6 @@ from limen.maths.rule.inspection import (
     Shift,
     cost_shift,
     feature_effects,
-    mistake_costs,
     reliability,
 )
 from limen.maths.rule.model import Path, Rule
@@ -226,7 +226,7 @@ def held_out_rows(result: Result) -> Judged:
 
 
 def _sum_names(rule: Rule) -> list[str]:
-    names = [plain(label, 14) for label in rule.classes]
+    names = [plain(label, 14) for label in (rule.classes if rule.bands else rule.decisions)]
     if rule.is_pairwise:
         return [f"{names[later]} over {names[earlier]}" for earlier, later in class_pairs(len(names))]
     return names[1:] if len(names) == 2 else names

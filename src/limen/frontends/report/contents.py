@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from limen.core.costs import mistake_costs
 from limen.core.phrases import counted, number, percent
 from limen.frontends.displays.check import AccuracyDisplay, AreaDisplay, ConfusionDisplay
 from limen.frontends.displays.find import ExampleDisplay, RelianceDisplay, ScoreDisplay, TradeOffDisplay
@@ -15,7 +16,7 @@ from limen.jobs.text import checks as check_words
 from limen.jobs.text import decisions as words
 from limen.jobs.text import rules as rule_words
 from limen.maths.find.assessment import Assessment
-from limen.maths.rule.inspection import FACTORS, feature_effects, mistake_costs
+from limen.maths.rule.inspection import FACTORS, feature_effects
 from limen.maths.rule.model import Rule
 
 _MOST_EFFECTS, _MOST_NAMED = 30, 30

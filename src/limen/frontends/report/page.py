@@ -11,6 +11,7 @@ from limen.errors import with_flags
 from limen.frontends.report.contents import CONTENTS
 from limen.frontends.report.record import record_of
 from limen.jobs.result import Result
+from limen.jobs.text.rules import shortened
 
 
 def write_report(result: Result, path: Path) -> None:
@@ -33,7 +34,7 @@ def render(result: Result) -> str:
     return environment.get_template(f"{kind}.html").render(
         summary=result.summary,
         printed=with_flags(
-            result.text.removeprefix(result.get("formula") or "").strip()
+            result.text.removeprefix(shortened(result.get("formula") or "")).strip()
         ),  # a formula has a section of its own
         record=record_of(result),
         style=style,
