@@ -14,6 +14,7 @@ import pandas as pd
 import pytest
 import xlsxwriter
 from python_calamine import CalamineWorkbook
+from xlsxwriter.utility import xl_col_to_name
 
 
 def in_sqlite(expression, frame):
@@ -79,7 +80,8 @@ def in_postgres(connection, expression, frame, types=None, style="ISO, MDY", zon
 def in_python(source, frame):
     namespace = {}
     exec(source, namespace)
-    return [namespace["decide"](row) for row in frame.to_dict("records")]
+    [function] = (namespace[name] for name in ("decide", "score", "probability") if name in namespace)
+    return [function(row) for row in frame.to_dict("records")]
 
 
 def in_libreoffice(sheets, folder):
@@ -93,13 +95,34 @@ def in_libreoffice(sheets, folder):
             sheet.write_row(0, 0, frame.columns)
             for row, values in enumerate(frame.itertuples(index=False), 1):
                 sheet.write_row(row, 0, [None if pd.isna(value) else value for value in values])
-                sheet.write_formula(row, frame.shape[1], filled_down(formula, row + 1), value="")
+                for column, step in enumerate(without_let(formula, frame.shape[1]), frame.shape[1]):
+                    sheet.write_formula(row, column, filled_down(step, row + 1), value="")
     profile = f"-env:UserInstallation={(folder / 'profile').as_uri()}"
     command = ["soffice", profile, "--headless", "--convert-to", "ods", "--outdir", folder, folder / "cases.xlsx"]
     subprocess.run(command, check=True, capture_output=True, timeout=300)
     workbook = CalamineWorkbook.from_path(folder / "cases.ods")
     sheets = (workbook.get_sheet_by_index(index, load_merged_cells=False) for index in range(len(sheets)))
     return [[row[-1] for row in sheet.to_python()[1:]] for sheet in sheets]
+
+
+def without_let(formula, column):
+    """Older LibreOffice lacks LET, so each named step gets a cell from this column on, and the result the last."""
+    from openpyxl.formula import Tokenizer
+
+    before, found, rest = formula.partition("LET(")
+    if not found:
+        return [formula]
+    tokens, arguments, depth = iter(Tokenizer(f"=IF(IF(LET({rest}").items[2:]), [""], 0
+    for token in tokens:
+        depth += (token.subtype == "OPEN") - (token.subtype == "CLOSE")
+        if depth == 0:
+            break
+        if depth == 1 and token.type == "SEP":
+            arguments.append("")
+        elif token.value != "LET(":
+            is_name = token.subtype == "RANGE" and token.value.startswith("v_")
+            arguments[-1] += f"${xl_col_to_name(column + int(token.value[2:]))}2" if is_name else token.value
+    return [*(f"={step}" for step in arguments[1::2]), before + arguments[-1] + "".join(each.value for each in tokens)]
 
 
 def filled_down(formula, row):

@@ -2,19 +2,22 @@ import csv
 import io
 from contextlib import nullcontext
 from functools import partial
+from typing import get_args
 
 import duckdb
 import numpy as np
 import pandas as pd
 import pytest
+import sqlglot
 from export_engines import in_duckdb, in_libreoffice, in_postgres, in_python, in_sqlite, postgres_server
 from msgspec.structs import replace
 
 import limen
 from limen import BoundaryClassifier, InputError, SignificanceClassifier
 from limen.core.features import Feature
-from limen.frontends.exports import render
+from limen.frontends.exports import Dialect, render
 from limen.maths.rule.formula import Formula
+from limen.maths.rule.posterior import Posterior
 from limen.maths.rule.terms import KINDS, Factor
 from limen.model_file.file import write_model
 from limen.model_file.schema import SavedModel
@@ -71,6 +74,10 @@ def new_customers():
     return frame
 
 
+def with_formula(rule, formula, **changes):
+    return replace(rule, discriminant=formula, posterior=Posterior(formula, np.empty(0)), factor_means=(), **changes)
+
+
 def with_every_kind_of_term(model):
     """Whole coefficients on whole numbers, so that many scores are exactly zero but for rounding errors."""
     terms = (
@@ -83,7 +90,22 @@ def with_every_kind_of_term(model):
     )
     assert {factor.kind for term in terms for factor in term} == set(KINDS)
     formula = Formula(terms, np.array([-0.3]), np.array([[0.1, -0.2, 0.1, -0.1, 0.2, -0.7]]))
-    return BoundaryClassifier.from_model(replace(model.model_, discriminant=formula))
+    return BoundaryClassifier.from_model(with_formula(model.model_, formula))
+
+
+def with_a_series(model):
+    """Probabilities from rules for three cost ratios, which cross each other."""
+    rule, levels = model.model_, np.array([-1.0, 0.25, 2])
+    line = rule.discriminant
+    series = Formula(line.terms, line.constants - levels, line.coefficients * [[1], [0.6], [1.5]])
+    posterior, costs = Posterior(series, levels), np.array([[0, 2.0], [1, 0]])
+    return BoundaryClassifier.from_model(replace(rule, posterior=posterior, costs=costs, further=(), bands=None))
+
+
+def with_series_for_each_class(model):
+    line, levels = model.model_.posterior.formula, np.array([-1.0, 1])
+    series = Formula(line.terms, (line.constants[:, None] - levels).ravel(), line.coefficients.repeat(2, axis=0))
+    return BoundaryClassifier.from_model(replace(model.model_, posterior=Posterior(series, levels)))
 
 
 @pytest.fixture(scope="module")
@@ -100,13 +122,104 @@ def models():
         "quadratic": fit(grade > 1, basis="quadratic"),
         "constant": fit(grade, terms=0, max_terms=1),
     }
-    return fitted | {"ties": with_every_kind_of_term(fitted["grown"])}
+    two, three = (pd.DataFrame(1 - np.eye(count), LABELS[:count], LABELS[:count]).assign(refer=0.2) for count in (2, 3))
+    fitted["bands"] = fit(LABELS[np.minimum(grade, 1)], costs=two, basis="linear", max_terms=5)
+    fitted["refer"] = fit(LABELS[grade], costs=three, basis="linear", max_terms=5)
+    fitted["priced"] = fit(grade, costs=[[0, 1, 1], [4, 0, 1], [9, 3, 0]], basis="linear", max_terms=5)
+    fitted["series of three"] = with_series_for_each_class(fitted["priced"])
+    return fitted | {"ties": with_every_kind_of_term(fitted["grown"]), "series": with_a_series(fitted["bands"])}
 
 
-@pytest.mark.parametrize("name", ["grown", "classes", "pairs", "quadratic", "constant", "ties"])
+@pytest.mark.parametrize("name", ["grown", "classes", "pairs", "quadratic", "constant", "ties", "bands", "refer"])
 def test_an_export_decides_every_row_as_the_model_does(models, name, engine):
     frame, (language, run) = new_customers(), engine
     assert run(render(models[name].model_, language), frame) == models[name].predict(frame).tolist()
+
+
+@pytest.fixture(params=["duckdb", "postgres"])
+def database(request):
+    """A dialect, and what runs it."""
+    return request.param, in_duckdb if request.param == "duckdb" else request.getfixturevalue("postgres")
+
+
+def wanted_values(model, frame):
+    """The options of each export that a model has beside its decision, with what that must give."""
+    scores, probabilities = model.decision_function(frame), model.predict_proba(frame)
+    if scores.ndim == 1:
+        yield {"value": "score"}, scores
+        yield {"value": "probability"}, probabilities[:, 1]
+    else:
+        yield {"value": "score", "class_": model.decisions_[-1]}, scores[:, -1]
+    yield {"value": "probability", "class_": model.classes_[0]}, probabilities[:, 0]
+
+
+VALUED = ["grown", "classes", "priced", "pairs", "constant", "series", "series of three", "bands", "refer"]
+
+
+@pytest.mark.parametrize("name", VALUED)
+def test_an_export_gives_the_models_scores_and_probabilities(models, name, engine):
+    frame, (language, run) = new_customers(), engine
+    for options, right in wanted_values(models[name], frame):
+        values = run(render(models[name].model_, language, **options), frame)
+        assert list(map(float, values)) == pytest.approx(right, abs=2e-6), options
+
+
+@pytest.mark.parametrize("name", [*VALUED, "quadratic", "ties"])
+def test_a_dialect_gives_all_that_the_model_does(models, name, database):
+    frame, model, (dialect, run) = new_customers(), models[name], database
+    assert run(render(model.model_, "sql", dialect=dialect), frame) == model.predict(frame).tolist()
+    for options, right in wanted_values(model, frame):
+        values = run(render(model.model_, "sql", dialect=dialect, **options), frame)
+        assert list(map(float, values)) == pytest.approx(right, abs=2e-6), options
+
+
+def test_the_cases_need_their_probabilities_moved(models):
+    for name in ("priced", "pairs", "series"):
+        rule = models[name].model_
+        free = BoundaryClassifier.from_model(replace(rule, costs_by_row=True)).predict_proba(new_customers())
+        assert np.abs(free - models[name].predict_proba(new_customers())).max() > 0.01, name
+    assert {*models["bands"].predict(new_customers())} == {*models["bands"].decisions_}
+    assert "refer" in models["refer"].predict(new_customers())
+
+
+def test_in_a_dialect_nan_and_codes_are_missing_and_an_infinity_is_not(models, database, tmp_path):
+    (dialect, run), frame = database, new_customers()
+    export = render(models["grown"].model_, "sql", missing=["-999", "unknown"], dialect=dialect)
+    assert run(export, with_codes(frame)) == models["grown"].predict(frame).tolist()
+    export = limen.export(probe(Feature("number"), tmp_path), "sql", dialect=dialect)
+    export = f"(SELECT {export} FROM (SELECT CAST(cell AS float8) AS number) AS typed)"
+    assert run(export, pd.DataFrame({"cell": ["NaN", "3", "-Infinity"]})) == [NONE, HIGH, None]
+
+
+@pytest.mark.parametrize("dialect", get_args(Dialect))
+def test_in_every_dialect_the_users_words_stay_names_and_texts(models, dialect):
+    [parsed] = sqlglot.parse(f"SELECT {render(models['classes'].model_, 'sql', dialect=dialect)}", dialect)
+    assert AWKWARD in {column.name for column in parsed.find_all(sqlglot.exp.Column)}
+    assert {*LABELS} <= {literal.this for literal in parsed.find_all(sqlglot.exp.Literal)}
+
+
+def test_numbered_classes_are_text_in_sql_beside_a_further_decision(postgres):
+    X = pd.DataFrame({"x": np.random.default_rng(0).normal(size=400)})
+    costs = pd.DataFrame([[0, 1, 0.2], [1, 0, 0.2]], columns=[0, 1, "refer"])
+    model = BoundaryClassifier(costs, "linear").fit(X, (X.x + np.tile([-0.7, 0.7], 200) > 0) * 1)
+    assert in_python(limen.export(model, "python"), X) == model.predict(X).tolist()
+    assert postgres(limen.export(model, "sql", dialect="postgres"), X) == list(map(str, model.predict(X)))
+
+
+@pytest.mark.parametrize(
+    ("name", "to", "options", "message"),
+    [
+        ("classes", "sql", {"value": "probability"}, "say whose probability with `class_`"),
+        ("refer", "sql", {"value": "probability", "class_": "refer"}, "no probability for 'refer'"),
+        ("grown", "sql", {"class_": LABELS[0]}, "leave out `class_`"),
+        ("grown", "sql", {"value": "odds"}, "choose from decision, score, probability"),
+        ("grown", "sql", {"dialect": "oracle"}, "choose from athena"),
+        ("grown", "python", {"dialect": "postgres"}, "it needs `to` sql"),
+    ],
+)
+def test_options_that_do_not_suit_the_rule_are_refused(models, name, to, options, message):
+    with pytest.raises(InputError, match=message):
+        limen.export(models[name], to, **options)
 
 
 def test_the_cases_reach_every_column_and_exact_ties(models):
@@ -132,7 +245,7 @@ def test_times_in_any_zone_count_from_utc(engine, zone):
 def test_a_formula_of_over_a_thousand_terms_still_parses(models, engine):
     terms = tuple((Factor(0, "excess", knot / 100, -3),) for knot in range(-800, 300))
     formula = Formula(terms, np.array([-1.0]), np.random.default_rng(0).random((1, len(terms))).round(3) / 100)
-    model = BoundaryClassifier.from_model(replace(models["grown"].model_, discriminant=formula))
+    model = BoundaryClassifier.from_model(with_formula(models["grown"].model_, formula))
     frame = new_customers()
     language, run = engine
     assert run(render(model.model_, language), frame) == model.predict(frame).tolist()
@@ -169,6 +282,18 @@ def test_a_spreadsheet_decides_every_row_as_the_model_does(models, tmp_path):
         assert decisions == model.predict(frame).tolist(), name
     assert rearranged == coded == decided[0]
     assert set(misplaced) == {"the headers are not where this formula expects them"}
+
+
+def test_a_spreadsheet_gives_the_models_scores_and_probabilities(models, tmp_path):
+    frame = new_customers()[:25]
+    cases = [
+        (models[name], *case)
+        for name in ("grown", "refer", "priced", "series")
+        for case in wanted_values(models[name], frame)
+    ]
+    sheets = [(render(model.model_, "excel", **options), frame) for model, options, _ in cases]
+    for values, (_, options, right) in zip(in_libreoffice(sheets, tmp_path), cases, strict=True):
+        assert values == pytest.approx(right, abs=2e-6), options
 
 
 def test_python_refuses_text_that_is_no_number(models):
@@ -254,7 +379,7 @@ def probe(feature, folder):
     high = Factor(0, "among", levels=tested) if tested else Factor(0, "over", knot)
     formula = Formula(((high,), (Factor(0, "missing"),)), np.array([0.5, 0, 0]), np.array([[0.0, 0], [1, 0], [0, 2]]))
     rule = BoundaryClassifier(basis="linear").fit(np.arange(60.0)[:, None], np.arange(60) % 3).model_
-    rule = replace(rule, features=(feature,), classes=(LOW, HIGH, NONE), discriminant=formula)
+    rule = with_formula(rule, formula, features=(feature,), classes=(LOW, HIGH, NONE))
     write_model(SavedModel(model=rule, missing=CODES), folder / "model.json")
     return folder / "model.json"
 
@@ -320,7 +445,10 @@ def test_typed_columns_give_one_decision_everywhere(postgres, tmp_path, name, ce
     for language, run in ENGINES.values():
         assert run(limen.export(model, language), frame) == right
     for kind in types:
-        assert postgres(limen.export(model, "sql"), frame, {name: kind}) == right
+        is_unforeseen = (name, kind) == ("number", "boolean")  # the model learned other numbers than 0 and 1
+        for dialect in [None] if is_unforeseen else [None, "postgres"]:
+            assert postgres(limen.export(model, "sql", dialect=dialect), frame, {name: kind}) == right
+    assert in_duckdb(limen.export(model, "sql", dialect="duckdb"), frame) == right
 
 
 def test_a_spreadsheet_reads_each_spelling_rightly_or_says_that_it_cannot(tmp_path):
@@ -346,6 +474,8 @@ def test_postgres_reads_its_dates_in_any_style_and_zone(postgres, tmp_path, styl
     for kind, frame in {"date": days, "timestamp": times, "timestamptz": zoned, "text": zoned}.items():
         decided = postgres(limen.export(model, "sql"), frame, {"date": kind}, style, zone)
         assert decided == limen.load(model).predict(frame).tolist(), kind
+        typed = limen.export(model, "sql", dialect="postgres")
+        assert kind == "text" or postgres(typed, frame, {"date": kind}, style, zone) == decided, kind
     assert postgres(limen.export(model, "sql"), pd.DataFrame({"date": ["01/03/2024"]}), None, style) == [None]
 
 
@@ -355,7 +485,7 @@ def test_an_export_counts_days_as_the_calendar_does(engine):
     counts = np.sort(days.day.to_numpy().astype("M8[D]").astype(float))
     # One for each of these days, and nothing on the day before or after.
     terms = tuple((Factor(0, "over", day + step),) for day in counts for step in (-0.5, 0.5))
-    model = replace(model, discriminant=Formula(terms, np.array([-0.5]), np.resize([1.0, -1.0], (1, 120))))
+    model = with_formula(model, Formula(terms, np.array([-0.5]), np.resize([1.0, -1.0], (1, 120))))
     language, run = engine
     assert run(render(model, language), days) == [1] * 60
 

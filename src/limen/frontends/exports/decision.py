@@ -3,23 +3,27 @@
 import math
 import unicodedata
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from itertools import compress
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from limen.core.features import Features
-from limen.core.records import Label, require
+from limen.core.records import Doubles, Label, require
 from limen.core.text import BOOLEANS, Missing, fold, ignores_case, level_numbers
+from limen.data.tables.parse.labels import label_key
 from limen.data.tables.parse.notation import read_missing
 from limen.data.tables.parse.numbers import MISSING
-from limen.errors import InputError
+from limen.errors import InputError, listing
 from limen.maths.find.model import Finder
 from limen.maths.rule.costs import TIE, class_pairs
 from limen.maths.rule.formula import Formula
-from limen.maths.rule.model import Rule
+from limen.maths.rule.model import Bands, Rule
 from limen.maths.rule.terms import Factor
 from limen.maths.rule.wording import number_text
+
+Value: TypeAlias = Literal["decision", "score", "probability"]
 
 _LONGEST_CHAIN = 100  # of additions; parsers limit how deep an expression may be
 WIDE_SPACES = "".join(map(chr, (0x1680, *range(0x2000, 0x200B), 0x202F, 0x205F, 0x3000)))
@@ -42,22 +46,36 @@ class Choice(NamedTuple):
 
 @dataclass(frozen=True)
 class Decision:
-    """With two labels, the second is decided where the one sum exceeds `threshold`. With more, the label that stands
-    highest is, each standing being lowered by its `handicap`. `missing` holds the user's own spellings of no value.
+    """The first `deciding_sums` of the formula decide, and any others give the log-odds of the classes.
+
+    With `bands`, the one deciding sum picks among those positions of labels by the `cutoffs` that it exceeds. Otherwise
+    the label that stands highest is decided, each standing being lowered by its `handicap`. A score or probability is
+    that of the label at `wanted`. `missing` holds the user's own spellings of no value, and `flags` the features that
+    may be booleans. `levels` are those of the posterior, and `regrets` what each decision costs beyond the right one.
     """
 
     features: Features
     formula: Formula
     labels: tuple[Label, ...]
     missing: Missing
-    threshold: float = TIE
+    flags: frozenset[int]
+    value: Value = "decision"
+    deciding_sums: int = 1
+    bands: tuple[int, ...] = ()
+    cutoffs: tuple[str, ...] = ()
     is_pairwise: bool = False
+    wanted: int = 0
+    levels: tuple[float, ...] = ()
+    regrets: Doubles = field(default_factory=lambda: np.empty((0, 0)))
 
     @classmethod
-    def of(cls, model: Rule | Finder, codes: Sequence[str]) -> "Decision":
+    def of(cls, model: Rule | Finder, codes: Sequence[str], value: Value, class_: Label | None) -> "Decision":
         missing = read_missing(tuple(codes))
         if isinstance(model, Rule):
-            return cls(model.features, model.discriminant, model.classes, missing, is_pairwise=model.is_pairwise)
+            whole = cls(
+                model.features, model.discriminant, model.decisions, missing, _flags(model, model.discriminant), value
+            )
+            return whole._of_rule(model, _wanted(model, value, class_))
         if not isinstance(model.statistic, Formula):
             raise InputError("this model's statistic is not a formula; run find with the statistic 'rule' to export it")
         require(
@@ -65,10 +83,42 @@ class Decision:
             "this model also weighs neighbouring pixels, which a formula cannot see; use limen apply, "
             "or run find on a table of pixels",
         )
+        require(
+            value != "probability", "the probabilities of find are no formula; export the score, or use limen apply"
+        )
+        require(class_ is None, "a model from find has one score; leave out `class_`")
         # Scores are compared in single precision, to which everything past this midpoint rounds up.
         least = np.float32(model.threshold)
         below = max(float(np.nextafter(least, np.float32(-np.inf))), -1e300)
-        return cls(model.features, model.statistic, (0, 1), missing, (float(least) + below) / 2)
+        cutoff = number_text((float(least) + below) / 2)
+        flags = _flags(model, model.statistic)
+        return cls(model.features, _stacked([model.statistic]), (0, 1), missing, flags, value, 1, (0, 1), (cutoff,))
+
+    def _of_rule(self, rule: Rule, wanted: int) -> "Decision":
+        deciding, odds = [rule.discriminant], []
+        regrets = rule.costs - rule.costs.diagonal()[:, None]
+        if self.value == "probability":
+            odds, deciding = [rule.posterior.formula], deciding * _needs_reconciling(rule, regrets)
+        elif self.value == "score" and len(rule.discriminant.constants) > 1 and not rule.is_pairwise:
+            whole = rule.discriminant
+            deciding = [Formula(whole.terms, whole.constants[[wanted]], whole.coefficients[[wanted]])]
+        bands = rule.bands or (Bands((0, 1), (0.0,)) if len(rule.decisions) == 2 else None)
+        return replace(
+            self,
+            formula=_stacked(deciding + odds),
+            deciding_sums=sum(len(formula.constants) for formula in deciding),
+            bands=bands.decisions if bands else (),
+            cutoffs=tuple(f"{cutoff + TIE:.15g}" for cutoff in bands.cutoffs) if bands else (),
+            is_pairwise=rule.is_pairwise,
+            wanted=wanted,
+            levels=tuple(rule.posterior.levels) if odds else (),
+            regrets=regrets,
+        )
+
+    @property
+    def is_long(self) -> bool:
+        """Whether it uses its steps so often that they need names."""
+        return bool(self.levels) or (self.value == "probability" and self.deciding_sums > 1)
 
     @property
     def used(self) -> list[int]:
@@ -114,11 +164,12 @@ class Decision:
         return [(index, 1 if position == pair[1] else -1) for index, pair in pairs if position in pair]
 
     def terms(self, write: Callable[[Factor], str], times: str = " * ") -> list[str]:
-        return [times.join(map(write, term)) for term in self.formula.terms]
+        written = {factor: write(factor) for factor in dict.fromkeys(self.formula.factors)}
+        return [times.join(written[factor] for factor in term) for term in self.formula.terms]
 
-    def sums(self, write: Callable[[Factor], str], gap: str) -> list[str]:
+    def sums(self, terms: Sequence[str], gap: str) -> list[str]:
         """Each sum in the arithmetic that all the languages share, with `gap` between its terms."""
-        terms, sums = self.terms(write), []
+        sums = []
         for constant, coefficients in zip(self.formula.constants, self.formula.coefficients, strict=True):
             products = [
                 f"{'-' if coefficient < 0 else '+'} {number_text(abs(coefficient))} * {term}"
@@ -127,6 +178,50 @@ class Decision:
             ]
             sums.append(gap.join([number_text(constant), *_bracketed(products, gap)]))
         return sums
+
+
+def _wanted(rule: Rule, value: Value, class_: Label | None) -> int:
+    """Of two classes, the second unless another is named."""
+    has_one = value == "decision" or (value == "score" and len(rule.discriminant.constants) == 1)
+    if has_one:
+        require(class_ is None, f"this rule has only one {value}; leave out `class_`")
+        return 0
+    labels = rule.classes if value == "probability" else rule.decisions
+    if class_ is None:
+        require(value == "probability" and len(labels) == 2, f"say whose {value} with `class_`: {listing(labels)}")
+        return 1
+    # The estimator tells apart labels that differ only in case.
+    matches = [at for spell in (str, label_key) for at, label in enumerate(labels) if spell(label) == spell(class_)]
+    require(bool(matches), f"`class_`: the rule has no {value} for {class_!r}; choose from {listing(labels)}")
+    return matches[0]
+
+
+def _needs_reconciling(rule: Rule, regrets: Doubles) -> bool:
+    """Not where the likeliest class is decided, by the very formula of the probabilities."""
+    own, odds = rule.discriminant, rule.posterior.formula
+    is_same = own.terms == odds.terms and np.array_equal(own.constants, odds.constants)
+    is_same = is_same and np.array_equal(own.coefficients, odds.coefficients)
+    return rule.is_reconciled and not (is_same and np.ptp(regrets[~np.eye(len(regrets), dtype=bool)]) == 0)
+
+
+def _stacked(formulas: Sequence[Formula]) -> Formula:
+    """All their sums in one formula, without the terms that none of them needs."""
+    terms = dict.fromkeys(term for formula in formulas for term in formula.terms)
+    places = {term: place for place, term in enumerate(terms)}
+    parts = [np.zeros((len(formula.constants), len(places))) for formula in formulas]
+    for part, formula in zip(parts, formulas, strict=True):
+        np.add.at(part.T, [places[term] for term in formula.terms], formula.coefficients.T)
+    coefficients = np.vstack(parts)
+    needed: Any = coefficients.any(axis=0).tolist()
+    constants = np.concatenate([formula.constants for formula in formulas])
+    return Formula(tuple(compress(terms, needed)), constants, coefficients[:, needed])
+
+
+def _flags(model: Rule | Finder, formula: Formula) -> frozenset[int]:
+    """The columns whose least value, deciles and greatest were all 0 or 1; without a profile, by their factors."""
+    if model.profile is None:
+        return frozenset(each.feature for each in formula.factors if each.fill in (0, 1) and 0 <= each.knot <= 1)
+    return frozenset(model.profile.columns[np.isin(model.profile.edges, (0, 1)).all(axis=1)].tolist())
 
 
 def numeric_factor(factor: Factor, value: str, positive: str, test: str = "({})") -> str:

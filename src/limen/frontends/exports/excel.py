@@ -1,4 +1,4 @@
-"""One spreadsheet formula for row 2, under a header row, in functions that Excel 2007 and LibreOffice share."""
+"""One spreadsheet formula for row 2, under a header row, in functions that Excel and LibreOffice share."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -10,40 +10,68 @@ from xlsxwriter.utility import xl_col_to_name
 from limen.core.records import Label, require
 from limen.core.text import fold, ignores_case
 from limen.frontends.exports.decision import WIDE_SPACES, Choice, Decision, numeric_factor
+from limen.frontends.exports.outcome import Language, outcome
 from limen.maths.rule.terms import Factor
 from limen.maths.rule.wording import number_text
 
 _LONGEST_FORMULA = 8_192
 _LONGEST_TEXT = 255
+_MOST_NAMES = 126
 _MOST_COLUMNS = 16_384
 _NO_BREAK = "\N{NO-BREAK SPACE}"
 _LAST_DAY = 2_958_465  # 9999-12-31
+
+
+class _Spreadsheet(Language):
+    def case(self, conditions: Sequence[str], results: Sequence[str]) -> str:
+        branches = "".join(f"IF({when},{then}," for when, then in zip(conditions, results[:-1], strict=True))
+        return branches + results[-1] + ")" * len(conditions)
+
+    def extreme(self, values: Sequence[str], is_greatest: bool) -> str:
+        return f"{'MAX' if is_greatest else 'MIN'}({','.join(values)})"
+
+    def of_highest(self, standings: Sequence[str], results: Sequence[str]) -> str:
+        [top] = self.let([self.extreme(standings, True)])
+        return self.case([f"{standing}>={top}" for standing in standings[:-1]], results)
 
 
 def write_excel(decision: Decision, columns: Sequence[str] | None) -> str:
     """`columns` names the sheet's columns from A; by default they are the model's features."""
     places = _places(decision, columns)
     letters = {index: xl_col_to_name(place) for index, place in places.items()}
-    write = partial(_factor, decision, letters)
-    labels = list(map(_label, decision.labels))
-    if len(labels) == 2:
-        choice = f"IF({decision.sums(write, ' ')[0]}>{number_text(decision.threshold)},{labels[1]},{labels[0]})"
-    else:
-        standings = _standings(decision, decision.terms(write, "*"))
+    terms, labels = decision.terms(partial(_factor, decision, letters), "*"), list(map(_label, decision.labels))
+    if decision.value == "decision" and not decision.bands:  # arrays write each term once for all the classes
+        standings = _standings(decision, terms)
         choice = f"INDEX({_array(labels)},MATCH(MAX({standings}),{standings},0))"
-    if letters:
-        choice = f'IF({_unreadable(decision, places)},"a cell holds text that this formula cannot read",{choice})'
+    else:
+        choice = "" if decision.is_long else outcome(decision, decision.sums(terms, " "), _Spreadsheet(labels))
     # Cells are read by position, so a sheet in another order must not get an answer.
     headers = "*".join(_is_header(letter, decision.features[index].name) for index, letter in letters.items())
-    formula = (
-        f'=IF({headers},{choice},"the headers are not where this formula expects them")' if letters else f"={choice}"
-    )
+    start = f'=IF({headers},IF({_unreadable(decision, places)},"a cell holds text that this formula cannot read",'
+    start, end = (start, '),"the headers are not where this formula expects them")') if letters else ("=", "")
+    if decision.is_long or (decision.value == "probability" and len(start + choice + end) > _LONGEST_FORMULA):
+        choice = _with_names(decision, terms, labels)
+    formula = start + choice + end
     require(
         len(formula) <= _LONGEST_FORMULA,
         f"the formula has {len(formula):,} characters and a spreadsheet takes {_LONGEST_FORMULA:,}; "
         "fit again with fewer terms, or export to sql or python",
     )
     return formula
+
+
+def _with_names(decision: Decision, terms: list[str], labels: list[str]) -> str:
+    """Written out at each use, its steps would not fit in a cell. LET came with Excel 2021."""
+    steps: list[str] = []
+
+    def name(values: list[str]) -> list[str]:
+        names = [f"v_{len(steps) + place}" for place in range(len(values))]
+        steps.extend(f"{name},{value}" for name, value in zip(names, values, strict=True))
+        return names
+
+    result = outcome(decision, decision.sums(name(terms), " "), _Spreadsheet(labels, name))
+    require(len(steps) <= _MOST_NAMES, "the formula has too many steps for a spreadsheet; export to sql or python")
+    return f"LET({','.join(steps)},{result})" if steps else result
 
 
 def _places(decision: Decision, columns: Sequence[str] | None) -> dict[int, int]:
@@ -144,7 +172,8 @@ def _standings(decision: Decision, terms: list[str]) -> str:
             for numbers in (formula.constants, *formula.coefficients.T)
         )
         return "+".join(
-            [_array(constants), *(f"{_array(column)}*{term}" for column, term in zip(columns, terms, strict=True))]
+            [_array(constants)]
+            + [f"{_array(column)}*{term}" for column, term in zip(columns, terms, strict=True) if {*column} != {"0"}]
         )
 
     handicaps = _array(decision.handicap(position).replace(" ", "") or "0" for position in positions)

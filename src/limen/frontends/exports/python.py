@@ -1,16 +1,19 @@
 """A Python function that needs only the standard library."""
 
 import math
+from collections.abc import Sequence
 from functools import partial
+from typing import Literal
 
 from limen.core.text import PLAIN_NUMBER, ignores_case
 from limen.frontends.exports.decision import Choice, Decision, numeric_factor
+from limen.frontends.exports.outcome import Language, outcome
 from limen.maths.rule.terms import Factor
 from limen.maths.rule.wording import number_text
 
 _HEAD = '''\
-def decide(row):
-    """Return the decision for one row: a mapping from column names to values, or to their text."""
+def {}(row):
+    """Return the {} for one row: a mapping from column names to values, or to their text."""
 '''
 _HELPERS = f"""
     import re
@@ -48,21 +51,39 @@ _READERS = {
 }
 
 
+class _Python(Language):
+    def case(self, conditions: Sequence[str], results: Sequence[str]) -> str:
+        branches = "".join(f"{then} if {when} else " for when, then in zip(conditions, results[:-1], strict=True))
+        return f"({branches}{results[-1]})"
+
+    def extreme(self, values: Sequence[str], is_greatest: bool) -> str:
+        return f"{'max' if is_greatest else 'min'}({', '.join(values)})"
+
+    def call(self, function: Literal["EXP", "LN"], value: str) -> str:
+        return f"{'exp' if function == 'EXP' else 'log'}({value})"
+
+    def of_highest(self, standings: Sequence[str], results: Sequence[str]) -> str:
+        return f"max(zip([{', '.join(standings)}], [{', '.join(results)}]), key=lambda pair: pair[0])[1]"
+
+
 def write_python(decision: Decision) -> str:
     kinds = {decision.features[index].kind for index in decision.used}
     codes = {kind: list(filter(math.isfinite, decision.missing.values(kind))) for kind in ("number", "date")}
     readers = [_HELPERS, f"\n    blanks = {decision.blanks!r}\n    codes = {codes!r}\n"] if kinds else []
     readers += [source for kind, source in _READERS.items() if kind in kinds]
     lines = [line for index in decision.used for line in _reading(decision, index)]
-    sums = decision.sums(partial(_factor, decision), "\n        ")
-    lines += [f"sum{index} = (\n        {total}\n    )" for index, total in enumerate(sums)]
-    labels = decision.labels
-    if len(labels) == 2:
-        lines.append(f"return {labels[1]!r} if sum0 > {number_text(decision.threshold)} else {labels[0]!r}")
-    else:
-        lines.append(f"standings = [{', '.join(_standing(decision, position) for position in range(len(labels)))}]")
-        lines.append(f"return {labels!r}[standings.index(max(standings))]")
-    return _HEAD + "".join(readers) + "".join(f"\n    {line}" for line in lines) + "\n"
+    sums = decision.sums(decision.terms(partial(_factor, decision)), "\n        ")
+
+    def name(values: list[str]) -> list[str]:
+        names = [f"step{len(lines) + place}" for place in range(len(values))]
+        lines.extend(f"{name} = (\n        {value}\n    )" for name, value in zip(names, values, strict=True))
+        return names
+
+    result = outcome(decision, sums, _Python(list(map(repr, decision.labels)), name))
+    lines.append(f"return (\n        {result}\n    )")
+    head = _HEAD.format("decide" if decision.value == "decision" else decision.value, decision.value)
+    head += "\n    from math import exp, log" * (decision.value == "probability")
+    return head + "".join(readers) + "".join(f"\n    {line}" for line in lines) + "\n"
 
 
 def _reading(decision: Decision, index: int) -> list[str]:
@@ -88,8 +109,3 @@ def _factor(decision: Decision, factor: Factor) -> str:
 def _is_among(text: str, choice: Choice) -> str:
     by_number = f" or plain(fold({text})) in [{', '.join(choice.numbers)}]" if choice.numbers else ""
     return f"({text} in {choice.texts!r}{by_number})"
-
-
-def _standing(decision: Decision, position: int) -> str:
-    leads = [f"{'-' if sign < 0 else ''}sum{index}" for index, sign in decision.leads(position)]
-    return (f"min({', '.join(leads)})" if decision.is_pairwise else leads[0]) + decision.handicap(position)

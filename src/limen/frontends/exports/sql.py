@@ -1,11 +1,12 @@
-"""One SQL expression, in what SQLite, DuckDB and PostgreSQL have in common.
+"""One SQL expression for columns of any type, in what SQLite, DuckDB and PostgreSQL have in common.
 
 Nested subqueries name each value once. Columns are read through their text, which is the only conversion that all three
-allow for numbers, booleans and dates alike. A cell that cannot be read is NULL, and makes the decision NULL.
+allow for numbers, booleans and dates alike. A cell that cannot be read is NULL, and makes the result NULL.
 """
 
 import math
 import string
+from collections.abc import Sequence
 from functools import partial
 from itertools import zip_longest
 
@@ -14,56 +15,71 @@ from limen.core.records import Label, require
 from limen.core.text import fold, ignores_case, level_numbers
 from limen.data.tables.parse.numbers import read_number
 from limen.frontends.exports.decision import WIDE_SPACES, Choice, Decision, numeric_factor
+from limen.frontends.exports.outcome import Language, outcome
 from limen.maths.rule.terms import Factor
 from limen.maths.rule.wording import number_text
 
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _DIGITS = f"'{string.digits}'"
 _SPACES = " \t\r\n\N{NO-BREAK SPACE}"
-_TEST = "CASE WHEN {} THEN 1 ELSE 0 END"
+TEST = "CASE WHEN {} THEN 1 ELSE 0 END"
+
+
+class Steps:
+    """Nested subqueries, each of which adds some named values to those of the one within."""
+
+    def __init__(self, decision: Decision) -> None:
+        # An alias that is also a column's name would hide that column from DuckDB.
+        self.prefix = "x"
+        while any(feature.name.lower().startswith(self.prefix) for feature in decision.features):
+            self.prefix += "_"
+        self.layers: list[list[str]] = []
+
+    def name(self, values: list[str]) -> list[str]:
+        names = [f"{self.prefix}step{len(self.layers)}_{place}" for place in range(len(values))]
+        self.layers.append([f"{value} AS {name}" for value, name in zip(values, names, strict=True)])
+        return names
+
+    def select(self, result: str) -> str:
+        source = ""
+        for depth, layer in enumerate(self.layers):
+            columns = ",\n  ".join(["*"] * bool(depth) + layer)
+            # Without the limit, SQLite and PostgreSQL would work each value out again wherever it is used.
+            source = f"\nFROM (SELECT\n  {columns}{source} LIMIT 1) AS step{depth}"
+        return f"(SELECT {result}{source})" if source else result
+
+
+class _Common(Language):
+    """SQLite has no GREATEST, and PostgreSQL no MAX of several values."""
+
+    def extreme(self, values: Sequence[str], is_greatest: bool) -> str:
+        return self.case(_beats_the_rest(values, ">=" if is_greatest else "<="), values)
+
+    def clipped(self, value: str, bound: int) -> str:
+        return self.case([f"{value} > {bound}", f"{value} < {-bound}"], [str(bound), str(-bound), value])
+
+    def of_highest(self, standings: Sequence[str], results: Sequence[str]) -> str:
+        return self.case(_beats_the_rest(standings, ">="), results)
 
 
 def write_sql(decision: Decision) -> str:
-    # An alias that is also a column's name would hide that column from DuckDB.
-    prefix = "x"
-    while any(feature.name.lower().startswith(prefix) for feature in decision.features):
-        prefix += "_"
-    names = {index: f"{prefix}{index}" for index in decision.used}
-    readings = [_reading(decision, index, name, prefix) for index, name in names.items()]
-    layers = [[column for step in steps for column in step] for steps in zip_longest(*readings, fillvalue=[])]
-    for layer in layers[1:]:
-        layer.insert(0, "*")
-    sums = decision.sums(partial(_factor, decision, names), "\n    ")
+    steps = Steps(decision)
+    names = {index: f"{steps.prefix}{index}" for index in decision.used}
+    readings = [_reading(decision, index, name, steps.prefix) for index, name in names.items()]
+    steps.layers += [[column for step in own for column in step] for own in zip_longest(*readings, fillvalue=[])]
+    sums = decision.sums(decision.terms(partial(_factor, decision, names)), "\n    ")
+    result = outcome(decision, sums, _Common(literals(decision.labels), steps.name))
     if names:
-        blanks = _quoted("|".join(["", *decision.blanks, ""]))
-        layers[0].append(f"{blanks} AS {prefix}blanks")
-        sums[0] = f"CASE WHEN {' AND '.join(f'{name} IS NOT NULL' for name in names.values())} THEN {sums[0]} END"
-    layers.append([f"{total} AS {prefix}sum{index}" for index, total in enumerate(sums)])
-    if len(decision.labels) == 2:
-        cases = f"CASE {prefix}sum0 > {number_text(decision.threshold)}"
-        choice = (
-            f"{cases} WHEN 1 = 1 THEN {_label(decision.labels[1])} WHEN 1 = 0 THEN {_label(decision.labels[0])} END"
-        )
-    else:
-        standings = [f"{prefix}class{position}" for position in range(len(decision.labels))]
-        layers.append(
-            [f"{prefix}sum0"]
-            + [f"{_standing(decision, prefix, place)} AS {name}" for place, name in enumerate(standings)]
-        )
-        conditions = [f"{prefix}sum0 IS NULL", *_beats_the_rest(standings, ">=")]
-        choice = _case(conditions, ["NULL", *map(_label, decision.labels)])
-    source = ""
-    for depth, layer in enumerate(layers):
-        columns = ",\n  ".join(layer)
-        # Without the limit, SQLite and PostgreSQL would work each value out again wherever it is used.
-        source = f"\nFROM (SELECT\n  {columns}{source} LIMIT 1) AS step{depth}"
-    return f"(SELECT {choice}{source})"
+        blanks = quoted("|".join(["", *decision.blanks, ""]))
+        steps.layers[0].append(f"{blanks} AS {steps.prefix}blanks")
+        result = f"CASE WHEN {' AND '.join(f'{name} IS NOT NULL' for name in names.values())} THEN {result} END"
+    return steps.select(result)
 
 
 def _reading(decision: Decision, index: int, name: str, prefix: str) -> list[list[str]]:
     """The steps from a column to `name`, and to `name_missing` if the formula needs that."""
     feature, text = decision.features[index], f"{name}_text"
-    column = _quoted(feature.name, '"')
+    column = quoted(feature.name, '"')
     # A rarer space makes a number unreadable, which shows, but would make a category unseen, which does not.
     cell = f"trim(CAST({column} AS TEXT), '{_SPACES}{WIDE_SPACES * (feature.kind == 'category')}')"
     if feature.kind == "category":
@@ -85,9 +101,9 @@ def _reading(decision: Decision, index: int, name: str, prefix: str) -> list[lis
         missing = f"{name}_number IN ({codes}) OR {blank}" if codes else blank
         fill = number_text(decision.fill(index) or 0)
         value = f"CASE WHEN {missing} THEN {fill} WHEN abs({name}_number) < 1e308 THEN {name}_number END"
-    steps.append([f"{_case([*doubts, ''], [*['NULL'] * len(doubts), value])} AS {name}"])
+    steps.append([f"{Language(()).case(doubts, [*['NULL'] * len(doubts), value])} AS {name}"])
     if decision.is_tested_for_missing(index):
-        steps[-1].append(f"{_TEST.format(missing)} AS {name}_missing")
+        steps[-1].append(f"{TEST.format(missing)} AS {name}_missing")
     return steps
 
 
@@ -97,7 +113,7 @@ def _is_no_column(feature: Feature, column: str, decision: Decision) -> list[str
     is_readable = (
         feature.kind != "number" or not math.isinf(read_number(name, "point")) or fold(name) in decision.blanks
     )
-    test = f"'a' LIKE 'A' AND CAST({column} AS TEXT) = {_quoted(name)}"
+    test = f"'a' LIKE 'A' AND CAST({column} AS TEXT) = {quoted(name)}"
     if name[:1].isdigit() and feature.kind != "date":  # in SQLite a real number is less than any text
         return [f"{test} AND COALESCE({column}, NULL) >= '0'"]
     return [test] if is_readable and fold(name) not in map(fold, feature.levels) else []
@@ -108,13 +124,13 @@ def _is_in_unlisted_case(decision: Decision, index: int, text: str) -> list[str]
     levels = decision.features[index].levels
     tested = {levels[at] for factor in decision.formula.factors if factor.feature == index for at in factor.levels}
     alike = [
-        f"length({text}) = {len(level)} AND trim({text}, {_quoted(level.lower() + level.upper())}) = ''"
+        f"length({text}) = {len(level)} AND trim({text}, {quoted(level.lower() + level.upper())}) = ''"
         for level in sorted(tested)
         if level.lower().translate(_ASCII_LOWER) != level.upper().translate(_ASCII_LOWER)
     ]
     if not alike or not ignores_case(levels):
         return []
-    known = ", ".join(map(_quoted, _cases(list(levels))))
+    known = ", ".join(map(quoted, in_usual_cases(list(levels))))
     return [f"{text} NOT IN ({known}) AND ({' OR '.join(alike)})"]
 
 
@@ -154,11 +170,11 @@ def _date(column: str, name: str) -> list[list[str]]:
     seconds = f"CASE WHEN substr({iso}, 17, 1) = ':' THEN CAST('0' || {figures} AS DOUBLE PRECISION) ELSE 0 END"
     offset = f"CASE WHEN {zone} LIKE '-%' THEN -60 ELSE 60 END * (60 * {part(zone, 2)} + {part(zone, 4)})"
     clock = f"3600 * {part(iso, 12)} + 60 * {part(iso, 15)} + {seconds}"
-    march = f"({year} - {_TEST.format(f'{month} < 3')})"  # years counted from March have their leap day last
+    march = f"({year} - {TEST.format(f'{month} < 3')})"  # years counted from March have their leap day last
     leaps = [f"({march} - {march} % {period}) / {period}" for period in (4, 100, 400)]
     before = part("'000031059090120151181212243273304334'", f"3 * {month} - 2", 3)
     days = f"365 * {year} + {leaps[0]} - {leaps[1]} + {leaps[2]} + {before} + {day} - 719528"
-    length = f"28 + {part(_quoted('303232332323'), month, 1)} + {_TEST.format(f'{month} = 2 AND {year} % 4 = 0')}"
+    length = f"28 + {part(quoted('303232332323'), month, 1)} + {TEST.format(f'{month} = 2 AND {year} % 4 = 0')}"
     valid = (
         f"{month} BETWEEN 1 AND 12 AND {day} BETWEEN 1 AND {length} AND {part(iso, 12)} < 24 AND {part(iso, 15)} < 60 "
         f"AND rtrim({zone}, {_DIGITS}) IN ('', '+', '-') AND length({zone}) IN (0, 3, 5)"
@@ -177,22 +193,22 @@ def _date(column: str, name: str) -> list[list[str]]:
 def _factor(decision: Decision, names: dict[int, str], factor: Factor) -> str:
     name, levels = names[factor.feature], decision.features[factor.feature].levels
     if factor.is_numeric:
-        return numeric_factor(factor, name, "CASE WHEN {0} > 0 THEN {0} ELSE 0 END", _TEST)
+        return numeric_factor(factor, name, "CASE WHEN {0} > 0 THEN {0} ELSE 0 END", TEST)
     if not factor.levels:
         return f"{name}_missing"
     texts, numbers = decision.choice(factor)
     if ignores_case(levels):
-        texts += _cases([levels[level] for level in factor.levels])
-    return _TEST.format(_is_among(name, f"{name}_number", Choice(texts, numbers)))
+        texts += in_usual_cases([levels[level] for level in factor.levels])
+    return TEST.format(_is_among(name, f"{name}_number", Choice(texts, numbers)))
 
 
 def _is_among(text: str, number: str, choice: Choice) -> str:
     keys = dict.fromkeys(form for key in choice.texts for form in (key, key.replace("\N{NO-BREAK SPACE}", " ")))
     by_number = f" OR {number} IN ({', '.join(choice.numbers)})" if choice.numbers else ""
-    return f"{text} IN ({', '.join(map(_quoted, keys))}){by_number}"
+    return f"{text} IN ({', '.join(map(quoted, keys))}){by_number}"
 
 
-def _cases(levels: list[str]) -> list[str]:
+def in_usual_cases(levels: list[str]) -> list[str]:
     """SQLite's lower() changes only A to Z, so other alphabets are listed in each of their usual cases."""
     cases = (
         case
@@ -203,29 +219,20 @@ def _cases(levels: list[str]) -> list[str]:
     return list(dict.fromkeys(case.translate(_ASCII_LOWER) for case in cases))
 
 
-def _standing(decision: Decision, prefix: str, position: int) -> str:
-    leads = [f"{'-' if sign < 0 else ''}{prefix}sum{index}" for index, sign in decision.leads(position)]
-    return _case(_beats_the_rest(leads, "<="), leads) + decision.handicap(position)
-
-
-def _beats_the_rest(values: list[str], comparison: str) -> list[str]:
-    """For each value, the condition that no later one is better. The first that holds marks the best."""
+def _beats_the_rest(values: Sequence[str], comparison: str) -> list[str]:
+    """For each value but the last, the condition that no later one is better. The first that holds marks the best."""
     return [
         " AND ".join(f"{value} {comparison} {other}" for other in values[position + 1 :])
-        for position, value in enumerate(values)
+        for position, value in enumerate(values[:-1])
     ]
 
 
-def _case(conditions: list[str], results: list[str]) -> str:
-    """The last result is the default, and needs no condition."""
-    whens = "".join(f"WHEN {when} THEN {then} " for when, then in zip(conditions[:-1], results[:-1], strict=True))
-    return f"CASE {whens}ELSE {results[-1]} END" if whens else results[-1]
+def literals(labels: Sequence[Label]) -> list[str]:
+    """A column has one type, so numbered classes are text where a further decision is."""
+    is_text = any(isinstance(label, str) for label in labels)
+    return [quoted(str(label)) if is_text else str(label).upper() for label in labels]
 
 
-def _label(label: Label) -> str:
-    return _quoted(label) if isinstance(label, str) else str(label).upper()
-
-
-def _quoted(text: str, mark: str = "'") -> str:
+def quoted(text: str, mark: str = "'") -> str:
     require("\0" not in text, f"{text!r} holds a null character, which SQL cannot; remove it and fit again")
     return mark + text.replace(mark, 2 * mark) + mark
