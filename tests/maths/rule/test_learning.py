@@ -7,6 +7,7 @@ from limen.core.sample import Quota, Sample
 from limen.maths.rule import learn
 from limen.maths.rule.learn import learn_formula, learn_rule
 from limen.maths.rule.problem import split_rows
+from limen.maths.rule.reasons import contributions
 from limen.maths.rule.search import selection
 from limen.maths.rule.settings import RuleSettings
 from limen.maths.rule.validation import cross_validate
@@ -165,7 +166,8 @@ def test_effects_add_up_to_the_score():
     rows, labels = noisy_line(600)
     rule = fit(rows, labels ^ (rows[:, 2] > 0))
     scores = rule.standings(rows)
-    assert rule.effects(rows).sum(axis=0) == pytest.approx(scores - scores.mean())
+    added = contributions(rule.discriminant, rule.means, rows).sum(axis=0)
+    assert added - added.mean() == pytest.approx(scores - scores.mean())
 
 
 @pytest.mark.parametrize("solver", ["auto", "paper"])
