@@ -7,7 +7,7 @@ from typing import Any
 
 from limen.core.records import require
 from limen.data.memory import InMemory, Input, as_input, is_frame, libraries_of
-from limen.data.options import Outputs, options_of
+from limen.data.options import ONLY_FOR_FIT, Outputs, options_of
 from limen.data.run import Run
 from limen.data.scenes.options import SceneOptions
 from limen.data.source import Schema, Source
@@ -18,6 +18,7 @@ _ONLY_FOR = {
     "table": [
         *(option.name for option in fields(TableOptions)),
         *("examples_sheet", "group", "weight", "p_values", "column", "key"),
+        *ONLY_FOR_FIT,
     ],
     "scene": [
         *(option.name for option in fields(SceneOptions)),

@@ -32,6 +32,9 @@ class LabelOptions:
     weight: str | None = None
     costs: Input | None = None
     costs_sheet: str | None = None
+    learn_from_costs: bool = False
+    holdout: Input | None = None
+    holdout_from: str | None = None
 
     def __post_init__(self) -> None:
         is_priced = self.costs_sheet is None or (self.costs is not None and is_table(self.costs))
@@ -57,9 +60,11 @@ class Outputs:
     min_pixels: int | None = None
     p_values: bool = False
     colours: str | Mapping[Any, Any] | None = None
+    reasons: int | None = None
 
 
 NO_FIELD = LabelOptions()
+ONLY_FOR_FIT = ("learn_from_costs", "holdout", "holdout_from", "reasons")
 
 
 def options_of(kind: type[Options], arguments: Mapping[str, Any]) -> Options:
@@ -68,7 +73,7 @@ def options_of(kind: type[Options], arguments: Mapping[str, Any]) -> Options:
     for name, hint in get_type_hints(kind).items():
         if (value := arguments.get(name)) is None:
             continue
-        if name in ("examples", "costs"):
+        if name in ("examples", "costs", "holdout"):
             value = as_input(_labelled_costs(value) if name == "costs" else value, name)
         elif name in ("mask", "area"):
             is_several = isinstance(value, Iterable) and not isinstance(value, str) and not is_in_memory(value)

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from limen.core.records import require
-from limen.data.options import LabelOptions
+from limen.data.options import ONLY_FOR_FIT, LabelOptions
 from limen.data.scenes.options import SceneOptions
 from limen.data.staging import PathLike
 from limen.data.tables.options import TableOptions
@@ -16,7 +16,7 @@ from limen.jobs.result import Result
 from limen.jobs.text.answers import ask_words
 
 
-@job(LabelOptions, TableOptions, SceneOptions, without=("weight", "costs", "costs_sheet", "writers"))
+@job(LabelOptions, TableOptions, SceneOptions, without=("weight", "costs", "costs_sheet", *ONLY_FOR_FIT, "writers"))
 def ask(
     job: Job,
     data: Any,

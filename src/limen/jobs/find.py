@@ -3,7 +3,7 @@
 from typing import Any
 
 from limen.core.records import require
-from limen.data.options import LabelOptions, Outputs
+from limen.data.options import ONLY_FOR_FIT, LabelOptions, Outputs
 from limen.data.scenes.options import SceneOptions
 from limen.data.staging import PathLike
 from limen.data.tables.options import TableOptions
@@ -16,8 +16,10 @@ from limen.jobs.text.decisions import decision_words
 from limen.maths.find.learn import QUOTA
 from limen.maths.find.settings import FindSettings
 
+_OF_FIT = ("weight", "costs", "costs_sheet", *ONLY_FOR_FIT)
 
-@job(LabelOptions, FindSettings, Outputs, TableOptions, SceneOptions, without=("weight", "costs", "costs_sheet"))
+
+@job(LabelOptions, FindSettings, Outputs, TableOptions, SceneOptions, without=_OF_FIT)
 def find(
     job: Job,
     data: Any,

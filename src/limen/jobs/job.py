@@ -19,7 +19,7 @@ from limen.jobs.result import Result
 Writers: TypeAlias = Mapping[PathLike, Callable[[Result, Path], None]]
 """Further outputs, such as a report: for each, the function that writes a result to a given path."""
 
-INPUTS = ("data", "result", "examples", "answers", "truth", "costs", "mask", "area")
+INPUTS = ("data", "result", "examples", "answers", "truth", "costs", "holdout", "mask", "area")
 """The arguments that say where something is read from."""
 
 
@@ -91,12 +91,15 @@ def starting(arguments: dict[str, Any], reads_model: bool, only_learns: bool = F
         arguments[name] = arguments[name].as_input()
     decides = arguments.get("output") is not None or not only_learns
     require(
+        decides or not arguments.get("reasons"), "`reasons` are columns of the decided table; name that with `output`"
+    )
+    require(
         decides or options_of(Outputs, arguments) == Outputs(),
         "the options for a map need the map itself; name it with `output`",
     )
     written = ["output", "scores", "probabilities", "regions", *["model"] * (not reads_model)]
     outputs = {name: str(arguments[name]) for name in written if arguments.get(name) is not None}
-    inputs = [arguments.get(name) for name in ("examples", "truth", "costs", *["model"] * reads_model)]
+    inputs = [arguments.get(name) for name in ("examples", "truth", "costs", "holdout", *["model"] * reads_model)]
     inputs += answer_files(arguments.get("answers"))
     subject = "data" if "data" in arguments else "result"
     inputs = [x for x in (*paths_of(arguments.get(subject), subject), *inputs) if isinstance(x, PathLike)]

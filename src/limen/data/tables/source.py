@@ -57,6 +57,7 @@ class TableSource(Source):
         counts, totals, unseen = np.zeros(len(decider.model.labels), np.int64), None, Counter[str]()
         names = ["predicted", *layers, *(f"probability_{name}" for name in decider.probability_names)]
         require(len(set(names)) == len(names), "'none of these' is what rows of no class are called; rename that class")
+        names += [f"reason_{place + 1}" for place in range(decider.reasons)]
         layers += ("probabilities",) * bool(decider.probability_names)
         path = outputs.output and run.staging.path(outputs.output)
         keeps, added = path is None or self.data.frame is not None, []
@@ -132,7 +133,8 @@ def _decide(
         results.decisions[rows] = decisions
         settle(results.layers, rows, decisions)
     columns = [column for layer in layers for column in np.atleast_2d(results.layers[layer])]
-    encoded = encode(block, dict(zip(names, [Categorical(results.decisions, labels), *columns], strict=True)))
+    reasons = [Categorical(*reason) for reason in decider.explain(block.rows)]
+    encoded = encode(block, dict(zip(names, [Categorical(results.decisions, labels), *columns, *reasons], strict=True)))
     return encoded, np.bincount(results.decisions, minlength=len(labels)), totals, block.unseen
 
 
