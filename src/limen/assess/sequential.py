@@ -40,7 +40,7 @@ class Answers(NamedTuple):
 class Pool(NamedTuple):
     """The rows in memory, out of `population`: their sizes, which sum to 1, and what the final model makes of them.
 
-    `chances` are those of being asked about next. A row that has been answered has a probability of 0 or 1 and no chance.
+    `chances` are those of being asked about next. An answered row has none, and a probability of 0 or 1.
     """
 
     sizes: Doubles

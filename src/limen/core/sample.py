@@ -35,7 +35,9 @@ class Canvas(NamedTuple):
     def joined(cls, parts: Sequence["Canvas"]) -> "Canvas":
         """One below another. Each must end in a margin of nodata, and parts that are the same image share it."""
         images = list({id(part.values): part for part in parts}.values())
-        width, values, valid, tops = max(part.valid.shape[1] for part in parts), [], [], {}
+        width, tops = max(part.valid.shape[1] for part in parts), {}
+        values: list[Array] = []
+        valid: list[Array] = []
         for image in images:
             tops[id(image.values)] = sum(map(len, valid))
             margins = (0, -len(image.valid) % _ALIGNMENT), (0, width - image.valid.shape[1])
@@ -111,7 +113,7 @@ class Sample:
         """With their rows after its own."""
         parts: list[Any] = [self, *others]
         names = (name for name in _BY_ROW if getattr(self, name) is not None)
-        by_row = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+        by_row: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
         return replace(self, canvas=self.canvas and Canvas.joined([part.canvas for part in parts]), **by_row)
 
 

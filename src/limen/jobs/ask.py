@@ -9,11 +9,11 @@ from limen.data.scenes.options import SceneOptions
 from limen.data.staging import PathLike
 from limen.data.tables.options import TableOptions
 from limen.jobs.asking.concluding import PRECISION, preview
-from limen.jobs.asking.inquiry import Inquiry
-from limen.jobs.asking.saving import require_no_answers, write_entries
+from limen.jobs.asking.files import open_inquiry, require_no_answers, write_entries
+from limen.jobs.asking.rounds import draw_questions
 from limen.jobs.job import Job, job
 from limen.jobs.result import Result
-from limen.jobs.text.answers import ask_words
+from limen.jobs.text.decisions import ask_words
 
 
 @job(LabelOptions, TableOptions, SceneOptions, without=("weight", "costs", "costs_sheet", *ONLY_FOR_FIT, "writers"))
@@ -50,12 +50,12 @@ def ask(
         A mapping with the keys of `--json`, which prints in plain words.
     """
     require(0 < precision < 1, f"`precision` is {precision}; give a fraction, as 0.1 for 10%")
-    inquiry = Inquiry(job)
+    inquiry = open_inquiry(job)
     inquiry.population.check_name(Path(output))
     require_no_answers(inquiry, Path(output))
     summary = preview(inquiry, precision)
-    questions = inquiry.ask(n)
+    questions = draw_questions(inquiry, n)
     require(bool(questions), f"every {inquiry.source.unit} has been answered; run find with these `answers`")
     field = write_entries(inquiry, questions, job.staging.path(output))
-    asked = {"asked": len(questions), "field": field, "choices": inquiry.ledger.choices(inquiry.keys)}
+    asked = {"asked": len(questions), "field": field, "choices": inquiry.ledger.choices(inquiry.ledger.keys)}
     return job.finish(summary | asked | {"command": "ask", "outputs": job.outputs}, ask_words)

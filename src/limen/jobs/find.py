@@ -60,9 +60,9 @@ def find(
     """
     check_options(job)
     if answer_files(answers):
-        from limen.jobs.asking import concluding, inquiry
+        from limen.jobs.asking import concluding, files
 
-        summary, parts = concluding.write(inquiry.Inquiry(job, output), job)
+        summary, parts = concluding.write(files.open_inquiry(job, output), job)
         return job.finish(summary, decision_words, **parts)
     settings = job.options(FindSettings)
     study = Study.learning(job, QUOTA, settings.seed, lambda draw: learn_to_find(draw, job.arguments, settings))

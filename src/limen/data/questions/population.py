@@ -2,15 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from limen.core.records import Array
+from limen.core.records import Array, Doubles
 from limen.core.sample import Sample
 from limen.data.memory import Input
 from limen.data.options import QUESTION_KEY
+from limen.data.questions.ticket import digest
 from limen.data.run import Run
 from limen.data.source import Draw, Source
 
@@ -44,6 +46,21 @@ class Population(ABC):
     count: int
     hectares: float | None = None
     grid: int = 0
+
+    @cached_property
+    def sizes(self) -> Doubles:
+        """Of the pool's rows, as fractions of it."""
+        return np.asarray(self.pool.weights) / np.asarray(self.pool.weights).sum()
+
+    @cached_property
+    def pool_digest(self) -> int:
+        return digest(np.asarray(self.pool.ids, "<i8"))
+
+    def positions(self, ids: Array) -> Array:
+        """In the pool, whose ids ascend; or -1."""
+        held = np.asarray(self.pool.ids)
+        positions = np.searchsorted(held, ids).clip(max=len(held) - 1)
+        return np.where(held[positions] == ids, positions, -1)
 
     @abstractmethod
     def pick(self, ids: Array, run: Run) -> Sample:

@@ -12,7 +12,7 @@ from limen.core.records import Array, require
 from limen.core.sample import UNLABELLED, Sample
 from limen.core.text import fold
 from limen.data.memory import Input
-from limen.data.questions.population import ANSWER, KEY, NUMBER, Line, Population, Spot, as_text
+from limen.data.questions.population import ANSWER, KEY, NUMBER, Line, Population, Spot
 from limen.data.run import Run
 from limen.data.source import Draw
 from limen.data.tables.blocks import TableBlocks
@@ -31,9 +31,7 @@ class Rows(Population):
         self.pool = replace(pool, weights=np.ones(len(pool.rows)))
 
     def pick(self, ids: Array, run: Run) -> Sample:
-        assert self.pool.ids is not None
-        positions = np.searchsorted(self.pool.ids, ids).clip(max=len(self.pool.ids) - 1)
-        if np.array_equal(self.pool.ids[positions], ids):
+        if ((positions := self.positions(ids)) >= 0).all():
             rows = self.pool.rows[positions]
         else:
             found = list(TableBlocks(self._table, self.pool.features).at(ids))
@@ -64,10 +62,10 @@ class Rows(Population):
         number, answer, key, row = (name + "".join(endings[-1:]) for name in (NUMBER, ANSWER, KEY, ROW))
         require(
             table.has(answer) and table.has(row),
-            f"{file} needs the columns {answer!r} and {row!r}, as `limen ask` writes them; it has {listing(table.names)}",
+            f"{file} needs the columns {answer} and {row} that `limen ask` writes; it has {listing(table.names)}",
         )
         rows = table.numbers(row)
         cells = (table.texts(name) if table.has(name) else [""] * len(rows) for name in (number, answer, key))
         spots = [Spot(np.array([int(each) - 1])) if 1 <= each < 2**53 and each % 1 == 0 else None for each in rows]
         places = (f"record {each}" for each in range(1, len(rows) + 1))
-        return [Line(*map(as_text, each[:3]), *each[3:]) for each in zip(*cells, spots, places, strict=True)]
+        return [Line(*each) for each in zip(*cells, spots, places, strict=True)]

@@ -26,8 +26,8 @@ _WITHHELD = ("miss_rate_range", "false_alarm_rate_range", "precision_range", "ac
 
 def present_model(inquiry: Inquiry) -> Any:
     """Without answers it is the one that find learns; without examples there is none."""
-    if (fitted := inquiry.posterior()) and fitted[1]:
-        return refined(fitted[0], np.asarray(inquiry.population.pool.weights), inquiry.settings)
+    if (fitted := inquiry.fitted()) and fitted.questions:
+        return refined(fitted.posterior, inquiry.population.sizes, inquiry.settings)
     prior = inquiry.prior(inquiry.settings)
     return prior and prior.model
 
@@ -68,19 +68,19 @@ def preview(inquiry: Inquiry, precision: float) -> dict[str, Any]:
         answers, caveats = figures.account(inquiry, estimates, precision), list(figures.caveats(inquiry, estimates))
         return summaries.plain(summary | {"command": "find", "answers": answers, "caveats": caveats})
     sizes, prior = (
-        np.asarray(population.pool.weights),
+        population.sizes,
         inquiry.prior(inquiry.settings if not model.refinement else None),
     )
     assert prior is not None
-    fitted = inquiry.posterior() if model.refinement else None
-    scores = fitted[0].latents if fitted else prior.pool.likeness ** (2 if isinstance(model, Finder) else 1)
+    fitted = inquiry.fitted() if model.refinement else None
+    scores = fitted.posterior.latents if fitted else prior.pool.likeness ** (2 if isinstance(model, Finder) else 1)
     if (top := inquiry.settings.top) is not None:
         model = model.cut_at(np.quantile(scores, max(1 - top / population.count, 0)))
     decided = decisions_of(scores, getattr(model, "threshold", 0.0))
     decided = np.vstack([~decided, decided]) if isinstance(model, Finder) else decided
     counts = np.round(decided.mean(axis=1) * population.count).astype(np.int64)
     totals = Totals(np.round(model.tally(scores[0]) * population.count / len(sizes)))
-    hectares = population.hectares and decided @ sizes / sizes.sum() * population.hectares
+    hectares = population.hectares and decided @ sizes * population.hectares
     target = inquiry.draw.sample.classes[0] if isinstance(model, Finder) else None
     codes = list(model.legend(target)) if inquiry.source.unit == "pixel" else []
     written = Written(counts, totals, hectares=hectares, codes=codes)  # type: ignore[arg-type]
@@ -101,7 +101,7 @@ def _summary(
     if isinstance(model, Finder):
         decided, sizes = [NONE, *decided], sizes - [0, written.totals.examples_found]
     whole = count if written.hectares is None else sizes.sum()
-    found = [sizes[decided.index(key)] / whole if key in decided else 0.0 for key in inquiry.keys]
+    found = [sizes[decided.index(key)] / whole if key in decided else 0.0 for key in inquiry.ledger.keys]
     # Among several classes, a table's counts include its examples, so they say nothing exact of the other rows.
     is_of_pool = isinstance(model, Finder) or not (study.draw and study.draw.marked_among)
     is_known = is_exact is not None and is_of_pool
@@ -109,16 +109,16 @@ def _summary(
     if is_known:
         estimates = [each and each.of_another(own) for each, own in zip(estimates, found, strict=True)]
     summary["answers"] = figures.account(inquiry, estimates, precision)
-    if not inquiry.answered:
+    if not inquiry.ledger.answered:
         return summaries.plain(summary)
     stated = [figures.stated(each, count, summary["area_ha"]) for each in estimates]
     caveats = list(figures.caveats(inquiry, estimates))
     if not getattr(model, "refinement", None):
         return summaries.plain(summary | {"caveats": [*summary["caveats"], *caveats]})
-    if len(inquiry.keys) > 1:
-        summary["estimates"] = [{"class": name, **own} for name, own in zip(inquiry.sought, stated, strict=True)]
+    if len(inquiry.ledger.keys) > 1:
+        summary["estimates"] = [{"class": name, **own} for name, own in zip(inquiry.ledger.sought, stated, strict=True)]
     if isinstance(model, Finder):
-        own = stated[inquiry.keys.index(decided[1])]
+        own = stated[inquiry.ledger.keys.index(decided[1])]
         summary |= (
             own | dict.fromkeys(_WITHHELD) | {"acceptance": None if own["miss_rate"] is None else 1 - own["miss_rate"]}
         )

@@ -9,7 +9,6 @@ import numpy as np
 from limen.assess.accuracy import Figure
 from limen.assess.sequential import FEWEST, Answers, Estimate, Pool, estimate, more_needed
 from limen.core.phrases import counted, listed
-from limen.core.records import Array
 from limen.jobs.asking.inquiry import Inquiry
 from limen.jobs.asking.ledger import NONE, UNSURE, Entry
 from limen.maths.find.answers.learn import decisions_of, threshold_of
@@ -20,55 +19,53 @@ _RECENT = 10  # answers, by which it is judged whether the model still changes
 
 def counted_for(inquiry: Inquiry, key: str) -> list[Entry]:
     """The answers that are a probability sample of this data, for this class."""
-    return [entry for entry in inquiry.answered if entry.position_of(key) is not None and _is_of_all(inquiry, entry)]
+    return [
+        entry for entry in inquiry.ledger.answered if entry.position_of(key) is not None and _is_of_all(inquiry, entry)
+    ]
 
 
 def _is_of_all(inquiry: Inquiry, entry: Entry) -> bool:
     return entry.ticket is not None and abs(entry.ticket.population / inquiry.population.count - 1) <= _SAME_SIZE
 
 
-def found_in_pool(inquiry: Inquiry, threshold: float) -> Array:
-    """A row for each sought class."""
-    fitted, keys = inquiry.posterior(), inquiry.keys
-    found = np.zeros((len(keys), len(inquiry.population.pool.rows)), bool)
-    if fitted:
-        for key, own in zip(inquiry.decided, decisions_of(fitted[0].latents, threshold), strict=True):
-            found[np.array(keys) == key] = own
-    return found
-
-
 def estimates(inquiry: Inquiry, threshold: float, found_in_all: Sequence[float] = ()) -> list[Estimate | None]:
     """For each sought class that has enough answers. `found_in_all` are its shares of the whole output."""
-    (probabilities, chances), found = inquiry.beliefs(), found_in_pool(inquiry, threshold)
-    sizes, fitted, results = np.asarray(inquiry.population.pool.weights), inquiry.posterior(), []
-    found[:, chances == 0] = probabilities[:, chances == 0] == 1
-    column_of = {int(entry.spot.ids[0]): column for column, entry in enumerate(fitted[1])} if fitted else {}
-    for position, key in enumerate(inquiry.keys):
-        entries = counted_for(inquiry, key)
+    (probabilities, chances), population, fitted = inquiry.beliefs(), inquiry.population, inquiry.fitted()
+    results: list[Estimate | None] = []
+    for position, key in enumerate(inquiry.ledger.keys):
+        entries, found = counted_for(inquiry, key), np.zeros(len(chances), bool)
+        if fitted and key in inquiry.decided:
+            found = decisions_of(fitted.posterior.latents, threshold)[inquiry.decided.index(key)]
+        found = np.where(chances == 0, probabilities[position] == 1, found)
+        pool = Pool(population.sizes, chances, probabilities[position], found, population.count)
+        is_same = len(found_in_all) and all(
+            each.ticket and each.ticket.pool == population.pool_digest for each in entries
+        )
         if sum(entry.is_certain for entry in entries) < FEWEST:
             results.append(None)
-            continue
-        tickets = [entry.ticket for entry in entries if entry.ticket]
-        drawn = np.array(
-            [each.drawn(entry.position_of(key) or 0) for each, entry in zip(tickets, entries, strict=True)]
-        )
-        truths = np.array([entry.answer == key if entry.is_certain else np.nan for entry in entries], float)
-        # One that could not be told taught nothing, so the pool's own figures are held out already.
-        places = inquiry.positions_in_pool(np.array([ticket.id for ticket in tickets]))
-        held_out = np.where(places < 0, drawn[:, 3], probabilities[position, places])
-        is_found = np.where(places < 0, held_out > 0.5, found[position, places])
-        if fitted and key in inquiry.decided:
-            columns, row = np.array([column_of.get(ticket.id, -1) for ticket in tickets]), inquiry.decided.index(key)
-            latents, chance = fitted[0].held_out
-            held_out[columns >= 0] = chance[row, columns[columns >= 0]]
-            is_found[columns >= 0] = decisions_of(latents, threshold)[row, columns[columns >= 0]]
         else:
-            held_out, is_found = drawn[:, 3], np.zeros(len(entries), bool)
-        pool = Pool(sizes / sizes.sum(), chances, probabilities[position], found[position], inquiry.population.count)
-        is_same_pool = len(found_in_all) and all(ticket.pool == inquiry.pool_digest for ticket in tickets)
-        answers = Answers(truths, *drawn.T, held_out, is_found)  # type: ignore[call-arg]
-        results.append(estimate(answers, pool, found_in_all[position] if is_same_pool else None))
-    return results  # type: ignore[return-value]
+            answers = _answers(inquiry, entries, key, threshold, pool)
+            results.append(estimate(answers, pool, found_in_all[position] if is_same else None))
+    return results
+
+
+def _answers(inquiry: Inquiry, entries: Sequence[Entry], key: str, threshold: float, pool: Pool) -> Answers:
+    drawn = [entry.ticket.drawn(entry.position_of(key) or 0) for entry in entries if entry.ticket]
+    weights, trusts, means, guesses = np.transpose(drawn)
+    truths = np.array([entry.answer == key if entry.is_certain else np.nan for entry in entries], float)
+    if not (fitted := inquiry.fitted()) or key not in inquiry.decided:
+        return Answers(truths, weights, trusts, means, guesses, guesses, np.zeros(len(entries), bool))
+    # One that could not be told taught nothing, so the pool's own figures are held out already.
+    ids = [int(entry.spot.ids[0]) for entry in entries]
+    places = inquiry.population.positions(np.array(ids))
+    probabilities = np.where(places < 0, guesses, pool.probabilities[places])
+    found = np.where(places < 0, guesses > 0.5, pool.found[places])
+    column_of = {int(entry.spot.ids[0]): column for column, entry in enumerate(fitted.questions)}
+    columns, row = np.array([column_of.get(id, -1) for id in ids]), inquiry.decided.index(key)
+    (latents, held_out), is_taught = fitted.posterior.held_out, columns >= 0
+    probabilities[is_taught] = held_out[row, columns[is_taught]]
+    found[is_taught] = decisions_of(latents, threshold)[row, columns[is_taught]]
+    return Answers(truths, weights, trusts, means, guesses, probabilities, found)
 
 
 def stated(figures: Estimate | None, count: float, hectares: float | None) -> dict[str, Any]:
@@ -80,16 +77,16 @@ def stated(figures: Estimate | None, count: float, hectares: float | None) -> di
         "miss_rate": figures and figures.miss_rate,
         "precision": figures and figures.precision,
     }
-    summary = {name: figure and figure.value for name, figure in named.items()}
-    summary |= {f"{name}_interval": figure and figure.interval for name, figure in named.items()}  # type: ignore[misc]
+    summary: dict[str, Any] = {"false_alarm_rate": figures and figures.false_alarm_rate}
+    for name, figure in named.items():
+        summary |= {name: figure and figure.value, f"{name}_interval": figure and figure.interval}
     area = share.times(hectares) if share and hectares else None
-    summary |= {"estimated_area_ha": area and area.value, "estimated_area_interval_ha": area and area.interval}  # type: ignore[dict-item]
-    return summary | {"false_alarm_rate": figures and figures.false_alarm_rate}
+    return summary | {"estimated_area_ha": area and area.value, "estimated_area_interval_ha": area and area.interval}
 
 
 def account(inquiry: Inquiry, figures: Sequence[Estimate | None], precision: float) -> dict[str, Any]:
     """The answers, and the advice. Of several classes, it is for the largest margin among those of a twentieth."""
-    answered, keys = inquiry.answered, inquiry.keys
+    answered, keys = inquiry.ledger.answered, inquiry.ledger.keys
     tally = Counter(entry.answer if entry.answer in (*keys, UNSURE) else NONE for entry in answered)
     known = [(key, each.share) for key, each in zip(keys, figures, strict=True) if each]
     largest = max((share.value for _, share in known), default=0)
@@ -112,25 +109,27 @@ def account(inquiry: Inquiry, figures: Sequence[Estimate | None], precision: flo
 
 def _changed(inquiry: Inquiry) -> float | None:
     """By the last few answers: one minus the overlap of what was found before them and what is now."""
-    if len(inquiry.answered) < _RECENT or inquiry.prior() is None:
+    if len(inquiry.ledger.answered) < _RECENT or inquiry.prior() is None:
         return None
-    sizes, found = np.asarray(inquiry.population.pool.weights), []
-    for fitted in (inquiry.posterior(_RECENT), inquiry.posterior()):
+    sizes, found = inquiry.population.sizes, []
+    for fitted in (inquiry.fitted(_RECENT), inquiry.fitted()):
         assert fitted is not None
-        threshold = threshold_of(fitted[0], sizes, inquiry.settings) if len(inquiry.decided) == 1 else 0
-        found.append(decisions_of(fitted[0].latents, threshold)[np.array(inquiry.decided) != NONE])
+        threshold = threshold_of(fitted.posterior, sizes, inquiry.settings) if len(inquiry.decided) == 1 else 0
+        found.append(decisions_of(fitted.posterior.latents, threshold)[np.array(inquiry.decided) != NONE])
     return float(((found[0] != found[1]) @ sizes).sum() / max(((found[0] * 1 + found[1]) @ sizes).sum(), 1e-300))
 
 
 def caveats(inquiry: Inquiry, figures: Sequence[Estimate | None]) -> Iterator[str]:
-    answered, unit = inquiry.answered, inquiry.source.unit
+    answered, unit = inquiry.ledger.answered, inquiry.source.unit
     if apart := [entry for entry in answered if not _is_of_all(inquiry, entry)]:
         yield (
             f"{counted(len(apart), 'answer')} came from questions about more or fewer {unit}s than these, as under "
             "another `mask` or `area`. Those teach the model, and stay out of the estimates."
         )
     if answered and not all(figures):
-        some = listed(name for name, each in zip(inquiry.sought, figures, strict=True) if not each) * any(figures)
+        some = listed(name for name, each in zip(inquiry.ledger.sought, figures, strict=True) if not each) * any(
+            figures
+        )
         yield f"An estimate {f'for {some} ' * bool(some)}takes {FEWEST} answers to limen's own questions."
     lasts = {entry.ticket.round: entry.ticket.order for entry in answered if entry.ticket}
     skipped = [

@@ -1,6 +1,6 @@
 """Every question, answer and hand-picked example of a study, and how they are read from what people type."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,7 +18,8 @@ YES, NONE, UNSURE = "yes", "\0none", "\0unsure"
 PICKED = "example"  # in place of a key, for what was picked by hand
 _YES = {"yes", "y", "1", "true", "t"}
 _NO = {"no", "n", "0", "false", "f"}
-_NONE = {"none of these", "none", "other"}
+_NONE_OF_THESE = "none of these"
+_NONE = {_NONE_OF_THESE, "none", "other"}
 _UNSURE = {
     "cannot tell",
     "can't tell",
@@ -57,11 +58,30 @@ class Entry:
 
 
 class Ledger:
-    """`names` are the classes that have been met, by their keys."""
+    """`names` are all the classes that have been met, by their keys.
 
-    def __init__(self, classes: Iterable[Any]) -> None:
+    Those that were `given` are sought. So is any other that gets an example, unless the given ones are fixed.
+    """
+
+    def __init__(self, classes: Iterable[Any], given: Iterable[Any], is_fixed: bool) -> None:
         self.entries: list[Entry] = []
-        self.names: dict[str, Any] = {key_of(name): name for name in classes}
+        self.names: dict[str, Any] = {YES: None} | {key_of(name): name for name in classes}
+        self._given, self._is_fixed = [key_of(name) for name in given], is_fixed
+
+    @property
+    def keys(self) -> list[str]:
+        """Of the classes that are sought."""
+        picked = [] if self._is_fixed else [entry.answer for entry in self.picked if entry.answer in self.names]
+        return list(dict.fromkeys([*self._given, *filter(None, picked)])) or [YES]
+
+    @property
+    def sought(self) -> list[Any]:
+        return [self.names[key] for key in self.keys]
+
+    @property
+    def answered(self) -> list[Entry]:
+        """The questions that have an answer, in the order in which they were asked."""
+        return sorted((entry for entry in self.questions if entry.answer), key=lambda entry: entry.number)
 
     @property
     def questions(self) -> list[Entry]:
@@ -75,16 +95,38 @@ class Ledger:
     def next_number(self) -> int:
         return max((entry.number for entry in self.entries), default=0) + 1
 
-    def learn_name(self, name: Any) -> str:
-        self.names.setdefault(key_of(name), name)
-        return key_of(name)
+    def meet(self, lines: Sequence[Line]) -> None:
+        """Take in the examples that limen saved, before any answer that may name their classes."""
+        saved = [line for line in lines if line.key.lower() == PICKED and line.answer]
+        for name in (line.answer for line in saved if label_key(line.answer) != _NONE_OF_THESE):
+            self.names.setdefault(key_of(name), int(name) if name.isdecimal() and name.isascii() else name)
+        self.add(self.entries_in(saved, ""))
+
+    def pick(self, spots: Sequence[Spot], key: str) -> list[Entry]:
+        """Entries that are yet to be added."""
+        return [Entry(number, spot, key) for number, spot in enumerate(spots, self.next_number)]
+
+    def answer(self, answers: Mapping[int, Any], overwrite: bool) -> None:
+        questions, changed = {entry.number: entry for entry in self.questions}, {}
+        for number, typed in answers.items():
+            require(number in questions, f"there is no question {number!r}; give the `id` of one that was asked")
+            entry = questions[number]
+            answer = self.understand(typed, self.asked_by(entry), f"question {number}")
+            require(
+                overwrite or not entry.is_certain or answer == entry.answer,
+                f"question {number} has another answer already; to change it, give `overwrite`",
+            )
+            changed[entry] = entry if answer == entry.answer else replace(entry, answer=answer)
+        entries = [changed.get(entry, entry) for entry in self.entries]
+        _require_agreement(entries)
+        self.entries = entries
 
     def understand(self, typed: Any, asked: Sequence[str], where: str) -> str:
         """What an answer means, to a question about the classes with these keys."""
         word = UNSURE if typed is None else label_key(as_text(typed))
         if len(asked) == 1 and word in _YES | _NO:
             return asked[0] if word in _YES else NONE
-        if word in self.names and not isinstance(typed, bool | np.bool_):
+        if word in self.names and (word != YES or YES in asked) and not isinstance(typed, bool | np.bool_):
             return word
         if word in _UNSURE | {UNSURE}:
             return UNSURE
@@ -93,51 +135,55 @@ class Ledger:
         raise InputError(f"{where}: {as_text(typed)!r} is no answer; give one of {listing(self.choices(asked))}")
 
     def choices(self, asked: Sequence[str]) -> list[str]:
-        named = ["yes", "no"] if len(asked) == 1 else [*(str(self.names[key]) for key in asked), "none of these"]
+        named = ["yes", "no"] if len(asked) == 1 else [*(self._spelt(key) for key in asked), _NONE_OF_THESE]
         return [*named, "cannot tell"]
 
-    def asked_by(self, entry: Entry, sought: Sequence[str]) -> list[str]:
+    def asked_by(self, entry: Entry) -> list[str]:
         """The keys of the classes that its answer speaks of."""
         if entry.ticket is None:
-            return list(sought)
-        asked = [key for key in sought if entry.position_of(key) is not None]
+            return self.keys
+        asked = [key for key in self.keys if entry.position_of(key) is not None]
         require(bool(asked), f"{entry.name} was asked about another class; give the `class_` that `limen ask` had")
         if len(entry.ticket.classes) == 1:
             return asked[:1]
-        return [*asked, *(key for key in self.names if key not in asked and entry.position_of(key) is not None)]
+        return [*asked, *(key for key in self.names if key not in asked and digest(key) in entry.ticket.classes)]
 
-    def line(self, entry: Entry, sought: Sequence[str]) -> Line:
-        is_single = len(entry.ticket.classes if entry.ticket else sought) == 1
-        words = {None: "", UNSURE: "cannot tell", NONE: "no" if is_single and entry.ticket else "none of these"}
-        if entry.ticket and is_single and entry.answer is not None and entry.answer not in words:
-            word = "yes" if entry.answer in self.asked_by(entry, sought) else "no"
+    def _spelt(self, key: str) -> str:
+        return YES if self.names[key] is None else str(self.names[key])
+
+    def line(self, entry: Entry) -> Line:
+        if entry.answer is None or entry.answer == UNSURE:
+            word = "cannot tell" * bool(entry.answer)
+        elif entry.ticket and len(entry.ticket.classes) == 1 and entry.answer in (NONE, *self.asked_by(entry)):
+            word = "no" if entry.answer == NONE else "yes"
         else:
-            word = words[entry.answer] if entry.answer in words else str(self.names[entry.answer or ""] or YES)
+            word = _NONE_OF_THESE if entry.answer == NONE else self._spelt(entry.answer)
         return Line(str(entry.number), word, entry.ticket.text if entry.ticket else PICKED, entry.spot)
 
-    def entries_in(self, lines: Sequence[Line], file: str, sought: Sequence[str]) -> Iterator[Entry]:
+    def entries_in(self, lines: Sequence[Line], file: str) -> Iterator[Entry]:
         """A line without a key was added by hand. Any that is damaged, or lies nowhere, is refused."""
         words = {label_key(line.answer) for line in lines if line.key.lower() != PICKED}
         for line in (line for line in lines if line.answer or line.key):
-            ticket = None if line.key.lower() in ("", PICKED) else read_ticket(line.key)
-            where = f"{file}, {f'question {line.number}' if line.number and ticket else line.place}"
+            is_picked = line.key.lower() in ("", PICKED)
+            ticket, number = None if is_picked else read_ticket(line.key), line.number[:9]
+            where = f"{file}, {f'question {number}' if number and not is_picked else line.place}".lstrip(", ")
             require(
-                ticket is not None or line.key.lower() in ("", PICKED),
+                is_picked or ticket is not None,
                 f"{where}: its {KEY} has been changed; restore that, or clear it to keep the answer as an example",
             )
-            require(ticket is not None or line.spot is not None, f"{where} does not lie in the data; remove it")
-            number = int(line.number) if line.number.isdecimal() and len(line.number) < 9 else 0
-            entry = Entry(number, line.spot or Spot(np.empty(0, np.int64)), None, ticket, file)
-            if line.key.lower() == PICKED and line.answer:
-                is_class = label_key(line.answer) in self.names or label_key(line.answer) not in _NONE
-                entry = replace(entry, answer=label_key(line.answer) if is_class else NONE)
+            require(not is_picked or line.spot is not None, f"{where} does not lie in the data; remove it")
+            spot = line.spot or Spot(np.empty(0, np.int64))
+            entry = Entry(int(number) if number.isdecimal() else 0, spot, None, ticket, file)
+            if line.answer and line.key.lower() == PICKED:
+                yield replace(entry, answer=label_key(line.answer) if label_key(line.answer) in self.names else NONE)
             elif line.answer:
-                asked = self.asked_by(entry, sought)
+                asked = self.asked_by(entry)
                 if len(asked) == 1 and (both := words & {"0", "1"} & self.names.keys() - {*asked}):
                     codes = {word for word in words - {"0", "1"} if word.isdecimal()}
                     require(not codes, f"{file}: {min(both)} could be a class, or mean yes or no; answer yes or no")
-                entry = replace(entry, answer=self.understand(line.answer, asked, where))
-            if entry.ticket or entry.answer:
+                if (answer := self.understand(line.answer, asked, where)) != UNSURE or ticket:
+                    yield replace(entry, answer=answer)
+            elif ticket:
                 yield entry
 
     def add(self, entries: Iterable[Entry]) -> None:
@@ -157,13 +203,6 @@ class Ledger:
         for number, identity in enumerate(spare, max(taken, default=0) + 1):
             kept[identity] = replace(kept[identity], number=number)
         self.entries = list(kept.values())
-
-    def put(self, changed: Sequence[Entry]) -> None:
-        """In the place of those with the same numbers."""
-        by_number = {entry.number: entry for entry in changed}
-        entries = [by_number.get(entry.number, entry) for entry in self.entries]
-        _require_agreement(entries)
-        self.entries = entries
 
 
 def key_of(name: Any) -> str:

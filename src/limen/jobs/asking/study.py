@@ -11,9 +11,9 @@ from limen.core.records import Label, require
 from limen.data.options import Outputs
 from limen.data.staging import PathLike
 from limen.jobs.asking import concluding
-from limen.jobs.asking.inquiry import Inquiry
+from limen.jobs.asking.files import open_inquiry, require_all_held, save_ledger
 from limen.jobs.asking.ledger import NONE, key_of
-from limen.jobs.asking.saving import save_entries
+from limen.jobs.asking.rounds import draw_questions
 from limen.jobs.find import check_options, find
 from limen.jobs.job import Job, Running, starting
 from limen.jobs.result import Result
@@ -66,12 +66,12 @@ class Study:
         self._arguments, self._precision = bound.arguments, precision
         with starting(dict(self._arguments), reads_model=False) as job:
             check_options(job)
-            self._inquiry = Inquiry(job)
+            self._inquiry = open_inquiry(job)
 
     def ask(self, n: int = 10) -> list[Question]:
         """Draw `n` new questions. Rounds of about ten teach the most, since each starts from the answers so far."""
         with self._running():
-            return [self._question(entry) for entry in self._inquiry.ask(n)]
+            return [self._question(entry) for entry in draw_questions(self._inquiry, n)]
 
     @property
     def unanswered(self) -> list[Question]:
@@ -85,7 +85,7 @@ class Study:
         An answer that differs from an earlier one needs `overwrite`. If any is refused, none is taken.
         """
         require(hasattr(answers, "items"), "give the answers as a dictionary, such as {question.id: True}")
-        self._inquiry.with_answers(dict(answers.items()), overwrite)
+        self._inquiry.ledger.answer(dict(answers.items()), overwrite)
 
     def add_examples(self, where: Any, class_: Label | None = None) -> None:
         """Add examples, which teach the model and never enter the estimates.
@@ -98,16 +98,21 @@ class Study:
         class_ : optional
             Needed if there are several. A new name is one more class to find, unless the study was given its classes.
         """
-        inquiry = self._inquiry
-        require(class_ is not None or len(inquiry.sought) == 1, "there are several classes; name one with `class_`")
-        name = inquiry.sought[0] if class_ is None else class_
-        with self._running():
-            inquiry.pick(inquiry.population.spots(where), key_of(name), name)
+        ledger = self._inquiry.ledger
+        require(class_ is not None or len(ledger.keys) == 1, "there are several classes; name one with `class_`")
+        key = ledger.keys[0] if class_ is None else key_of(class_)
+        self._pick(where, key)
+        ledger.names.setdefault(key, class_)
 
     def add_counter_examples(self, where: Any) -> None:
         """Add rows or pixels that are of no class that is sought, given as for `add_examples`. They are never found."""
+        self._pick(where, NONE)
+
+    def _pick(self, where: Any, key: str) -> None:
+        inquiry = self._inquiry
         with self._running():
-            self._inquiry.pick(self._inquiry.population.spots(where), NONE, None)
+            inquiry.require_data(entries := inquiry.ledger.pick(inquiry.population.spots(where), key))
+        inquiry.ledger.add(entries)
 
     @property
     def summary(self) -> Result:
@@ -142,8 +147,8 @@ class Study:
 
         An existing file is replaced only if all that it holds is in this study too.
         """
-        with self._running():
-            save_entries(self._inquiry, self._inquiry.ledger.entries, Path(path), overwrite=None)
+        require_all_held(self._inquiry, Path(path))
+        save_ledger(self._inquiry, Path(path))
 
     def __repr__(self) -> str:
         return self.summary.text

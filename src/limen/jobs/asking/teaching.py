@@ -8,12 +8,15 @@ import numpy as np
 
 from limen.core.clusters import squared_distances
 from limen.core.records import Array
-from limen.core.sample import UNLABELLED, Sample
+from limen.core.sample import UNLABELLED, Sample, random_keys
+from limen.data.questions.population import Population
+from limen.data.run import Run
 from limen.data.source import Draw
-from limen.jobs.asking.ledger import key_of
+from limen.jobs.asking.ledger import NONE, key_of
 from limen.maths.find.statistics.preprocessing import learn_scaling
 
 FEWEST = 8  # rows of a class; fewer are made up with their nearest
+_MOST_OF_A_SHAPE, _MOST_PICKED, _MOST_GIVEN = 300, 200, 10
 
 
 class Picked(NamedTuple):
@@ -22,6 +25,35 @@ class Picked(NamedTuple):
     sample: Sample
     key: str
     name: str
+
+
+def rows_of(ids: Array, population: Population, run: Run) -> Sample:
+    """Of a shape, a bounded draw. A single pixel comes first, and brings the likest half of its neighbours."""
+    if len(ids) != 1:
+        return population.pick(np.sort(ids[np.argsort(random_keys(ids, 0))[:_MOST_OF_A_SHAPE]]), run)
+    rows = population.pick(population.around(int(ids[0])), run)
+    is_own = np.asarray(rows.ids) == ids[0]
+    if is_own.all() or not is_own.any():
+        return rows.take(np.flatnonzero(is_own))
+    steps = (rows.rows - rows.rows[is_own].astype(float)) / (population.pool.rows[:2_000].std(axis=0) + 1e-30)
+    return rows.take(np.lexsort((np.square(steps).sum(axis=1), ~is_own))[: (len(steps) + 1) // 2])
+
+
+def taught_examples(sample: Sample, picked: range, seed: int) -> tuple[Sample, list[str], Array]:
+    """For the process: one row each of a few groups of every class, and of the latest groups that were `picked`.
+
+    Each has the key of its class, and is used beyond so many answers. Being chosen, too many would flatter the model.
+    """
+    labelled = sample.labelled[np.argsort(random_keys(sample.labelled, seed))]
+    groups = labelled if sample.groups is None else sample.groups[labelled]
+    firsts = np.sort(np.unique(groups, return_index=True)[1])
+    rows, is_picked = labelled[firsts], np.isin(groups[firsts], picked)
+    labels, ranks = sample.labels[rows].clip(max=sample.sought), np.zeros(len(rows), int)
+    for own in (labels == np.unique(labels)[:, None]) & ~is_picked:
+        ranks[own] = np.arange(own.sum()) * sample.sought
+    kept = np.where(is_picked, groups[firsts] >= picked.stop - _MOST_PICKED, ranks < _MOST_GIVEN)
+    keys = [key_of(sample.classes[label]) if label < sample.sought else NONE for label in labels[kept]]
+    return sample.take(rows[kept]), keys, ranks[kept]
 
 
 def with_picked(draw: Draw, picked: Sequence[Picked], sought: Sequence[Any], closed: bool) -> Draw:

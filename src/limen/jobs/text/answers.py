@@ -1,28 +1,10 @@
 """What answers add to a summary, in plain words."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
-from limen.core.phrases import Summary, counted, listed, number, page, paragraph, percent
+from limen.core.phrases import Summary, number, percent
 
 _SETTLED = 0.02  # of what is found, changed by the last answers
-
-
-def ask_words(summary: Summary) -> str:
-    from limen.jobs.text.decisions import decision_words
-
-    unit, [file] = "point" if summary["unit"] == "pixel" else "row", summary["outputs"].values()
-    so_far = (
-        decision_words({**summary, "outputs": {}}) if summary["answers"]["answered"] else paragraph(*summary["notes"])
-    )
-    *named, unsure = summary["choices"]
-    return page(
-        so_far,
-        paragraph(
-            f"Wrote {counted(summary['asked'], 'question')} to {file}. In its field '{summary['field']}', give each",
-            f"{unit} {listed(named, 40).replace(' and ', ' or ')}; or '{unsure}'. Work from the top, and stop where you must.",
-            f"Then add `answers` {file} to this command for more questions, or to `limen find` for the result.",
-        ),
-    )
 
 
 def answer_facts(summary: Summary) -> Iterator[tuple[str, str]]:
@@ -68,10 +50,8 @@ def estimate_table(summary: Summary) -> list[Sequence[object]]:
         else ("estimated_count", "estimated_count_interval")
     )
 
-    def spelt(value: float | None, interval: Sequence[float] | None, spell: object) -> str:
-        return (
-            "unknown" if value is None or interval is None else "{} ({} to {})".format(*map(spell, (value, *interval)))
-        )  # type: ignore[call-overload]
+    def spelt(value: float | None, interval: Sequence[float], spell: Callable[[float], str]) -> str:
+        return "unknown" if value is None else f"{spell(value)} ({spell(interval[0])} to {spell(interval[1])})"
 
     rows = [
         [

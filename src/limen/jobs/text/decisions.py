@@ -39,6 +39,20 @@ def decision_words(summary: Summary) -> str:
     )
 
 
+def ask_words(summary: Summary) -> str:
+    unit, [file] = "point" if summary["unit"] == "pixel" else "row", summary["outputs"].values()
+    *named, last, unsure = summary["choices"]
+    return page(
+        decision_words({**summary, "outputs": {}}) if summary["answers"]["answered"] else paragraph(*summary["notes"]),
+        paragraph(
+            f"Wrote {counted(summary['asked'], 'question')} to {file}. In its field '{summary['field']}', give each",
+            f"{unit} {', '.join(named)} or {last}; failing that, '{unsure}'.",
+            "Work from the top, and stop where you must.",
+            f"Then add `answers` {file} to this command for more questions, or to `limen find` for the result.",
+        ),
+    )
+
+
 def warnings(summary: Summary) -> list[str]:
     """What a reader of find's figures must know, a paragraph each."""
     doubted = summary.get("doubted") and (

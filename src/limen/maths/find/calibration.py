@@ -34,7 +34,7 @@ _LEAST_CUT = 0.005  # rows that no tree votes for all score 0, and are no member
 _GAP, _MOST_FRINGE = 0.1, 0.35  # its width in scores, and the part of what is found that may be added to reach it
 _MOST_LOST = 0.1  # of the members, for keeping counter-examples out
 _DEARER = 2  # members count this much more than counter-examples, which were picked for being in the way
-_FIRM_UP = "For firm figures, label a random sample: see `limen sample` and `limen check`."
+_FIRM_UP = "For firm figures, answer a few questions: see `limen ask`."
 _INDISTINCT = (
     "The examples score much like the other rows: either nearly all rows are of the class or these columns do not tell "
     f"it apart, so no share or error rate is given. {_FIRM_UP}"

@@ -34,7 +34,7 @@ class Finder(Record, frozen=True, tag="find"):
     Scores are higher for rows more like the class. In a scene they pass through `finish` before anything uses them.
     `degrees_of_freedom` is set under the chi-squared calibration. `unlabelled_scores` is a sorted, thinned sample.
     `doubted` are the groups of examples that were left out, and `excluded` the digests of counter-examples.
-    With a `refinement` from answers, a score is its latent, and the statistic gives only the likeness that it starts from.
+    With a `refinement` from answers, a score is its latent, which starts from the statistic's `likeness`.
     """
 
     features: Features

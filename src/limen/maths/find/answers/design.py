@@ -6,18 +6,27 @@ Chances in proportion to `sqrt(p (1 - p))` would suit the area best, and asking 
 
 import numpy as np
 
-from limen.core.records import Array, Doubles, Mask
+from limen.core.records import Array, Doubles
 
 _POWER, _NOVELTY = 0.8, 0.4
 _UNIFORM = 0.1  # of the questions go anywhere, which is what finds the places where the model is sure and wrong
 
 
-def chances(probabilities: Doubles, variances: Array, sizes: Doubles, is_open: Mask) -> Doubles:
-    """Of each row that `is_open` being the one that a single question falls on."""
+def chances(probabilities: Doubles, variances: Array, sizes: Doubles) -> Doubles:
+    """Of each row being the one that a single question falls on. Those that are known already have no size."""
     doubt = ((probabilities * (1 - probabilities)) ** _POWER * (variances / (1 + variances)) ** _NOVELTY).sum(axis=0)
-    evenly = sizes * is_open
-    aimed = evenly * (doubt + 1e-30)
-    return (1 - _UNIFORM) * aimed / aimed.sum() + _UNIFORM * evenly / evenly.sum()
+    aimed = sizes * (doubt + 1e-30)
+    return (1 - _UNIFORM) * aimed / aimed.sum() + _UNIFORM * sizes / sizes.sum()
+
+
+def trust(probabilities: Doubles, sizes: Doubles, single: Doubles, answered: int) -> float:
+    """How much a question of this round counts in the estimate.
+
+    Later rounds are steadier, as the model foresees and by a little more, since an untaught model is too sure.
+    """
+    doubt, is_open = (probabilities * (1 - probabilities)).sum(axis=0), single > 0
+    spread = np.sqrt(doubt[is_open] @ (sizes[is_open] ** 2 / single[is_open]))
+    return float(np.sqrt(answered + 10) / (spread + 1e-4))
 
 
 def draw(single: Doubles, probabilities: Doubles, count: int, rng: np.random.Generator) -> tuple[Array, Doubles]:

@@ -59,7 +59,7 @@ def refined(posterior: Posterior, sizes: Doubles, settings: FindSettings) -> Fin
     levels = np.linspace(-6, 6, 241) * refinement.spreads[0]
     membership = Membership(levels, refinement.probabilities(levels[None])[0], curve.share, (0.0, 1.0))
     median = float(np.interp(0.5, curve.acceptance[1:-1], curve.threshold[1:-1]))
-    rates = [Rates(cut, *curve.at(cut)) for cut in (threshold, median, 0.0)]
+    chosen, core, total = (Rates(cut, *curve.at(cut)) for cut in (threshold, median, 0.0))
     # Held-out examples have no surroundings here, so each gets the latent that is typical of its likeness.
     likeness = posterior.prior.pool.likeness[0]
     examples = np.interp(model.likeness(model.example_scores)[0], np.sort(likeness), np.sort(latents))
@@ -68,10 +68,10 @@ def refined(posterior: Posterior, sizes: Doubles, settings: FindSettings) -> Fin
         settings=settings,
         refinement=refinement,
         threshold=threshold,
-        acceptance=rates[0].members,
+        acceptance=chosen.members,
         curve=curve,
         membership=membership,
-        evidence=Evidence(curve.share, (0.0, 1.0), *rates, None, _UNMEASURED, ()),  # type: ignore[call-arg]
+        evidence=Evidence(curve.share, (0.0, 1.0), chosen, core, total, None, _UNMEASURED, ()),
         example_scores=examples.astype(np.float32),
         unlabelled_scores=np.quantile(latents, (np.arange(2_000) + 0.5) / 2_000).astype(np.float32),
     )

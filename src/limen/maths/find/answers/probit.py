@@ -20,7 +20,7 @@ class Sites(NamedTuple):
     """
 
     heights: Doubles
-    inverse: Doubles
+    inverse: Array
     means: Doubles
     variances: Doubles
 

@@ -12,6 +12,7 @@ from limen.maths.find.answers.probit import fit_sites
 from limen.maths.find.answers.refinement import ALIKE, LOCAL, REGIONAL, Inputs, Looks, Refinement, smoothed_components
 from limen.maths.find.model import Finder
 from limen.maths.find.several.model import MultiFinder
+from limen.maths.find.statistics.ensemble import Ensemble
 
 # The latent's prior, as a line in the likeness: its slope, its level at the examples' threshold, and their deviations.
 # The level is low because the examples are in the fit too, and lift whatever is near them.
@@ -27,28 +28,29 @@ class Prior:
 
     def __init__(self, model: Finder | MultiFinder, pool: Sample) -> None:
         self.model = model
-        likeness, values, places = self._described(pool) if model.neighbourhood else (None, None, None)
-        if values is None:
-            plain = _embedded(model)
-            values, spread = plain.of_rows(pool.rows, None), _ROW_SPREAD
-        else:  # halfway to whitening: the lesser components tell covers apart, but are noisier
-            plain = Looks(np.arange(len(values), dtype=np.int32), (values.std(axis=1) + 1) ** -0.5)
-            values, spread = plain.of_values(values), _PIXEL_SPREAD
+        if described := model.neighbourhood and self._described(pool):
+            # Halfway to whitening: the lesser components tell covers apart, but are noisier.
+            stretches = (described.looks.std(axis=1) + 1) ** -0.5
+            plain, spread = Looks(np.arange(len(stretches), dtype=np.int32), stretches), _PIXEL_SPREAD
+            values = plain.of_values(described.looks)
+        else:
+            plain, spread = _embedded(model), _ROW_SPREAD
+            values = plain.of_rows(pool.rows, None)
         scale = np.float32(spread / max(np.sqrt(values.var(axis=1).sum()), 1e-9))
         self.looks = replace(plain, stretches=plain.stretches * scale)
-        self.pool = self.inputs(pool) if likeness is None else Inputs(likeness, values * scale, places)
+        self.pool = described._replace(looks=self.looks.of_values(described.looks)) if described else self.inputs(pool)
         self.reach = max(_REGION * float(np.sqrt(self.pool.places.var(axis=1).sum())), 1.0)
         self.zero = np.float32(np.clip(model.threshold, 0.01, 0.95) ** 0.5 if isinstance(model, Finder) else 0)
 
     def inputs(self, sample: Sample) -> Inputs:
         if self.model.neighbourhood:
-            likeness, components, places = self._described(sample)
-            return Inputs(likeness, self.looks.of_values(components), places)
+            described = self._described(sample)
+            return described._replace(looks=self.looks.of_values(described.looks))
         likeness = self.model.likeness(self.model.plain_scores(sample.rows))
         return Inputs(likeness, self.looks.of_rows(sample.rows, None), np.empty((0, len(sample.rows)), np.float32))
 
-    def _described(self, sample: Sample) -> tuple[Floats, Floats, Floats]:
-        """As the whole scene will be."""
+    def _described(self, sample: Sample) -> Inputs:
+        """As the whole scene will be, but with the looks unstretched."""
         model = self.model
         assert sample.canvas is not None and sample.places is not None and model.neighbourhood is not None
         values, valid, positions = sample.canvas.trimmed(model.radius)
@@ -59,15 +61,15 @@ class Prior:
         )
         likeness = model.likeness(scores.reshape(*scores.shape[:-2], -1)[..., positions])
         places = np.ascontiguousarray(sample.places.T, np.float32)
-        return likeness, components.reshape(len(components), -1).take(positions, axis=1), places
+        return Inputs(likeness, components.reshape(len(components), -1).take(positions, axis=1), places)
 
 
 def _embedded(model: Finder | MultiFinder) -> Looks:
     """For one class, along the inputs that were found to matter."""
     if isinstance(model, Finder):
-        statistic: object = model.statistic
-        ridge, embedding = statistic.kernel_ridge, statistic.embedding  # type: ignore[attr-defined]
-        return Looks(ridge.inputs, ridge.stretches, embedding)
+        assert isinstance(model.statistic, Ensemble)
+        ridge = model.statistic.kernel_ridge
+        return Looks(ridge.inputs, ridge.stretches, model.statistic.embedding)
     embedding = model.votes.embedding
     columns = embedding.scaling.width
     inputs = np.arange(columns) if columns <= _MOST_COLUMNS else np.arange(columns, embedding.width)

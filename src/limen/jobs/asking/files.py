@@ -1,0 +1,97 @@
+"""Files of questions and answers: read so that none is misplaced, and written so that none is lost."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from limen.core.phrases import listed
+from limen.core.records import require
+from limen.data.memory import as_input
+from limen.data.questions.population import KEY, Line
+from limen.data.questions.ticket import is_same_row
+from limen.data.staging import Staging
+from limen.errors import InputError
+from limen.jobs.asking.inquiry import Inquiry
+from limen.jobs.asking.ledger import Entry
+from limen.jobs.job import Job, answer_files
+
+
+def open_inquiry(job: Job, output: Any = None) -> Inquiry:
+    """With the job's `answers` in its ledger."""
+    files = [as_input(file, "answers") for file in answer_files(job.arguments["answers"])]
+    for file in (file for file in files if isinstance(file, str | Path)):
+        require(Path(file).exists(), f"{file} does not exist; `limen ask` writes the questions")
+    inquiry = Inquiry(job, output)
+    read = [(str(file), inquiry.population.read(file)) for file in files]
+    inquiry.ledger.meet([line for _, lines in read for line in lines])
+    for file, lines in read:
+        entries = list(inquiry.ledger.entries_in(lines, file))
+        _require_own(inquiry, entries, file)
+        inquiry.ledger.add(entries)
+    inquiry.require_data(inquiry.ledger.picked)
+    return inquiry
+
+
+def _require_own(inquiry: Inquiry, entries: Sequence[Entry], file: str) -> None:
+    """That the questions were about this data, and are still where they were asked."""
+    questions, population = [(entry, entry.ticket) for entry in entries if entry.ticket], inquiry.population
+    data, is_scene = inquiry.source.data.name, inquiry.source.unit == "pixel"
+
+    def refuse(wrong: list[Entry], fault: str) -> None:
+        numbers = listed(sorted(entry.number for entry in wrong))
+        require(not wrong, f"{file}: {'questions' if len(wrong) > 1 else 'question'} {numbers} {fault}")
+
+    remedy = "give the data that `limen ask` had"
+    elsewhere = [entry for entry, ticket in questions if ticket.grid != population.grid]
+    refuse(elsewhere, f"came from {'another scene' if is_scene else 'other data'} than {data}; {remedy}")
+    moved = [entry for entry, ticket in questions if entry.spot.ids.tolist() != [ticket.id]]
+    refuse(moved, f"moved since limen asked; undo that, or clear the {KEY} to keep the answer as an example")
+    ids = np.unique(np.array([ticket.id for _, ticket in questions], np.int64))
+    positions = population.positions(ids)
+    found = population.pool.take(positions) if (positions >= 0).all() else population.pick(ids, inquiry.run)
+    rows = dict(zip(np.asarray(found.ids).tolist(), found.rows, strict=True))
+    changed = [
+        entry
+        for entry, ticket in questions
+        if (not is_same_row(ticket, rows[ticket.id], found.features) if ticket.id in rows else not is_scene)
+    ]
+    how = "on another date or in other bands" if is_scene else "when rows are sorted, added or removed"
+    refuse(changed, f"had other values than {data} has there, as {how}; {remedy}")
+
+
+def write_entries(inquiry: Inquiry, entries: Sequence[Entry], path: Path) -> str:
+    """Return the name of the field for the answers."""
+    inquiry.population.check_name(path)
+    ledger = inquiry.ledger
+    lines = [ledger.line(entry) for entry in sorted(entries, key=lambda entry: entry.number)]
+    return inquiry.population.write(path, lines, ledger.choices(ledger.keys))
+
+
+def save_ledger(inquiry: Inquiry, path: Path) -> None:
+    """In the place of any file of that name."""
+    with Staging([path], inquiry.source.data.files, overwrite=True) as staging:
+        write_entries(inquiry, inquiry.ledger.entries, staging.path(path))
+
+
+def require_all_held(inquiry: Inquiry, path: Path) -> None:
+    """That a file, if there is one, is of answers, and that the ledger has an answer wherever it has."""
+    held = {entry.spot.ids.tobytes() for entry in inquiry.ledger.entries if entry.answer}
+    lines = inquiry.population.read(path) if path.exists() else []
+    require(
+        all(line.spot and line.spot.ids.tobytes() in held for line in lines if line.answer),
+        f"{path} holds answers that this study lacks; choose another name, or open the study with it as `answers`",
+    )
+
+
+def require_no_answers(inquiry: Inquiry, path: Path) -> None:
+    """Even `overwrite` does not replace a file in which someone has answered."""
+    lines: list[Line] = []
+    with suppress(InputError):  # then it is no such file
+        lines = inquiry.population.read(path) if path.exists() else []
+    require(
+        not any(line.answer for line in lines),
+        f"{path} holds answers, which would be lost; give it as `answers`, and name the new questions otherwise",
+    )
