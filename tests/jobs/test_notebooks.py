@@ -83,6 +83,8 @@ def test_fit_decides_when_asked_as_it_would_have_written():
     assert "counts" not in result
     limen.fit("cover.tif", "map.tif", **options)
     assert_array_equal(result.map, read_raster("map.tif"))
+    sieved = limen.fit(rioxarray.open_rasterio("cover.tif"), min_pixels=3000, no_neighbours=True, **options)
+    assert len(np.unique(sieved.map)) < len(np.unique(result.map))
 
 
 @pytest.mark.parametrize("kind", [lambda frame: frame, pl.from_pandas, lambda frame: pa.table(frame.to_dict("list"))])
@@ -106,6 +108,15 @@ def test_the_index_and_the_columns_of_a_frame_stay_as_they_are():
     assert {feature.name: feature.kind for feature in result.saved.model.features}["branch"] == "category"
     assert result["grouped"] and gpd.read_parquet("out.parquet").crs == UTM
     assert limen.fit(frame, **RULE)["left_out"]["client"] == "the index"
+
+
+def test_numbered_columns_and_labels_with_gaps_are_decided_as_the_frame_was():
+    frame = pd.DataFrame({0: (loans()["outcome"] == "bad") * 1.0, 1: loans()["income"], 2: loans()["debt"]})
+    frame.iloc[:5, 0] = np.nan
+    result = limen.fit(frame, label=0, basis="linear")
+    frame[1] = 0
+    assert (result.table["predicted"] == frame[0]).mean() > 0.9
+    assert limen.check(result, label=0)["labels"] == limen.check(result, frame[0].to_numpy())["labels"]
 
 
 def test_a_bad_cell_goes_by_its_label_in_the_index():
@@ -171,8 +182,10 @@ def test_a_result_shows_itself_with_names_as_text_and_a_report_shows_no_frame():
         (lambda: limen.fit(loans(), header_line=2, **RULE), "`header_line` does not apply"),
         (lambda: limen.fit(loans()[:0], **RULE), "the frame has no rows"),
         (lambda: limen.fit([loans(), loans()], **RULE), "join them"),
+        (lambda: limen.check(limen.fit(loans(), **RULE).table[:9], loans()["outcome"][9:18]), "another index"),
+        (lambda: limen.find(write_scene(), examples=patches(), area=(1, 2, 3, 4)), "`area` is of type int"),
         (lambda: limen.fit(loans(), **RULE).map, r"its rows are in \.table"),
-        (lambda: limen.find(write_scene(), examples={"x": [1]}), "`examples` is a dict"),
+        (lambda: limen.find(write_scene(), examples={"x": [1]}), "`examples` is of type dict"),
         (lambda: limen.find(write_scene(), examples=np.ones((3, 3))), "the examples array has 3 x 3 pixels"),
         (lambda: limen.find(write_scene(), examples=loans()), "the examples frame has no coordinates"),
     ],

@@ -241,10 +241,19 @@ def _close(one: float, other: float) -> bool:
 
 def _aligned(truth: Any, result: Any) -> Any:
     """pandas pairs rows by their index, so the same labels in another order are put into the result's."""
-    if not (hasattr(truth, "iloc") and hasattr(result, "iloc")) or truth.index.equals(result.index):
+    if not (hasattr(truth, "iloc") and hasattr(result, "iloc")) or len(truth) != len(result):
         return truth
-    is_shuffled = len(truth) == len(result) and truth.index.is_unique and result.index.is_unique
-    return truth.loc[result.index] if is_shuffled and result.index.isin(truth.index).all() else truth
+    if truth.index.equals(result.index) or any(
+        str(name).startswith(STRATUM_SIZE) for name in getattr(truth, "columns", ())
+    ):
+        return truth
+    if truth.index.is_unique and result.index.is_unique and result.index.isin(truth.index).all():
+        return truth.loc[result.index]
+    require(
+        any(np.array_equal(each.index, np.arange(len(each))) for each in (truth, result)),
+        "the truth has another index than the result; match their rows with `key`, or reset it to pair them in order",
+    )
+    return truth
 
 
 class DecidedTable:
@@ -252,12 +261,16 @@ class DecidedTable:
         if arguments.get("output") is not None:
             check_form_name(Path(arguments["output"]))
         self._arguments, self._run, result = arguments, run, arguments["result"]
+        self._label, self._key, column = (
+            None if arguments.get(name) is None else str(arguments[name]) for name in ("label", "key", "column")
+        )
+        truth = arguments.get("truth") if self._key else _aligned(arguments.get("truth"), result)
         options, truth = (
             options_of(TableOptions, arguments),
-            as_input(_aligned(arguments.get("truth"), result), "truth"),
+            as_input(truth, "truth"),
         )
         table, self._truth = open_tables(run, paths_of(result, "result"), options, truth, arguments.get("layer"))
-        self._column, self.classes = count_decisions(table, arguments["column"])
+        self._column, self.classes = count_decisions(table, column)
 
     def write_sample(self, counts: Array, seed: int) -> tuple[str, KeptFile | KeptRows]:
         output, table = self._arguments["output"], self._column.table
@@ -268,7 +281,7 @@ class DecidedTable:
         return added.column_names[-1], KeptRows.of(table, added, numbers)
 
     def pair(self) -> Pairs:
-        return pair_table(self._column, self.classes, self._truth, self._arguments["label"], self._arguments["key"])
+        return pair_table(self._column, self.classes, self._truth, self._label, self._key)
 
     def rankings(self, pairs: Pairs, matching: Matching) -> Rankings:
         table, label, key = self._column.table, self._arguments["label"], self._arguments["key"]
@@ -276,7 +289,7 @@ class DecidedTable:
         return rankings(table, self._column.name, truth, label, key, _sample_ending(truth), pairs, matching)
 
     def mean_costs(self, costs: str, pairs: Pairs, matching: Matching) -> Doubles:
-        table, columns = self._column.table, (self._arguments["label"], self._column.name)
+        table, columns = self._column.table, (str(self._label), self._column.name)
         sides = zip(columns, (pairs.labels, pairs.decided.names), (matching.truths, matching.decisions), strict=True)
         classes = {name: dict(zip(map(label_key, labels), places, strict=True)) for name, labels, places in sides}
         return mean_costs(table, read_entries(costs, matching.classes, table.options), classes, len(matching.classes))

@@ -50,7 +50,7 @@ def as_input(value: Any, argument: str) -> Any:
         return InMemory(value, " ".join(words))
     require(
         isinstance(value, Input | None),
-        f"`{argument}` is a {type(value).__name__}; name a file, or give a pandas or polars frame or an xarray object",
+        f"`{argument}` is of type {type(value).__name__}; name a file, or give a frame or an xarray object",
     )
     return value
 

@@ -65,7 +65,8 @@ def paths_of(data: Any, argument: str = "data") -> tuple[Any, ...]:
         return ()
     if is_frame(data):
         return (as_input(data, argument),)
-    paths: Any = (data,) if isinstance(data, Input) or hasattr(data, "shape") else tuple(data)
+    require("dask" not in libraries_of(data), "this is a Dask collection; compute it, or name its files")
+    paths: Any = (data,) if isinstance(data, Input | Mapping) or hasattr(data, "shape") else tuple(data)
     require(not any(map(is_frame, paths)), "several frames were given; join them into one")
     require(len(paths) > 0, "no data was named; give a table or the files of a scene")
     require(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any, TypeVar, get_origin, get_type_hints
 
 from limen.core.records import Label, require
@@ -76,9 +77,14 @@ def options_of(kind: type[Options], arguments: Mapping[str, Any]) -> Options:
         if name in ("examples", "costs", "holdout"):
             value = as_input(_labelled_costs(value) if name == "costs" else value, name)
         elif name in ("mask", "area"):
-            is_several = isinstance(value, Iterable) and not isinstance(value, str) and not is_in_memory(value)
+            is_several = (
+                isinstance(value, Iterable) and not isinstance(value, str | Mapping) and not is_in_memory(value)
+            )
+            named = PathLike | Integral if name == "mask" else PathLike  # a mask may be a band
             parts = value if is_several else (value,)
-            value = tuple(as_input(part, name) if is_in_memory(part) else str(part) for part in parts)
+            value = tuple(str(part) if isinstance(part, named) else as_input(part, name) for part in parts)
+        elif name in ("label", "group", "weight"):
+            value = str(value)  # a frame's columns may be numbered
         elif get_origin(hint) is tuple:
             value = tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
             value = tuple(map(str, value)) if hint == tuple[str, ...] else value

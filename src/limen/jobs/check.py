@@ -75,6 +75,10 @@ def check(
         A mapping with the keys of `--json`, which prints in plain words.
     """
     require(design in (None, *get_args(Design)), f"`design` is {design!r}; choose random or chosen")
+    if isinstance(truth, np.ndarray) and truth.ndim == 1:
+        import pyarrow as pa
+
+        truth = job.arguments["truth"] = pa.table({"truth": pa.array(truth, from_pandas=True)})
     labels, name = job.options(LabelOptions), str(as_input(result, "result"))
     where = str(as_input(truth, "truth") or name)
     require(len(labels.named) < 2, "`class_` names the one class to check against the rest; leave it out to check all")

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from limen.core.records import require
+from limen.data.memory import is_in_memory
 from limen.data.opening import paths_of
 from limen.data.options import Options, Outputs, options_of
 from limen.data.run import Progress, Run, open_workers
@@ -89,13 +90,12 @@ def starting(arguments: dict[str, Any], reads_model: bool, only_learns: bool = F
         arguments["data"] = list(arguments["data"])
     for name in (name for name in ("result", "truth") if isinstance(arguments.get(name), Result)):
         arguments[name] = arguments[name].as_input()
-    decides = arguments.get("output") is not None or not only_learns
+    decides = not only_learns or options_of(Outputs, arguments) != Outputs()
     require(
-        decides or not arguments.get("reasons"), "`reasons` are columns of the decided table; name that with `output`"
-    )
-    require(
-        decides or options_of(Outputs, arguments) == Outputs(),
-        "the options for a map need the map itself; name it with `output`",
+        not (only_learns and decides) or arguments["output"] is not None or is_in_memory(arguments["data"]),
+        "`reasons` are columns of the decided table; name that with `output`"
+        if arguments.get("reasons")
+        else "the options for a map need the map itself; name it with `output`",
     )
     written = ["output", "scores", "probabilities", "regions", *["model"] * (not reads_model)]
     outputs = {name: str(arguments[name]) for name in written if arguments.get(name) is not None}

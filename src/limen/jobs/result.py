@@ -76,7 +76,10 @@ class Result(Mapping[str, Any]):
         from limen.jobs.apply import apply
 
         shared = inspect.signature(apply).parameters.keys() & self.arguments.keys() - {"model"}
-        return apply(self, force=True, **{name: self.arguments[name] for name in shared}).kept
+        arguments = {name: self.arguments[name] for name in shared}
+        if (frame := getattr(self.data, "frame", None)) is not None:
+            arguments["data"] = frame  # as it was then
+        return apply(self, force=True, **arguments).kept
 
     def as_input(self) -> Any:
         """Its decisions or its sample, for another job to read."""

@@ -16,6 +16,7 @@ from limen.jobs.result import Result
 
 _OUTLINES = {"examples": "white", "counter-examples": "#ff6fb5"}
 _MOST_NAMED = 12
+_GREYISH = 40  # between the most and the least of red, green and blue
 
 
 class MapDisplay(Display):
@@ -87,11 +88,12 @@ class MapDisplay(Display):
             table[code] = *shade, 255
         painted = table[self.codes]
         if self.image is not None:
-            # Over a grey image a class keeps the colour that it has in the map, and green shows on vegetation.
-            grey = self.image.astype(float)
-            grey[..., :3] = 70 + 0.7 * grey[..., :3].mean(axis=-1, keepdims=True)
-            cover = 0.85 * painted[..., 3:] / 255
-            painted = cover * painted + (1 - cover) * grey
+            below = self.image.astype(float)
+            # Green would not show on vegetation, so the image turns grey, unless a class is.
+            if min((np.ptp(shade) for _, shade in self.legend.values()), default=0) > _GREYISH:
+                below[..., :3] = 70 + 0.7 * below[..., :3].mean(axis=-1, keepdims=True)
+            cover = (0.7 if len(self.legend) == 1 else 0.85) * painted[..., 3:] / 255
+            painted = cover * painted + (1 - cover) * below
         ax.imshow(painted.round().astype(np.uint8), interpolation="none")
         named = list(self.legend.values())[:_MOST_NAMED]
         handles: list[Artist] = [Patch(color=f"#{bytes(shade).hex()}", label=plain(name, 18)) for name, shade in named]

@@ -58,8 +58,7 @@ class KeptMap:
 
     def thumbnail(self, longest: int) -> bytes:
         """A PNG, made from the overviews of a large map."""
-        step = -(-max(self.grid[:2]) // longest)
-        height, width = (-(-size // step) for size in self.grid[:2])
+        height, width = (max(size * longest // max(*self.grid[:2], longest), 1) for size in self.grid[:2])
         with self.opened() as name, rasterio.open(name) as dataset:
             codes = dataset.read(1, out_shape=(height, width))
         is_south_up = self.grid.transform.e > 0 and self.grid.is_placed
