@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from limen.assess.ranking import giveaways
 from limen.core.records import require
+from limen.data.memory import is_in_memory
 from limen.data.options import LabelOptions, Outputs
 from limen.data.scenes.options import SceneOptions
 from limen.data.staging import PathLike
@@ -39,15 +40,15 @@ def fit(
 
     Parameters
     ----------
-    data : path, list of paths, or xarray object
+    data : path, list of paths, frame or xarray object
         A table, or the rasters of a scene.
     output : path, optional
         The map, or the table with the decisions added.
-    examples : path, optional
+    examples : path, frame or DataArray, optional
         Labelled polygons, points, a label raster or a table. Without it, the labels are a column of `data`.
     label : str
         The column or field that holds the classes.
-    costs : str or path, optional
+    costs : str, path or frame, optional
         A labelled table of costs, or text such as "bad as good=5, good as bad=1". Either may price further
         decisions, such as "refer", for every class.
     holdout, holdout_from : optional
@@ -60,9 +61,12 @@ def fit(
     Returns
     -------
     Result
-        A mapping with the keys of `--json`, which prints in plain words and holds the model.
+        A mapping with the keys of `--json`, which prints in plain words and holds the model, and the `map` or `table`.
     """
-    require(not no_neighbours or bool(job.outputs), "`no_neighbours` has no effect without `output` or `model`")
+    require(
+        not no_neighbours or bool(job.outputs) or is_in_memory(data),
+        "`no_neighbours` has no effect without `output` or `model`",
+    )
     settings, validations = job.options(RuleSettings), []
 
     def learn(draw: Any) -> Any:

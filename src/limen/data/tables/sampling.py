@@ -221,7 +221,8 @@ def _classes(table: Table, label: str, drawn: Drawn, keys: Sequence[str], are_de
         held = f"only {texts[0]!r}" if texts else "no labels"
         raise InputError(f"column {label!r} of {table.name} holds {held}; fit needs two classes or more")
     types = [part.schema[part.position(label)].type for part in table.parts]
-    if all(map(pa.types.is_integer, types)):
+    is_whole = table.frame is not None and pa.types.is_floating(types[0])  # as pandas holds whole numbers with gaps
+    if all(map(pa.types.is_integer, types)) or (is_whole and all(text.lstrip("-").isdigit() for text in texts)):
         return tuple(map(int, texts))
     if all(map(pa.types.is_boolean, types)):
         return tuple(text == "true" for text in texts)
