@@ -40,6 +40,7 @@ def zipped_table(path: Path) -> Unpacked | None:
             if any(name.lower().endswith(_SHAPES) or ".gdb/" in name.lower() for name in members):
                 return None
             tables = [name for name in members if format_of(Path(name))]
+            tables = [name for name in tables if not name.lower().endswith(".txt")] or tables  # as a README is
             for descriptor in (PurePosixPath(name) for name in members if PurePosixPath(name).name == _DESCRIPTOR):
                 tables = [str(descriptor.parent / _core(archive.read(str(descriptor)), path))]
             require(len(tables) < 2, f"{path} holds {len(tables)} tables; unzip it, and name one")

@@ -9,7 +9,19 @@ from limen.data.scenes.labels.downloads import members_of
 from limen.errors import InputError
 
 KML_SUFFIXES = (".kml", ".kmz")
-FOLDER = "folder"
+FOLDER, POSITION = "folder", "limen_layer"
+
+
+def union_of(path: Path, layers: list[str]) -> bytes:
+    """A virtual file of these layers as one, with the `POSITION` of each. Read singly, each would parse the file."""
+    root = ElementTree.Element("OGRVRTDataSource")
+    union = ElementTree.SubElement(root, "OGRVRTUnionLayer", name="all")
+    for position, name in enumerate(layers):
+        layer = ElementTree.SubElement(union, "OGRVRTLayer", name=str(position))
+        ElementTree.SubElement(layer, "SrcDataSource", shared="1").text = str(path.absolute())
+        ElementTree.SubElement(layer, "SrcLayer").text = name
+    ElementTree.SubElement(union, "SourceLayerFieldName").text = POSITION
+    return ElementTree.tostring(root, encoding="unicode").encode()
 
 
 def folders_of(path: Path, layers: list[str]) -> list[str | None]:

@@ -17,7 +17,7 @@ from limen.data.memory import InMemory, Input
 from limen.data.options import LabelOptions
 from limen.data.scenes.labels.base import field_key
 from limen.data.scenes.labels.downloads import members_of, unzipped_table, zipped_table
-from limen.data.scenes.labels.kml import FOLDER, KML_SUFFIXES, folders_of
+from limen.data.scenes.labels.kml import FOLDER, KML_SUFFIXES, POSITION, folders_of, union_of
 from limen.data.tables.options import is_table
 from limen.errors import InputError, listing
 
@@ -84,27 +84,23 @@ def _read_folders(path: Path, options: LabelOptions) -> Vectors:
         name = find_field(options.layer, names) or options.layer
         layers = [layer for layer in layers if name in (layer, folders[layer])]
         require(bool(layers), f"{path} has no layer {options.layer!r}; its layers are {listing(names)}")
-    parts = [(folders[layer], _read_layer(path, options, layer)) for layer in layers]
-    parts = [(folder, part) for folder, part in parts if len(part.shapes)]
-    require(bool(parts), f"{path} holds no shapes")
-    fields: dict[str, Sequence[Any]] = {
-        name: [
-            value
-            for _, part in parts
-            for value in np.asarray(part.fields.get(name, [None] * len(part.shapes))).tolist()
-        ]
-        for name in dict.fromkeys(name for _, part in parts for name in part.fields)
-    }
-    label = FOLDER if find_field(FOLDER, list(fields)) is None else f"kml_{FOLDER}"
-    fields[label] = [folder for folder, part in parts for _ in part.shapes]
-    shapes, is_sorted = np.concatenate([part.shapes for _, part in parts]), len(set(fields[label]) - {None}) > 1
-    whole = replace(parts[0][1], shapes=shapes, numbers=np.arange(1, len(shapes) + 1), fields=fields)
-    return replace(whole, unit="placemark", label=label if is_sorted else None)
-
-
-def _read_layer(path: Path, options: LabelOptions, layer: str | None = None) -> Vectors:
+    require(bool(layers), f"{path} holds no shapes")
     with _through_gdal(path) as pyogrio:
-        source, layer = _choose_layer(path, options) if layer is None else (str(path), layer)
+        # The plain reader goes by GDAL's count of features, which for such a union is 0.
+        meta, rows = pyogrio.raw.read_arrow(union_of(path, layers))
+        shapes = shapely.force_2d(shapely.from_wkb(rows.columns[-1].to_numpy(), on_invalid="fix"))
+        fields = rows.remove_column(rows.num_columns - 1).to_pydict()
+    label = FOLDER if find_field(FOLDER, list(fields)) is None else f"kml_{FOLDER}"
+    fields[label] = [folders[layers[int(position)]] for position in fields.pop(POSITION)]
+    numbers, is_sorted = np.arange(1, len(shapes) + 1), len(set(fields[label]) - {None}) > 1
+    return Vectors(
+        shapes, numbers, "placemark", fields, meta["crs"], (str(path.absolute()),), label if is_sorted else None
+    )
+
+
+def _read_layer(path: Path, options: LabelOptions) -> Vectors:
+    with _through_gdal(path) as pyogrio:
+        source, layer = _choose_layer(path, options)
         meta, numbers, shapes, columns = pyogrio.raw.read(source, layer=layer, return_fids=True, force_2d=True)
         shapes = shapely.from_wkb(shapes, on_invalid="fix")
     is_shapefile = path.suffix.lower() in SHAPEFILE_PARTS
