@@ -243,9 +243,8 @@ def _aligned(truth: Any, result: Any) -> Any:
     """pandas pairs rows by their index, so the same labels in another order are put into the result's."""
     if not (hasattr(truth, "iloc") and hasattr(result, "iloc")) or len(truth) != len(result):
         return truth
-    if truth.index.equals(result.index) or any(
-        str(name).startswith(STRATUM_SIZE) for name in getattr(truth, "columns", ())
-    ):
+    is_sample = any(str(name).startswith(STRATUM_SIZE) for name in getattr(truth, "columns", ()))
+    if is_sample or truth.index.equals(result.index):
         return truth
     if truth.index.is_unique and result.index.is_unique and result.index.isin(truth.index).all():
         return truth.loc[result.index]
@@ -265,10 +264,7 @@ class DecidedTable:
             None if arguments.get(name) is None else str(arguments[name]) for name in ("label", "key", "column")
         )
         truth = arguments.get("truth") if self._key else _aligned(arguments.get("truth"), result)
-        options, truth = (
-            options_of(TableOptions, arguments),
-            as_input(truth, "truth"),
-        )
+        options, truth = options_of(TableOptions, arguments), as_input(truth, "truth")
         table, self._truth = open_tables(run, paths_of(result, "result"), options, truth, arguments.get("layer"))
         self._column, self.classes = count_decisions(table, column)
 
