@@ -18,17 +18,25 @@ from typing import NamedTuple
 import numpy as np
 
 from limen.assess.accuracy import Figure, reach_of_share
-from limen.core.records import Doubles, Mask
+from limen.core.records import Array, Doubles, Mask
 
 Z = 1.645  # of a 90% interval, as find's other intervals are
 FEWEST = 10  # answers that give an estimate
-_UNSEEN = 0.5  # of Wilson's allowance for mistakes that no answer happened to show; the variance is generous already
+# As in Wilson's interval, the ends allow for surprises that no answer happened to show, though for only a part of one.
+# They may be where the model is in doubt or, as a kind that has no example, where it is sure. No few answers can rule
+# out such a kind, so it is taken to be at most half as large as the rest of the class.
+_IN_DOUBT, _ANYWHERE, _LARGEST_KIND = 0.5, 0.25, 0.5
+_HARDLY = 0.1  # the power of the probability by which "anywhere" still follows the model
 
 
 class Answers(NamedTuple):
-    """For one class. `truths` are 1, 0, or NaN for "cannot tell". The last two are the final model's, held out."""
+    """For one class. `truths` are 1, 0, or NaN for "cannot tell". The last two are the final model's, held out.
+
+    Answers of one of the `rounds` are all that were drawn together, evenly spaced along the `guesses`.
+    """
 
     truths: Doubles
+    rounds: Array
     weights: Doubles
     trusts: Doubles
     means: Doubles
@@ -51,12 +59,16 @@ class Pool(NamedTuple):
 
 
 class Estimate(NamedTuple):
-    """Fractions of the whole. `hits` and `misses` are the parts of the `share` in and out of what is `found`."""
+    """Fractions of the whole. `hits` and `misses` are the parts of the `share` in and out of what is `found`.
+
+    `corrections` are what each answer added to the share.
+    """
 
     found: float
     share: Figure
     hits: Figure
     misses: Figure
+    corrections: tuple[float, ...] = ()
 
     @property
     def precision(self) -> Figure | None:
@@ -81,7 +93,7 @@ class Estimate(NamedTuple):
             _figure(part.value + sign * change, *(math.hypot(end, change) for end in _reach(part)))
             for part, sign in ((self.hits, 1), (self.misses, -1))
         )
-        return _consistent(found, self.share, hits, misses)
+        return _consistent(found, self.share, hits, misses)._replace(corrections=self.corrections)
 
 
 def estimate(answers: Answers, pool: Pool, found_in_all: float | None = None) -> Estimate:
@@ -90,13 +102,23 @@ def estimate(answers: Answers, pool: Pool, found_in_all: float | None = None) ->
     weights, found, members = parts * answers.weights, float(pool.sizes @ pool.found), pool.sizes * pool.probabilities
     # Where most rows like it have been asked about, a held-out mistake stands for few others.
     remaining = weights * np.exp(-count / (pool.population * answers.weights))
-    everywhere, typical = np.ones(len(pool.sizes), bool), float(parts @ parts)
-    share = _total(float(parts @ answers.means), weights, answers.truths, answers.guesses, pool, everywhere, typical)
-    hits, misses = (
-        _total(members[side].sum(), remaining * own, answers.truths, answers.probabilities, pool, side, typical)
-        for side, own in ((pool.found, answers.found), (~pool.found, ~answers.found))
+    kind, typical = _LARGEST_KIND * members.sum(), float(parts @ parts)
+    corrections = weights * np.nan_to_num(answers.truths - answers.guesses)
+    unseen = _unseen(pool, pool.chances > 0, typical, kind)
+    share = _total(
+        parts @ answers.means, weights, answers.truths, answers.guesses, (0, unseen[1]), _variance(corrections, answers)
     )
-    _, share, hits, misses = _consistent(found, _within(share, 0, 1), hits, misses)
+    hits, misses = (
+        _total(
+            members[side].sum(),
+            remaining * own,
+            answers.truths,
+            answers.probabilities,
+            _unseen(pool, side, typical, most),
+        )
+        for side, own, most in ((pool.found, answers.found, 0), (~pool.found, ~answers.found, kind))
+    )
+    share, hits, misses = _consistent(found, _within(share, 0, 1), hits, misses)[1:4]
     # The pool is itself a sample. Once the whole is mapped, only the map's mistakes in it remain to chance.
     undrawn, spread = 1 / len(pool.sizes) - 1 / pool.population, share.value * (1 - share.value)
     if found_in_all is not None and 0 < found < 1 and undrawn > 0:
@@ -108,7 +130,8 @@ def estimate(answers: Answers, pool: Pool, found_in_all: float | None = None) ->
     down, up = (math.hypot(end, drawing) for end in _reach(share))
     is_known = (pool.chances == 0) * len(pool.sizes) / pool.population
     least, most = is_known @ members, 1 - is_known @ (pool.sizes - members)
-    return _consistent(found, _within(_figure(share.value, down, up + Z * Z * undrawn), least, most), hits, misses)
+    share = _within(_figure(share.value, down, up + Z * Z * undrawn), least, most)
+    return _consistent(found, share, hits, misses)._replace(corrections=tuple(corrections.tolist()))
 
 
 def more_needed(share: Figure, count: int, precision: float) -> int | None:
@@ -119,21 +142,39 @@ def more_needed(share: Figure, count: int, precision: float) -> int | None:
 
 
 def _total(
-    expected: float, weights: Doubles, truths: Doubles, guesses: Doubles, pool: Pool, among: Mask, typical: float
+    expected: float,
+    weights: Doubles,
+    truths: Doubles,
+    guesses: Doubles,
+    unseen: tuple[float, float],
+    variance: float | None = None,
 ) -> Figure:
     """The members among some rows. An answer of "cannot tell" is taken as yes for one end, and as no for the other."""
-    is_unsure = np.isnan(truths)
-    corrections = weights * np.where(is_unsure, 0, truths - guesses)
-    variance = corrections @ corrections + (weights * is_unsure) ** 2 @ (guesses * (1 - guesses))
-    # As in Wilson's interval, each end allows for what one more surprise would add, where the model expects those.
-    is_open = among & (pool.chances > 0)
-    chances, doubt = pool.probabilities[is_open], (pool.sizes * pool.probabilities * (1 - pool.probabilities))[is_open]
-    steps = typical * pool.sizes[is_open] / pool.chances[is_open] * doubt / max(doubt.sum(), 1e-300)
-    ends = []
-    for surprise, unsure in ((chances, guesses), (1 - chances, 1 - guesses)):
-        unseen = _UNSEEN * Z * Z * float(steps @ surprise) / 2
-        ends.append(unseen + math.sqrt(Z * Z * variance + unseen**2) + float((weights * is_unsure) @ unsure))
-    return _figure(expected + corrections.sum(), *ends)
+    unsure, corrections = weights * np.isnan(truths), weights * np.nan_to_num(truths - guesses)
+    variance = float(corrections @ corrections) if variance is None else variance
+    variance += unsure**2 @ (guesses * (1 - guesses))
+    down, up = (each / 2 + math.sqrt(Z * Z * variance + each * each / 4) for each in unseen)
+    return _figure(expected + corrections.sum(), down + unsure @ guesses, up + unsure @ (1 - guesses))
+
+
+def _variance(corrections: Doubles, answers: Answers) -> float:
+    """Of their sum. For a systematic sample it shows in the differences between neighbours (Wolter, 1984)."""
+    order = np.lexsort((answers.guesses, answers.rounds))
+    rounds = np.split(corrections[order], np.flatnonzero(np.diff(answers.rounds[order])) + 1)
+    return sum(len(own) * np.square(np.diff(own)).mean() / 2 if len(own) > 4 else own @ own for own in rounds)
+
+
+def _unseen(pool: Pool, among: Mask, typical: float, kind: float) -> tuple[float, float]:
+    """How much less and more of the class these rows may hold than answers that all agree with the model would show."""
+    among = among & (pool.chances > 0)
+    sizes, chances = pool.sizes[among], pool.probabilities[among]
+    steps = Z * Z * typical * sizes / pool.chances[among]
+
+    def surprise(size: Doubles, where: Doubles) -> float:
+        return float(steps * size @ (sizes * where)) / max(float(sizes @ where), 1e-300)
+
+    fewer, more = (_IN_DOUBT * surprise(size, chances * (1 - chances)) for size in (chances, 1 - chances))
+    return fewer, max(more, min(_ANYWHERE * surprise(1 - chances, chances**_HARDLY * (1 - chances)), kind))
 
 
 def _consistent(found: float, share: Figure, hits: Figure, misses: Figure) -> Estimate:

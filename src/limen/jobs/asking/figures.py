@@ -14,6 +14,7 @@ from limen.jobs.asking.ledger import NONE, UNSURE, Entry
 from limen.maths.find.answers.learn import decisions_of, threshold_of
 
 _SAME_SIZE = 0.02  # data whose size differs by less, as when a few rows have been labelled since, is the same
+_HEAVY = 0.25  # of a class's size: an answer that moves it so far, and by half its margin, is worth a second look
 _RECENT = 10  # answers, by which it is judged whether the model still changes
 
 
@@ -53,8 +54,11 @@ def _answers(inquiry: Inquiry, entries: Sequence[Entry], key: str, threshold: fl
     drawn = [entry.ticket.drawn(entry.position_of(key) or 0) for entry in entries if entry.ticket]
     weights, trusts, means, guesses = np.transpose(drawn)
     truths = np.array([entry.answer == key if entry.is_certain else np.nan for entry in entries], float)
+    waiting = {entry.ticket.round for entry in inquiry.ledger.questions if entry.ticket and not entry.answer}
+    numbers = np.array([entry.ticket.round for entry in entries if entry.ticket])
+    rounds = np.where(np.isin(numbers, list(waiting)), -1 - np.arange(len(numbers)), numbers)
     if not (fitted := inquiry.fitted()) or key not in inquiry.decided:
-        return Answers(truths, weights, trusts, means, guesses, guesses, np.zeros(len(entries), bool))
+        return Answers(truths, rounds, weights, trusts, means, guesses, guesses, np.zeros(len(entries), bool))
     # One that could not be told taught nothing, so the pool's own figures are held out already.
     ids = [int(entry.spot.ids[0]) for entry in entries]
     places = inquiry.population.positions(np.array(ids))
@@ -65,7 +69,7 @@ def _answers(inquiry: Inquiry, entries: Sequence[Entry], key: str, threshold: fl
     (latents, held_out), is_taught = fitted.posterior.held_out, columns >= 0
     probabilities[is_taught] = held_out[row, columns[is_taught]]
     found[is_taught] = decisions_of(latents, threshold)[row, columns[is_taught]]
-    return Answers(truths, weights, trusts, means, guesses, probabilities, found)
+    return Answers(truths, rounds, weights, trusts, means, guesses, probabilities, found)
 
 
 def stated(figures: Estimate | None, count: float, hectares: float | None) -> dict[str, Any]:
@@ -119,6 +123,14 @@ def _changed(inquiry: Inquiry) -> float | None:
     return float(((found[0] != found[1]) @ sizes).sum() / max(((found[0] * 1 + found[1]) @ sizes).sum(), 1e-300))
 
 
+def _heavy(inquiry: Inquiry, key: str, figures: Estimate | None) -> list[int]:
+    if figures is None:
+        return []
+    pairs = zip(counted_for(inquiry, key), figures.corrections, strict=True)
+    least = max(_HEAVY * figures.share.value, (figures.share.margin or 0) / 2)
+    return [entry.number for entry, correction in pairs if abs(correction) > least]
+
+
 def caveats(inquiry: Inquiry, figures: Sequence[Estimate | None]) -> Iterator[str]:
     answered, unit = inquiry.ledger.answered, inquiry.source.unit
     if apart := [entry for entry in answered if not _is_of_all(inquiry, entry)]:
@@ -131,6 +143,17 @@ def caveats(inquiry: Inquiry, figures: Sequence[Estimate | None]) -> Iterator[st
             figures
         )
         yield f"An estimate {f'for {some} ' * bool(some)}takes {FEWEST} answers to limen's own questions."
+    if heavy := sorted(
+        {
+            number
+            for key, each in zip(inquiry.ledger.keys, figures, strict=True)
+            for number in _heavy(inquiry, key, each)
+        }
+    ):
+        yield (
+            f"The estimate rests much on what surprised the model: question{'s' * (len(heavy) > 1)} {listed(heavy, 6)}. "
+            "Correct an answer that was a slip; if it is right, add examples like it."
+        )
     lasts = {entry.ticket.round: entry.ticket.order for entry in answered if entry.ticket}
     skipped = [
         entry.number

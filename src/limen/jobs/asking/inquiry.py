@@ -1,5 +1,6 @@
 """A source, its pool and its ledger; and the model that follows from those, whatever order they came in."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
@@ -16,7 +17,7 @@ from limen.data.questions.population import open_population
 from limen.data.run import Run
 from limen.data.source import Draw, Settled
 from limen.jobs.asking.ledger import NONE, Entry, Ledger, key_of
-from limen.jobs.asking.teaching import Picked, rows_of, taught_examples, with_picked
+from limen.jobs.asking.teaching import FEWEST, Picked, rows_of, taught_examples, with_picked
 from limen.jobs.job import Job
 from limen.jobs.learning import learn_to_find
 from limen.maths.find.answers import design
@@ -76,17 +77,20 @@ class Inquiry:
         require(not lost, f"{listed(lost)} {'lie' if len(lost) > 1 else 'lies'} outside the data, or where it has none")
 
     @cached_property
-    def _exemplified(self) -> set[str]:
+    def _given_rows(self) -> Counter[str]:
         sample = self._draw.sample
-        return {key_of(sample.classes[label]) for label in np.unique(sample.labels[sample.examples])}
+        return Counter(key_of(sample.classes[label]) for label in sample.labels[sample.examples])
 
     @property
     def _teachers(self) -> list[Entry]:
-        """What was picked; and for a class with no example, its first answer."""
-        teachers = self.ledger.picked
-        for key in sorted(set(self.ledger.keys) - self._exemplified - {entry.answer for entry in teachers}):
-            members = (entry for entry in self.ledger.answered if entry.answer == key)
-            teachers += filter(None, [next((entry for entry in members if len(self._rows_of(entry).rows)), None)])
+        """What was picked; and for a class that has only a few single examples, the first answers that name it."""
+        teachers, counts = self.ledger.picked, self._given_rows.copy()
+        for entry in teachers:
+            counts[entry.answer or ""] += len(entry.spot.ids)
+        for entry in (entry for entry in self.ledger.answered if entry.answer in self.ledger.keys):
+            if counts[entry.answer or ""] < FEWEST and len(self._rows_of(entry).rows):
+                counts[entry.answer or ""] += 1
+                teachers.append(entry)
         return teachers
 
     @property
@@ -154,8 +158,12 @@ class Inquiry:
 
     def _examples(self, prior: Prior) -> tuple[Inputs, list[str], Array]:
         assert self.draw is not None
-        picked = range(len(self._draw.names), len(self.draw.names))
-        sample, keys, ranks = taught_examples(self.draw.sample, picked, self.settings.seed)
+        picked, sample = range(len(self._draw.names), len(self._draw.names) + len(self.ledger.picked)), self.draw.sample
+        if len(answers := range(picked.stop, len(self.draw.names))):  # which the process has as answers already
+            sample = sample.take(np.flatnonzero(~np.isin(np.asarray(sample.groups), answers)))
+        sample, keys, ranks = taught_examples(sample, picked, self.settings.seed)
+        if not keys:
+            return prior.pool.take(ranks), keys, ranks
         return prior.inputs(sample), keys, ranks
 
     def _inputs(self, prior: Prior, ids: Array) -> tuple[Inputs, Array]:
