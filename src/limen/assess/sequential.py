@@ -207,4 +207,5 @@ def _moved(figure: Figure, by: float) -> Figure:
 def _within(figure: Figure, least: float, most: float) -> Figure:
     """An estimate beyond a bound moves to it with its interval, which would otherwise shrink to nothing."""
     value, (down, up) = min(max(figure.value, least), most), _reach(figure)
+    value = most if most - value < 1e-12 else value  # or a rounding error would turn all into nearly all
     return _figure(value, min(down, value - least), min(up, most - value))

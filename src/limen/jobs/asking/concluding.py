@@ -65,6 +65,7 @@ def preview(inquiry: Inquiry, precision: float) -> dict[str, Any]:
             else figures.stated(estimates[0], population.count, population.hectares)
         )
         summary = {"data": inquiry.source.data.name, "unit": inquiry.source.unit, "notes": [], "outputs": {}, **stated}
+        summary["class"] = inquiry.ledger.sought[0]
         answers, caveats = figures.account(inquiry, estimates, precision), list(figures.caveats(inquiry, estimates))
         return summaries.plain(summary | {"command": "find", "answers": answers, "caveats": caveats})
     sizes, prior = (

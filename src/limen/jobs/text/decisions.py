@@ -42,6 +42,8 @@ def decision_words(summary: Summary) -> str:
 def ask_words(summary: Summary) -> str:
     unit, [file] = "point" if summary["unit"] == "pixel" else "row", summary["outputs"].values()
     *named, last, unsure = summary["choices"]
+    if len(named) == 1:
+        named = [f"yes if it is {summary.get('class') or 'of the class'},"]
     return page(
         decision_words({**summary, "outputs": {}}) if summary["answers"]["answered"] else paragraph(*summary["notes"]),
         paragraph(

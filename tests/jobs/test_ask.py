@@ -1,0 +1,183 @@
+"""Files of questions, as people fill them in and hand them back."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import geopandas as gpd
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from job_inputs import lake, run_limen, scene_values, table_columns, write_labels, write_scene, write_table
+from scene_files import NORTH, WEST, cells, shifted, write_raster
+
+import limen
+from limen.data.questions.ticket import read_ticket
+
+pytestmark = pytest.mark.usefixtures("scratch")
+LAKE = {"examples": "labels.tif", "class_": 7}
+
+
+def truths(points):
+    return lake()[((NORTH - points.geometry.y) // 10).astype(int), ((points.geometry.x - WEST) // 10).astype(int)]
+
+
+@pytest.fixture
+def points():
+    """Twenty questions, answered but not saved."""
+    write_labels()
+    limen.ask(write_scene(), "first.gpkg", **LAKE)
+    points = gpd.read_file("first.gpkg")
+    return points.assign(answer=np.where(truths(points), "yes", "no"))
+
+
+def figures(*answers, data="scene.tif", **options):
+    result = limen.find(data, answers=list(answers), **LAKE | options)
+    return result["found"], result["share"], result["share_interval"]
+
+
+def test_files_give_what_the_study_gives(points):
+    points.to_file("first.gpkg")
+    second = run_limen(
+        "ask", "scene.tif", "--examples", "labels.tif", "--class", 7, "--answers", "first.gpkg", "-o", "second.gpkg"
+    )
+    assert "Estimated area" in second.stdout and "--answers second.gpkg" in " ".join(second.stdout.split())
+    more = gpd.read_file("second.gpkg")
+    more.assign(answer=truths(more) * 1).to_file("second.gpkg")
+    study = limen.Study("scene.tif", **LAKE)
+    for _ in range(2):
+        study.answer({each.id: bool(lake()[each.row, each.column]) for each in study.ask(20)})
+    result = study.write()
+    assert figures("second.gpkg", "first.gpkg") == (result["found"], result["share"], result["share_interval"])
+
+
+def test_the_file_offers_the_choices_and_no_guess(points):
+    assert list(points) == ["question", "answer", "question_key", "geometry"]
+    with closing(sqlite3.connect("first.gpkg")) as database:
+        offered = database.execute("SELECT value FROM gpkg_data_column_constraints").fetchall()
+    assert sorted(offered) == [("cannot tell",), ("no",), ("yes",)]
+
+
+def test_order_spelling_format_and_repeats_change_nothing(points):
+    clean, is_lake = figures(points), truths(points)
+    typed = np.where(is_lake, np.resize(["Yes", " y", "1", "TRUE", "7"], 20), np.resize(["No.", "N", "0", "3"], 20))
+    points.assign(answer=typed).sort_values("question_key").to_crs(4326).to_file("typed.geojson")
+    degrees = points.to_crs(4326).geometry
+    flat = pd.DataFrame(
+        {"Answer": is_lake, "QUESTION KEY": points["question_key"].str.upper(), "question": points["question"]}
+    )
+    flat.assign(lon=degrees.x, lat=degrees.y).to_csv("flat.csv", sep=";", decimal=",", index=False)
+    assert figures("flat.csv") == figures("typed.geojson") == figures(points[10:], points[:12], "first.gpkg") == clean
+
+
+def test_a_half_filled_file_counts_what_it_has_and_notes_skipping(points):
+    in_order, skipping = (
+        limen.find("scene.tif", answers=points.assign(answer=points["answer"].where(kept)), **LAKE)
+        for kept in (points.index < 12, points.index >= 8)
+    )
+    assert [in_order["answers"][key] for key in ("answered", "unanswered")] == [12, 8]
+    assert "skipped" not in in_order.text and "8 questions skipped" in skipping.text
+
+
+def test_cannot_tell_widens_the_interval(points):
+    unsure = points.assign(answer=points["answer"].where(points.index >= 5, "Can't tell"))
+    assert np.ptp(figures(unsure)[2]) > np.ptp(figures(points)[2])
+
+
+def test_points_added_by_hand_teach_and_stay_out_of_the_estimate(points):
+    added = gpd.GeoDataFrame({"answer": ["no"]}, geometry=[cells(66, 55, 1, 1).centroid], crs=points.crs)
+    result = limen.find("scene.tif", answers=pd.concat([points, added], ignore_index=True), **LAKE)
+    assert result.map[66, 55] == 0 and result["share"] == pytest.approx(figures(points)[1])
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (
+            lambda own: own.set_geometry(own.translate(30).where(own.index.isin([2, 6]), own.geometry)),
+            "questions 3 and 7 moved",
+        ),
+        (
+            lambda own: own.assign(question_key=own["question_key"].str[:-3]),
+            "question 1: its question_key has been changed",
+        ),
+        (lambda own: own.assign(answer="maybe"), "question 1: 'maybe' is no answer; give one of 'yes', 'no'"),
+        (lambda own: own.drop(columns="answer"), "no field 'answer'"),
+        (
+            lambda own: pd.concat([own[:1].assign(answer="y"), own[:1].assign(answer="n")]),
+            "question 1 of .* against question 1",
+        ),
+    ],
+)
+def test_a_spoilt_file_is_named(points, spoil, message):
+    with pytest.raises(limen.InputError, match=message):
+        figures(spoil(points))
+
+
+def test_answers_from_another_scene_date_or_class_are_refused(points):
+    for data, options, message in (
+        (write_scene("moved.tif", transform=shifted(0, 1)), {}, "came from another scene"),
+        (write_scene("later.tif", scene_values(1)), {}, "had other values"),
+        ("scene.tif", {"class_": 3}, "about another class"),
+    ):
+        with pytest.raises(limen.InputError, match=message):
+            figures(points, data=data, **options)
+
+
+def test_answers_outlast_other_bands_and_seeds_but_not_another_area(points):
+    share = figures(points)[1]
+    assert figures(points, bands=[1, 3])[1] == pytest.approx(share) == figures(points, seed=5)[1]
+    half = write_raster("half.tif", (np.indices(lake().shape)[0] < 60).astype("uint8"))
+    result = limen.find("scene.tif", answers=points, area=half, **LAKE)
+    assert result["share"] is None and "stay out of the estimates" in " ".join(result.text.split())
+
+
+def test_no_answer_is_overwritten(points):
+    limen.ask("scene.tif", "first.gpkg", overwrite=True, **LAKE)
+    points.to_file("first.gpkg")
+    before = Path("first.gpkg").read_bytes()
+    for options in ({}, {"answers": "first.gpkg"}):
+        with pytest.raises(limen.InputError, match=r"first\.gpkg"):
+            limen.ask("scene.tif", "first.gpkg", overwrite=True, **LAKE, **options)
+    with pytest.raises(limen.InputError, match="holds answers that this study lacks"):
+        limen.Study("scene.tif", **LAKE).save_answers("first.gpkg")
+    assert Path("first.gpkg").read_bytes() == before
+
+
+def test_a_saved_study_resumes_where_it_was():
+    study = limen.Study(write_scene())
+    study.add_examples([cells(45, 50, 6, 6), cells(60, 60, 1, 1).centroid], "=lake")
+    study.add_counter_examples((5, 5))
+    questions = study.ask(15)
+    study.answer({each.id: bool(lake()[each.row, each.column]) for each in questions[:12]} | {questions[12].id: None})
+    for _ in range(2):
+        study.save_answers("study.gpkg")
+    resumed = limen.Study("scene.tif", answers="study.gpkg")
+    assert resumed.unanswered == questions[13:] and resumed.ask(3) == study.ask(3)
+    assert resumed.write()["class"] == "=lake" and (resumed.write().map == study.write().map).all()
+
+
+@pytest.mark.parametrize("name", ["rows.xlsx", "rows.csv"])
+def test_rows_go_to_a_spreadsheet_and_back(name):
+    columns = table_columns() | {"answer": ["=1+1"] * 1500}
+    bad, data = columns["outcome"] == "bad", write_table(columns=columns, without=["outcome"])
+    assert limen.ask(data, name, label="known", n=40)["field"] == "answer_2"
+    if name.endswith("xlsx"):
+        sheet = openpyxl.load_workbook(name).worksheets[0]
+        assert sheet["F2"].data_type == "s" and sheet.data_validations.dataValidation[0].type == "list"
+    rows = pd.read_excel(name, engine="openpyxl") if name.endswith("xlsx") else pd.read_csv(name)
+    assert name.endswith("xlsx") or not rows["answer"].str.startswith("=").any()
+    rows = rows.assign(answer_2=np.where(bad[rows["sample_row_2"] - 1], "Y", "N")).sort_values("income")
+    rows.to_excel(name, index=False) if name.endswith("xlsx") else rows.to_csv(name, index=False)
+    low, high = limen.find(data, label="known", answers=name)["share_interval"]
+    assert low < bad[columns["known"] == ""].mean() < high
+    with pytest.raises(limen.InputError, match="when rows are sorted"):
+        limen.find(pd.read_csv(data).sort_values("debt"), label="known", answers=name)
+
+
+def test_a_key_of_the_first_version_still_reads():
+    ticket = read_ticket(
+        "k1ipz464mzzuhuwagoaf5m3poncftm5zxc245abeoooxttlkmwzw7zjtlbvpg2gf6ngram3xzbzwzsnraqaaaiap3gldfeaaaaaa7qaaaah4"
+    )
+    assert (ticket.id, ticket.population, ticket.drawn(0)[::2]) == (3915, 4454, (1.0, 0.5))
