@@ -98,6 +98,8 @@ class Surroundings:
     def __init__(self, canvas: Canvas, bands: Mask | None = None) -> None:
         self.valid, self._pixels = canvas.valid, canvas.values.reshape(len(canvas.values), -1)
         bands = np.ones(len(self._pixels), bool) if bands is None else bands
+        if canvas.measured is not None and (bands & canvas.measured).any():  # a mean of codes means nothing
+            bands = bands & canvas.measured
         some = self._pixels[:, np.flatnonzero(self.valid)[:: max(1, int(self.valid.sum()) // 6_000)]].astype(float)
         means, spreads = some.mean(axis=1), some.std(axis=1)
         scales = bands / np.where(spreads > 0, spreads, np.inf)

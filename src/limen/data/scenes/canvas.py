@@ -50,7 +50,8 @@ def draw_canvas(scene: Scene, labelled: Array, unlabelled: int, seed: int, map: 
         return Drawn(canvas, np.empty(0, np.int64))
     chips = draw_uniform(scene, max(_room(scene) // (side + _GAP) ** 2, 16), side, COVERAGE, seed, map).chips
     ids, positions = _cores(chips, core, scene.grid.width, unlabelled, seed)
-    uniform = _laid_out(chips, positions)
+    uniform = _laid_out(scene, chips, positions)
+    del chips
     return Drawn(Canvas.joined([canvas, uniform]) if len(labelled) else uniform, ids)
 
 
@@ -70,7 +71,7 @@ def chips_around(scene: Scene, ids: Array, seed: int, map: Map) -> tuple[Canvas,
     offsets, pitch = np.c_[rows, columns] - middles + side // 2, side + _GAP
     positions = np.where(number[chip_of] < 0, -1, (number[chip_of] * pitch + offsets[:, 0]) * pitch + offsets[:, 1])
     chips = read_chips(scene, centres[kept] if len(kept) else np.zeros(1, np.int64), side, map)
-    return _laid_out(chips, positions), core, side
+    return _laid_out(scene, chips, positions), core, side
 
 
 def draw_everywhere(scene: Scene, seed: int, map: Map) -> tuple[Canvas, Array, int]:
@@ -79,13 +80,17 @@ def draw_everywhere(scene: Scene, seed: int, map: Map) -> tuple[Canvas, Array, i
     count = min(_MOST_SMALL_CHIPS, 2 * MOST_BYTES // scene.pixel_bytes // pitch**2)
     chips, valid = draw_uniform(scene, count, _SMALL_SIDE, COVERAGE._replace(small_bytes=2**62), seed, map)
     middles = (np.arange(len(chips.centres)) * pitch + _SMALL_SIDE // 2) * pitch + _SMALL_SIDE // 2
-    return _laid_out(chips, middles), chips.centres, valid
+    return _laid_out(scene, chips, middles), chips.centres, valid
 
 
-def _laid_out(chips: Chips, positions: Array) -> Canvas:
+def _laid_out(scene: Scene, chips: Chips, positions: Array) -> Canvas:
     gap, pitch = ((0, 0), (0, _GAP), (0, _GAP)), chips.valid.shape[1] + _GAP
     values = np.pad(chips.values.swapaxes(0, 1), ((0, 0), *gap)).reshape(chips.values.shape[1], -1, pitch)
-    return Canvas(values, np.pad(chips.valid, gap).reshape(-1, pitch), positions)
+    return Canvas(values, np.pad(chips.valid, gap).reshape(-1, pitch), positions, _measured(scene))
+
+
+def _measured(scene: Scene) -> Array:
+    return np.array([feature.kind == "number" for feature in scene.features])
 
 
 def _cores(chips: Chips, core: int, width: int, count: int, seed: int) -> tuple[Array, Array]:
@@ -110,7 +115,7 @@ def _whole(scene: Scene, labelled: Array, count: int, seed: int, map: Map) -> Dr
     assert values is not None
     ids = np.flatnonzero(valid[scene.grid.whole.within(frame)])
     ids = ids[lowest_keys(ids, count, seed)]
-    return Drawn(Canvas(values, valid, on_whole(scene.grid, np.r_[labelled, ids])), ids)
+    return Drawn(Canvas(values, valid, on_whole(scene.grid, np.r_[labelled, ids]), _measured(scene)), ids)
 
 
 def on_whole(grid: Grid, ids: Array) -> Array:

@@ -119,6 +119,16 @@ class Grid(NamedTuple):
             return self.fits_degrees and self.bounds[2] >= 175
         return _is_geographic(self.crs)
 
+    def part(self, piece: Piece) -> "Grid":
+        """The grid of a rectangle, which may reach beyond this one."""
+        own, (x, y) = self.transform, self.coordinates(np.array(piece.row), np.array(piece.column))
+        return Grid(*piece.shape, Affine(own.a, own.b, float(x), own.d, own.e, float(y)), self.crs, self.control)
+
+    def resized(self, height: int, width: int) -> "Grid":
+        """The same ground in another number of pixels."""
+        (a, b, c, d, e, f), down, across = self.transform[:6], self.height / height, self.width / width
+        return Grid(height, width, Affine(a * across, b * down, c, d * across, e * down, f), self.crs)
+
     def shares_crs(self, other: "Grid") -> bool:
         """Whether coordinates mean the same on both grids. A missing CRS is taken to be the other's."""
         if self.crs is None or other.crs is None or self.crs == other.crs:
@@ -143,6 +153,12 @@ class Grid(NamedTuple):
         return other.places(*self.coordinates(rows, columns))
 
 
+def ids_in(piece: Piece, grid: Grid) -> Array:
+    """Each pixel's position in the grid, counted row by row."""
+    rows, columns = (np.arange(*span) for span in piece.window)
+    return rows[:, None] * grid.width + columns
+
+
 @lru_cache(maxsize=16)
 def _is_geographic(crs: str) -> bool:
     return bool(CRS.from_wkt(crs).is_geographic)
@@ -150,12 +166,16 @@ def _is_geographic(crs: str) -> bool:
 
 @dataclass(frozen=True)
 class Tiling:
-    """A grid cut into equal pieces, numbered row by row. Those on the right and bottom edges may be smaller."""
+    """A grid cut into equal pieces, numbered row by row. Those on the right and bottom edges may be smaller.
+
+    So many pieces are `stacked` in the height of one of the file's blocks.
+    """
 
     height: int
     width: int
     piece_height: int
     piece_width: int
+    stacked: int = 1
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -196,13 +216,15 @@ class Tiling:
         return np.argsort((down / ratio + across / ratio**2).ravel() % 1, kind="stable")
 
 
-def fit_tiling(grid: Grid, block: tuple[int, int], pixel_bytes: int, pixels: int = PIECE_PIXELS) -> Tiling:
+def fit_tiling(
+    grid: Grid, block: tuple[int, int], pixel_bytes: int, pixels: int = PIECE_PIXELS, most_bytes: int = MOST_PIECE_BYTES
+) -> Tiling:
     """Cut a grid into pieces of about so many pixels, made of whole blocks so that none is decoded twice."""
     height, width = min(block[0], grid.height), min(block[1], grid.width)
     wanted = min(pixels, PIECE_BYTES // pixel_bytes)
     width = min(width * max(1, math.isqrt(wanted) // width), grid.width)
     height = min(height * max(1, wanted // (height * width)), grid.height, MOST_PIECE_HEIGHT)
-    parts = -(-height * width * pixel_bytes // MOST_PIECE_BYTES)
+    parts = -(-height * width * pixel_bytes // most_bytes)
     if width < grid.width or height < parts:  # the parts of one block then follow each other, while GDAL still has it
         return Tiling(grid.height, grid.width, height, -(-width // parts))
     return Tiling(grid.height, grid.width, -(-height // parts), width)

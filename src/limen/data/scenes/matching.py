@@ -8,10 +8,13 @@ import numpy as np
 from limen.core.features import Features, numbered_features
 from limen.core.records import Array, Doubles, require
 from limen.core.sample import Map
-from limen.data.scenes.bands import LEVELS, MOST_CORRELATED, BandSet, BandStatistics
-from limen.data.scenes.opening import Inputs, assemble, open_inputs, usable_bands
+from limen.data.scenes.bands import LEVELS, MOST_CORRELATED, BandSet, BandStatistics, Recipe
+from limen.data.scenes.derived.planning import Learned
+from limen.data.scenes.inputs import Inputs, open_inputs
+from limen.data.scenes.opening import assemble, usable_bands
 from limen.data.scenes.options import AS_DECLARED, SceneOptions
 from limen.data.scenes.pixels import Coverage, draw_uniform
+from limen.data.scenes.products.opening import incomplete
 from limen.data.scenes.read.catalogue import Catalogue, placeholder
 from limen.data.scenes.scene import Scene
 from limen.errors import InputError, listing
@@ -54,7 +57,7 @@ def check_scale(found: Doubles, learned: Doubles, scene: Scene) -> None:
     band = comparable[np.abs(ratios).argmax()]
     if ratios.min() > np.log10(SCALE_OF_ALL) or ratios.max() < -np.log10(SCALE_OF_ALL):
         used = scene.tiles[0].scaling
-        factor = 10 ** np.round(np.median(ratios)) * (1 if used is None else used[0, band])
+        factor = 10 ** np.round(np.median(ratios)) * (1 if used is None else np.median(used[0]))
         remedy = f"give the `scale` that converts it, perhaps {factor:g}"
     elif np.abs(ratios).max() > np.log10(SCALE_OF_ONE):
         remedy = "convert that band, or give `force` if the units agree"
@@ -66,7 +69,7 @@ def check_scale(found: Doubles, learned: Doubles, scene: Scene) -> None:
     else:
         return
     raise InputError(
-        f"{scene.name} seems to be on another scale than the model: {scene.names[band]} runs "
+        f"{scene.name} seems to be on another scale than the model: {scene.names[scene.band_features[band]]} runs "
         f"from {found[band, 0]:.5g} to {found[band, -1]:.5g}, "
         f"and the model learned {learned[band, 0]:.5g} to {learned[band, -1]:.5g}; {remedy}"
     )
@@ -137,20 +140,22 @@ def _profile(quantiles: Doubles) -> Doubles:
 
 
 def describe_bands(scene: Scene, rows: Array) -> BandSet:
-    options = scene.options
-    masks = tuple((position, scene.catalogue.names[position]) for position in scene.mask_bands)
+    options, names, masks = scene.options, scene.catalogue.names, scene.masking.bands
     return BandSet(
-        names=scene.names,
+        names=tuple(names[position] for position in scene.positions),
         naming=scene.catalogue.naming,
         positions=scene.positions,
-        band_count=len(scene.catalogue.names),
-        statistics=band_statistics(rows),
+        band_count=len(names),
+        statistics=band_statistics(rows[:, scene.band_features]),
         nodata=None if options.nodata is None else str(options.nodata),
-        masks=masks,
-        mask_values=tuple(float(value) for value in options.mask_values) if masks else (),
+        masks=tuple((position, names[position]) for position, _ in masks),
+        mask_values=options.mask_values if any(not words for _, words in masks) else (),
         scale=options.scale,
         offset=options.offset,
-        had_mask_file=bool(scene.masks or scene.areas),
+        had_mask_file=bool(scene.masking.files or scene.areas),
+        mask_flags=tuple(words for _, words in masks),
+        keeps_clouds=scene.masking.is_own_off,
+        recipe=scene.derivation.recipe if scene.derivation else None,
     )
 
 
@@ -166,25 +171,46 @@ def open_matching(
 
     The option `bands` vouches for the order, `scale` or `offset` for the scale, and `force` for both.
     """
-    for feature in features:
-        require(feature.kind == "number", f"the model needs the {feature.kind} {feature.name!r}; apply it to a table")
-    inputs, names = open_inputs(data), tuple(feature.name for feature in features)
+    learned = Learned.of(features, bands.recipe if bands else None, force)
+    masks = options.mask or tuple(name for _, name in (bands.masks if bands else ()))
+    inputs = _open_like(
+        data, replace(options, mask=masks), learned.recipe, bands.band_count if bands else len(features)
+    )
     merged = options if bands is None else _with_remembered(options, bands, inputs)
     positions, by_name = _positions(inputs, features, bands, merged)
-    scene = assemble(inputs, replace(merged, bands=tuple(position + 1 for position in positions)))
-    by_position = not (options.bands or by_name)
-    notes = ["The bands were matched to the model's by position, not by name."] * (by_position and len(names) > 1)
+    scene = assemble(inputs, replace(merged, bands=tuple(position + 1 for position in positions)), learned)
+    require(
+        len(scene.features) == len(features),
+        f"{scene.name} has other bands on several dates than the model had; give its images and layers as they were",
+    )
+    scene, by_position = replace(scene, features=features), not (options.bands or by_name)
+    notes = ["The bands were matched to the model's by position, not by name."] * (by_position and len(positions) > 1)
     pixels = draw_pixels(scene, map)
     if bands is not None:
         if not force:
             _check_values(scene, bands, by_position, options.scale is None and options.offset is None, pixels[0])
-        if (bands.had_mask_file and not (scene.masks or scene.areas)) or len(scene.mask_bands) < len(bands.masks):
+        has_file = bool(scene.masking.files or scene.areas)
+        if (bands.had_mask_file and not has_file) or len(scene.masking.bands) < len(bands.masks):
             notes.append("The model was learned under a `mask` or `area` that is not in force here.")
-    return replace(scene, names=names, notes=(*scene.notes, *notes)), pixels
+    return replace(scene, notes=(*scene.notes, *notes)), pixels
+
+
+def _open_like(data: Any, options: SceneOptions, recipe: Recipe, band_count: int) -> Inputs:
+    """Plain files are dates or a stack, as they were for the model. The count of their bands tells which."""
+    inputs = open_inputs(data, options)
+    if inputs.products or options.dates:
+        return inputs
+    count, dates = len(inputs.catalogue.names), len(inputs.dates)
+    if recipe.time is None and dates > 1 and band_count >= count + inputs.image_bands:
+        return open_inputs(data, replace(options, time="stack"))
+    is_each_a_date = count > band_count == len(inputs.stacks[0].rasters[0].bands) + len(recipe.layers)
+    if recipe.time == "median" and dates == 1 and is_each_a_date:
+        return open_inputs(data, replace(options, time="median"))
+    return inputs
 
 
 def _check_values(scene: Scene, bands: BandSet, order: bool, scale: bool, rows: Array) -> None:
-    found = band_statistics(rows)
+    found = band_statistics(rows[:, scene.band_features])
     better = better_order(found, bands.statistics) if order else None
     if scale:
         check_scale(found.quantiles if better is None else found.quantiles[better], bands.statistics.quantiles, scene)
@@ -209,8 +235,14 @@ def _with_remembered(options: SceneOptions, bands: BandSet, inputs: Inputs) -> S
         found = [
             (_find_again(catalogue, name, position) if named else None, position) for position, name in bands.masks
         ]
-        if masks := [str((old if new is None else new) + 1) for new, old in found if in_place or new is not None]:
-            options = replace(options, mask=tuple(masks), mask_values=bands.mask_values)
+        masks = [
+            f"{(old if new is None else new) + 1}:{words}".rstrip(":")
+            for (new, old), words in zip(found, bands.mask_flags or [""] * len(found), strict=True)
+            if in_place or new is not None
+        ]
+        values = bands.mask_values if any(":" not in mask for mask in masks) else ()
+        if masks := masks + ["none"] * (bands.keeps_clouds and bool(inputs.products or inputs.stacks[0].clouds)):
+            options = replace(options, mask=tuple(masks), mask_values=values)
     if options.scale is None and options.offset is None:
         options = replace(options, scale=bands.scale, offset=bands.offset)
     return replace(options, nodata=bands.nodata_option()) if options.nodata is None else options
@@ -224,8 +256,8 @@ def _find_again(catalogue: Catalogue, name: str, position: int) -> int | None:
 def _positions(
     inputs: Inputs, features: Features, bands: BandSet | None, options: SceneOptions
 ) -> tuple[list[int], bool]:
-    """Which of the scene's bands each feature is, and whether their names said so."""
-    catalogue, names = inputs.catalogue, [feature.name for feature in features]
+    """Which of the scene's bands each of the model's is, and whether their names said so."""
+    catalogue, names = inputs.catalogue, [feature.name for feature in features] if bands is None else bands.names
     advice = f"list the bands that stand for {listing(names)} with `bands`, in that order"
     if options.bands:
         chosen = catalogue.choose(options.bands, "`bands`")
@@ -237,9 +269,19 @@ def _positions(
     if not unnamed and (catalogue.naming != "numbers" or bands is None):
         places = [-1] * len(names) if bands is None else bands.positions
         found = [_find_again(catalogue, name, place) for name, place in zip(names, places, strict=True)]
+        # Another region's layers have other files, and so other names.
+        unfound = [band for band in (bands.recipe.layers if bands and bands.recipe else ()) if found[band] is None]
+        spare = [each for each in usable_bands(inputs, options) if each >= inputs.image_bands and each not in found]
+        for band, position in zip(unfound, spare, strict=True) if len(unfound) == len(spare) else ():
+            found[band] = position
         matched = [position for position in found if position is not None]
         if len(set(matched)) == len(names):
             return matched, True
+        if len(matched) + len(unfound) == len(names) > len(matched):
+            layers = listing(names[band] for band in unfound)
+            raise InputError(f"the model also learned from {layers}; give a file of each beside {catalogue.source}")
+        if lacks := [lack for lack in inputs.lacks if lack.band in names]:
+            raise InputError(incomplete(lacks))
         # File names often differ by date or site alone. Names that were chosen, or that partly agree, mean something.
         if matched or bands is None or bands.naming == catalogue.naming == "descriptions":
             missing = listing(name for name, position in zip(names, found, strict=True) if position is None)

@@ -8,7 +8,7 @@ import numpy as np
 
 from limen.core.records import Array, Mask, require
 from limen.core.sample import Map, random_keys
-from limen.data.scenes.grid import Grid, Piece, Tiling, fit_tiling, piece_around
+from limen.data.scenes.grid import Grid, Piece, Tiling, ids_in, piece_around
 from limen.data.scenes.scene import Scene, SceneBlock
 
 
@@ -35,11 +35,6 @@ class Chips(NamedTuple):
 def uniform_keys(ids: Array, seed: int, stream: int) -> Array:
     """Each pixel's random key as a number in [0, 1)."""
     return (random_keys(ids, seed, stream) >> np.uint64(11)).view(np.int64) * 2.0**-53
-
-
-def ids_in(piece: Piece, grid: Grid) -> Array:
-    rows, columns = (np.arange(*span) for span in piece.window)
-    return rows[:, None] * grid.width + columns
 
 
 def cut_chips(block: SceneBlock, centres: Array, grid: Grid, side: int) -> Chips:
@@ -126,13 +121,13 @@ def lowest_keys(ids: Array, count: int, seed: int) -> Array:
 
 
 def require_data(scene: Scene, has_any: bool) -> None:
-    require(has_any, f"{scene.name} has no pixel with data in every band; check `bands`, `nodata`, `mask` and `area`")
+    require(has_any, f"{scene.name} has {scene.emptiness}")
 
 
 def _plots(scene: Scene, side: int) -> Tiling:
     """Strips are joined until their margins are no more than the plot itself."""
     height, width = scene.block
-    return fit_tiling(scene.grid, (height * -(-side // height), width), scene.pixel_bytes, PLOT_PIXELS)
+    return scene.cut((height * -(-side // height), width), PLOT_PIXELS)
 
 
 def _read_plot(scene: Scene, side: int, every_pixel: bool, seed: int, rate: float, piece: Piece) -> Plot:

@@ -1,23 +1,27 @@
 """A scene: bands on one grid, read piece by piece with the mask of pixels that have them all."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import groupby
 
 import numpy as np
 
-from limen.core.features import Feature, Features
+from limen.core.features import Features
 from limen.core.records import Array
-from limen.data.scenes.grid import Grid, Piece, Tiling, fit_tiling
-from limen.data.scenes.masks import Mask
+from limen.data.scenes.derived.derivation import Derivation
+from limen.data.scenes.grid import PIECE_PIXELS, Grid, Piece, Tiling, fit_tiling, ids_in
+from limen.data.scenes.masks import Mask, Masking
 from limen.data.scenes.options import SceneOptions
 from limen.data.scenes.read import nodata
 from limen.data.scenes.read.catalogue import Catalogue
 from limen.data.scenes.read.placement import Placement
 from limen.data.scenes.read.rasters import Raster
+from limen.data.scenes.read.spool import is_from_spool
 from limen.errors import InputError
 
 SAMPLED_PIECES = 8
+SPOOLED_SIDE, SPOOLED_BYTES = 512, 32 << 20  # mapping holds a whole row of pieces, so lower ones save memory
 
 
 @dataclass(frozen=True)
@@ -78,24 +82,33 @@ class BandRun:
 
 @dataclass(frozen=True)
 class Tile:
-    """All bands of one part of the scene; a mosaic has several.
+    """All bands of one part of the scene on one date; a mosaic has several, and so has a series.
 
     `fills` mark no data where every band holds them. `scaling` is each band's scale and offset, or None.
     With `seeks_fills`, undeclared markers and holes are no data either.
     """
 
     extent: Piece
+    names: tuple[str, ...]
     runs: tuple[BandRun, ...]
     masks: tuple[Mask, ...]
     scaling: Array | None
     seeks_fills: bool
     fills: tuple[float, ...] = ()
+    date: float | None = None
+
+    @property
+    def dtype(self) -> np.dtype:
+        return np.result_type(*(run.dtype for run in self.runs), *[np.float32] * (self.scaling is not None))
 
     def read_stored(self, piece: Piece, dtype: np.dtype) -> SceneBlock:
-        values = np.empty((sum(len(run.bands) for run in self.runs), *piece.shape), dtype)
+        values = np.empty((len(self.names), *piece.shape), dtype)
         valid, start = np.ones(piece.shape, bool), 0
         for mask in self.masks:
             valid &= mask.keeps(piece)
+        if not valid.any():  # under a cloud, nothing need be decoded
+            values[:] = 0
+            return SceneBlock(piece, values, valid)
         for run in self.runs:
             run.read(piece, values[start : start + len(run.bands)], valid)
             start += len(run.bands)
@@ -166,15 +179,19 @@ class Tile:
 
 @dataclass(frozen=True)
 class Scene:
-    """Pickles, and reads on many threads at once. `positions` says which of the files' bands each feature is."""
+    """Pickles, and reads on many threads at once. `positions` says which of the files' bands are read.
+
+    Those are the features, unless a `derivation` makes others of them. `layers` has the bands from beside the image.
+    `emptiness` says why there may be no pixel with data.
+    """
 
     name: str
     grid: Grid
     block: tuple[int, int]
     dtype: np.dtype
-    names: tuple[str, ...]
+    features: Features
     positions: tuple[int, ...]
-    mask_bands: tuple[int, ...]
+    masking: Masking
     tiles: tuple[Tile, ...] = field(repr=False)
     masks: tuple[Mask, ...] = field(repr=False)
     areas: tuple[Mask, ...] = field(repr=False)
@@ -182,48 +199,101 @@ class Scene:
     notes: tuple[str, ...]
     options: SceneOptions
     catalogue: Catalogue = field(repr=False)
+    emptiness: str = field(repr=False)
+    layers: Tile | None = field(default=None, repr=False)
+    derivation: Derivation | None = field(default=None, repr=False)
 
     @property
-    def features(self) -> Features:
-        return tuple(Feature(name) for name in self.names)
+    def names(self) -> tuple[str, ...]:
+        return tuple(feature.name for feature in self.features)
+
+    @property
+    def band_features(self) -> list[int]:
+        """The feature that stands for each learned band: in a series, that of the middle step."""
+        if self.derivation is None:
+            return list(range(len(self.features)))
+        starts = self.derivation.starts[: self.derivation.learned + 1]
+        return ((starts[:-1] + starts[1:]) // 2).tolist()
 
     @property
     def pixel_bytes(self) -> int:
-        return len(self.names) * self.dtype.itemsize
+        return len(self.features) * self.dtype.itemsize
+
+    @property
+    def reading_bytes(self) -> int:
+        """What a pixel takes while it is read, with all its dates."""
+        dated = len(self.dates) * self.derivation.varying if self.derivation else 0
+        return self.pixel_bytes + dated * self.dtype.itemsize
+
+    @cached_property
+    def dates(self) -> dict[float | None, list[Tile]]:
+        return {date: list(tiles) for date, tiles in groupby(self.tiles, lambda tile: tile.date)}
 
     @cached_property
     def tiling(self) -> Tiling:
-        return fit_tiling(self.grid, self.block, self.pixel_bytes)
+        return self.cut(self.block)
+
+    def cut(self, block: tuple[int, int], pixels: int = PIECE_PIXELS) -> Tiling:
+        """Into pieces made of such blocks. To split one costs nothing where the spool has it."""
+        if not all(is_from_spool(run.raster) for run in self.tiles[0].runs):
+            return fit_tiling(self.grid, block, self.reading_bytes, pixels)
+        halves = [-(-side // 2) if side > SPOOLED_SIDE else side for side in block]
+        tiling = fit_tiling(self.grid, (halves[0], halves[1]), self.reading_bytes, pixels, SPOOLED_BYTES)
+        return replace(tiling, stacked=-(-min(block[0], self.grid.height) // tiling.piece_height))
 
     def pieces(self) -> Iterator[Piece]:
         return iter(self.tiling)
 
     def read(self, piece: Piece) -> SceneBlock:
+        if self.derivation is None:
+            return self._join(piece, self.tiles, self._kept(piece))
+        dates, clear = self.read_dates(piece)
+        valid, layers = np.logical_or.reduce(clear).reshape(piece.shape), None
+        if self.layers:
+            block = self._join(piece, [self.layers], valid)
+            valid, layers = block.valid, block.values.reshape(len(block.values), -1)
+        values = self.derivation.combine(dates, clear, layers, ids_in(piece, self.grid).ravel())
+        return SceneBlock(piece, values.reshape(-1, *piece.shape), valid)
+
+    def read_dates(self, piece: Piece) -> tuple[Array, Array]:
+        """Each date's own values, as (dates, values, pixels), and which dates each pixel has."""
+        assert self.derivation is not None
+        kept = self._kept(piece)
+        values = np.empty((len(self.dates), self.derivation.varying, kept.size), self.dtype)
+        clear = np.empty((len(self.dates), kept.size), bool)
+        for number, tiles in enumerate(self.dates.values()):
+            block = self._join(piece, tiles, kept)
+            self.derivation.of_date(block.values.reshape(-1, kept.size), values[number])
+            clear[number] = block.valid.ravel()
+        return values, clear
+
+    def _kept(self, piece: Piece) -> Array:
         kept = np.full(piece.shape, not self.areas)
         for area in self.areas:
             kept |= area.keeps(piece)
         for mask in self.masks:
             kept &= mask.keeps(piece)
-        block = self._join(piece, self.tiles if kept.any() else ())
-        np.logical_and(block.valid, kept, out=block.valid)
-        if self.dtype.kind == "f":
-            self._refuse_infinities(block)
-        return block
+        return kept
 
-    def _join(self, piece: Piece, tiles: tuple[Tile, ...]) -> SceneBlock:
+    def _join(self, piece: Piece, tiles: Sequence[Tile], kept: Array) -> SceneBlock:
         """Where tiles overlap, a pixel comes from the first that has it."""
-        parts = [(tile, part) for tile in tiles if (part := tile.extent.overlap(piece))]
+        parts = [(tile, part) for tile in (tiles if kept.any() else ()) if (part := tile.extent.overlap(piece))]
+        names = tiles[0].names
         if len(parts) == 1 and parts[0][1] == piece:
-            return parts[0][0].read(piece, self.dtype)
-        joined = SceneBlock(piece, np.zeros((len(self.names), *piece.shape), self.dtype), np.zeros(piece.shape, bool))
-        for tile, part in reversed(parts):
-            block, place = tile.read(part, self.dtype), part.within(piece)
-            np.copyto(joined.values[..., *place], block.values, where=block.valid)
-            joined.valid[place] |= block.valid
+            joined = parts[0][0].read(piece, self.dtype)
+        else:
+            joined = SceneBlock(piece, np.zeros((len(names), *piece.shape), self.dtype), np.zeros(piece.shape, bool))
+            for tile, part in reversed(parts):
+                block, place = tile.read(part, self.dtype), part.within(piece)
+                np.copyto(joined.values[..., *place], block.values, where=block.valid)
+                joined.valid[place] |= block.valid
+        np.logical_and(joined.valid, kept, out=joined.valid)
+        if any(run.dtype.kind == "f" for tile, _ in parts for run in tile.runs):
+            self._refuse_infinities(joined, names)
         return joined
 
-    def _refuse_infinities(self, block: SceneBlock) -> None:
-        for name, values in zip(self.names, block.values, strict=True):
+    def _refuse_infinities(self, block: SceneBlock, names: Sequence[str]) -> None:
+        for name, values in zip(names, block.values, strict=True):
             if (infinite := np.isinf(values) & block.valid).any():
                 row, column = np.argwhere(infinite)[0] + block.piece[:2]
                 raise InputError(

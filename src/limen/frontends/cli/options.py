@@ -141,7 +141,15 @@ maps = together(
 columns = together(
     tables("--features", multiple=True, metavar="NAMES", help="Learn from only these columns. Takes commas and *."),
     tables("--ignore", multiple=True, metavar="NAMES", help="Do not learn from these columns."),
-    tables("--categories", multiple=True, metavar="NAMES", help="These columns are categories, even if numbered."),
+    tables(
+        "--categories", multiple=True, metavar="NAMES", help="These columns or bands are categories, even if numbered."
+    ),
+    scenes("--index", multiple=True, metavar="NAMES", help="Also learn from these spectral indices, such as ndvi,nbr."),
+    scenes(
+        "--time",
+        type=click.Choice(["series", "median", "stack"]),
+        help="Learn from several dates as a series, their median, or plain bands.  [default: series]",
+    ),
 )
 
 table_reading = together(
@@ -164,12 +172,14 @@ scene_reading = together(
         type=FILE,
         multiple=True,
         metavar="BAND|FILE",
-        help="Leave out where this band, raster or polygon file is set.",
+        help="Leave out where this band, raster or polygon file is set, or only its flags, as in SCL:snow or "
+        "qa:bit3,bit4. The word none turns a product's own cloud mask off.",
     ),
     scenes("--mask-values", callback=numbers, metavar="LIST", help="Leave out only these values of the mask."),
     scenes(
         "--area", type=FILE, multiple=True, metavar="FILE", help="Keep only what lies in these polygons or this raster."
     ),
+    scenes("--dates", multiple=True, metavar="LIST", help="The date of each file, where their names do not say."),
     scenes("--scale", type=float, metavar="NUMBER", help="Multiply values by this, whatever the file declares."),
     scenes("--offset", type=float, metavar="NUMBER", help="Then add this."),
 )

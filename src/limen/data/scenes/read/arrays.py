@@ -1,7 +1,8 @@
 """An xarray object as rasters."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from rasterio.crs import CRS
 from limen.core.records import Array, require
 from limen.data.scenes.grid import Control, Grid, Piece
 from limen.data.scenes.read.control_points import lattice_control
+from limen.data.scenes.read.dates import days_of
 from limen.data.scenes.read.rasters import Band
 from limen.errors import InputError
 
@@ -18,7 +20,7 @@ AXIS_NAMES = (("y", "x"), ("lat", "lon"), ("latitude", "longitude"))
 
 
 class RasterArray:
-    """A `Raster` over a DataArray with two spatial dimensions and at most one more. A lazy array stays lazy."""
+    """A `Raster` over a DataArray with two spatial dimensions and perhaps bands and time. A lazy array stays lazy."""
 
     def __init__(self, array: Any, outer_attributes: dict[str, Any]) -> None:
         self.name = "the array" if array.name is None else f"the array {array.name}"
@@ -26,29 +28,40 @@ class RasterArray:
         require(array.dtype.kind in "buif", f"{self.name} holds {array.dtype}; give real numbers")
         y, x = next((names for names in AXIS_NAMES if set(names) <= set(array.dims)), (None, None))
         require(y is not None, f"{self.name} has the dimensions {array.dims}; name the spatial ones y and x")
+        time = next((name for name in array.dims if _is_time(array[name])), None)
         array = array.squeeze([name for name in array.dims if name not in (y, x) and array.sizes[name] == 1])
+        others = sorted((name for name in array.dims if name not in (y, x)), key=lambda name: name != time)
         require(
-            array.ndim <= 3, f"{self.name} has the dimensions {array.dims}; select or stack until one is not spatial"
+            len(others) <= 1 + (time in others),
+            f"{self.name} has the dimensions {array.dims}; select or stack until only bands and a time with dates are "
+            "not spatial",
         )
         attributes = outer_attributes | array.attrs | _grid_mapping(array)
         self.grid = Grid(array.sizes[y], array.sizes[x], _transform(array, y, x, attributes), _crs(attributes, y))
         if (control := _control(array, self.grid, (y, x), attributes)) or self.grid.transform.is_identity:
             self.grid = self.grid._replace(transform=Affine.identity(), crs=None, control=control)
-        names = _band_names(array, (y, x))
-        self._array = array.transpose(..., y, x) if array.ndim == 3 else array.transpose(y, x).expand_dims("_band")
+        self._array = array.transpose(*others, y, x) if others else array.transpose(y, x).expand_dims("_band")
         chunks = self._array.chunks
-        self.block = (chunks[1][0], chunks[2][0]) if chunks else (1, self.grid.width)
+        self.block = (chunks[-2][0], chunks[-1][0]) if chunks else (1, self.grid.width)
         nodata = attributes.get("_FillValue", attributes.get("nodata"))
-        scale, offset = float(array.attrs.get("scale_factor", 1)), float(array.attrs.get("add_offset", 0))
         dtype = {"bool": "uint8", "float16": "float32"}.get(array.dtype.name, array.dtype.name)
-        self.bands = tuple(
-            Band(dtype, name, None if nodata is None else float(nodata), scale, offset) for name in names
-        )
+        one = array.isel({time: 0}) if time in others else array
+        bands = [
+            Band(dtype, name, None if nodata is None else float(nodata), scale, offset)
+            for name, scale, offset in zip(_band_names(one, (y, x)), *_scaling(one, (y, x)), strict=True)
+        ]
+        stamps = [each.values[()] for each in array.coords.values() if each.ndim == 0 and each.dtype.kind == "M"]
+        if stamps and not np.isnat(stamps[0]):  # one step, taken from a cube
+            bands = [replace(band, date=days_of(stamps[0]), variable=band.description) for band in bands]
+        self.bands = tuple(bands) if time not in others else tuple(_on_dates(bands, array[time].values, one.ndim == 2))
 
     def read(self, bands: Sequence[int], piece: Piece, out: Array | None = None) -> Array:
-        part = self._array.variable[(list(bands), *piece.within(self.grid.whole))]
-        out = np.empty(part.shape, self.bands[0].dtype) if out is None else out
-        out[:] = part.compute(scheduler="synchronous").values  # this already runs on a worker
+        variable, window = self._array.variable, piece.within(self.grid.whole)
+        out = np.empty((len(bands), *piece.shape), self.bands[0].dtype) if out is None else out
+        dates, within = np.divmod(bands, variable.shape[-3])
+        for date in np.unique(dates):
+            part = variable[(*[date] * (variable.ndim - 3), within[dates == date], *window)]
+            out[dates == date] = part.compute(scheduler="synchronous").values  # this already runs on a worker
         return out
 
     def read_mask(self, bands: Sequence[int], piece: Piece) -> Array:
@@ -60,9 +73,50 @@ def array_rasters(data: Any) -> list[RasterArray]:
     if not hasattr(data, "data_vars"):
         return [RasterArray(data, {})]
     data = data.set_coords([name for name, array in data.data_vars.items() if array.ndim == 0])
-    rasters = [RasterArray(array, data.attrs) for array in data.data_vars.values() if array.ndim >= 2]
+    variables = [array for array in data.data_vars.values() if not _holds_bounds(array)]
+    rasters = [RasterArray(array, data.attrs) for array in variables if array.ndim >= 2]
     require(bool(rasters), "the dataset has no variable with two spatial dimensions")
     return rasters
+
+
+def _holds_bounds(array: Any) -> bool:
+    """The two ends of each step along one axis, as the CF conventions keep them."""
+    return array.ndim == 2 and array.shape[1] == 2 and not any(set(names) == set(array.dims) for names in AXIS_NAMES)
+
+
+def _is_time(axis: Any) -> bool:
+    """Climate models' calendars come as objects."""
+    return axis.dtype.kind == "M" or (axis.dtype.kind == "O" and hasattr(axis.values[0], "timetuple"))
+
+
+def _on_dates(bands: list[Band], times: Array, is_alone: bool) -> Iterator[Band]:
+    """Neighbouring granules of one pass share their time, and are then put a second apart."""
+    taken: set[float] = set()
+    for time in times:
+        date = days_of(time)
+        require(not np.isnan(date), "the array's time axis has a step without a date; drop that step")
+        while date in taken:
+            date += 1 / 86_400
+        taken.add(date)
+        for number, band in enumerate(bands, 1):
+            text = str(time) if is_alone else f"{str(time)[:10]} {band.description or number}"
+            yield replace(band, description=text, date=date, variable=band.description)
+
+
+def _scaling(array: Any, spatial: tuple[Any, Any]) -> Iterator[list[float]]:
+    """Where bands differ in scale, rioxarray applies none, and lists them under `scales`."""
+    dimension = next((name for name in array.dims if name not in spatial), None)
+    count = 1 if dimension is None else array.sizes[dimension]
+    for each, common, usual in (("scales", "scale_factor", 1), ("offsets", "add_offset", 0)):
+        listed = np.atleast_1d(array.attrs.get(each, array.attrs.get(common, usual))).astype(float)
+        numbers = np.atleast_1d(array[dimension or "band"].values) if dimension or "band" in array.coords else None
+        if len(listed) > 1 and numbers is not None and np.isin(numbers, np.arange(len(listed)) + 1).all():
+            listed = listed[numbers.astype(int) - 1]  # the attribute does not follow a selection; the band numbers do
+        require(
+            len(listed) in (1, count),
+            f"the array lists {len(listed)} {each} for {count} bands; mend or delete its attribute {each!r}",
+        )
+        yield np.broadcast_to(listed, count).tolist()
 
 
 def _control(array: Any, grid: Grid, spatial: tuple[Any, Any], attributes: dict[str, Any]) -> Control | None:

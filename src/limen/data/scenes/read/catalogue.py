@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import takewhile
 from pathlib import Path
@@ -25,6 +25,7 @@ class Catalogue:
     stems: tuple[str, ...]
     descriptions: tuple[str, ...]
     naming: Naming
+    aliases: tuple[tuple[str, ...], ...] = ()
 
     def find(self, name: str) -> int | None:
         """The one band with this name or description, or else the one whose file name has it as a part."""
@@ -35,16 +36,33 @@ class Catalogue:
         for texts in (names, self.descriptions, [text.partition(",")[0] for text in self.descriptions]):
             if found := [position for position, text in enumerate(texts) if text and _words(text) == words]:
                 break
+        found = found or [position for position, others in enumerate(self.aliases) if words in map(_words, others)]
         if not found and words and self.naming != "numbers":
-            found = [position for position, stem in enumerate(self.stems) if _holds(_words(stem), words)]
+            found = [position for position, text in enumerate(self.stems) if _holds(_words(text), words)]
         return found[0] if len(found) == 1 else None
 
+    def with_layers(self, layers: Sequence[Raster]) -> "Catalogue":
+        """Layers come last, and go by their files' names unless their bands are described."""
+        names = list(self.names)
+        for raster in layers:
+            for number, band in enumerate(raster.bands, 1):
+                name = band.description or stem(raster) + f"_{number}" * (len(raster.bands) > 1)
+                names.append(f"{name}_{len(names) + 1}" if name in names else name)
+        added = tuple(names[len(self.names) :])
+        return replace(self, names=tuple(names), stems=self.stems + added, descriptions=self.descriptions + added)
+
     def choose(self, choices: Iterable[int | str], option: str) -> list[int]:
-        """The positions of bands given by name, by number from 1, or as a range such as 2-5."""
-        chosen = [position for choice in choices for position in self._expand(str(choice).strip(), option)]
+        """The positions of bands given by name, by number from 1, or as a range such as 2-5; or as a list of those."""
+        texts = map(str, choices)
+        parts = [part for text in texts for part in ([text] if self._is_name(text) else text.split(","))]
+        chosen = [position for part in parts for position in self._expand(part.strip(), option)]
         for position, count in Counter(chosen).items():
             require(count == 1, f"{option} names {self.names[position]} {count} times; name each band once")
         return chosen
+
+    def _is_name(self, text: str) -> bool:
+        """A description may hold a comma."""
+        return text in self.names or text in self.descriptions
 
     def _expand(self, choice: str, option: str) -> Sequence[int]:
         if numbers := re.fullmatch(r"(\d+)(?:-(\d+))?", choice):
@@ -66,7 +84,7 @@ def placeholder(position: int) -> str:
 
 def list_bands(source: str, rasters: Sequence[Raster]) -> Catalogue:
     """Name bands by their descriptions if those tell them apart, else by their files, else by number."""
-    stems = tuple(_stem(raster) if len(raster.bands) == 1 else "" for raster in rasters for _ in raster.bands)
+    stems = tuple(stem(raster) if len(raster.bands) == 1 else "" for raster in rasters for _ in raster.bands)
     descriptions = _descriptions(rasters)
     catalogue = partial(Catalogue, source, stems=stems, descriptions=descriptions)
     counts = Counter(map(_words, descriptions))
@@ -99,14 +117,14 @@ def _descriptions(rasters: Sequence[Raster]) -> tuple[str, ...]:
     return tuple(f"{size:g}m_{key[0]}" if key[0] and size > finest[key] else key[0] for key, size in keys)
 
 
-def _stem(raster: Raster) -> str:
+def stem(raster: Raster) -> str:
     """The file's name without its suffix, or the variable's name in a container such as netCDF."""
     return Path(raster.name.rpartition(":")[2]).stem
 
 
 def _file_names(rasters: Sequence[Raster]) -> list[str]:
     """What differs between the files' names: B3 and B4 of LT05_B3_sr.tif and LT05_B4_sr.tif."""
-    parts = [re.split(r"[\W_]+", _stem(raster)) for raster in rasters]
+    parts = [re.split(r"[\W_]+", stem(raster)) for raster in rasters]
     start = _shared_length([part[:-1] for part in parts])
     end = _shared_length([part[:start:-1] for part in parts])
     names = []

@@ -1,5 +1,6 @@
 """Rasters that are placed by control points, RPCs or arrays of longitude and latitude."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -24,7 +25,8 @@ LATTICE = 21  # points along each side that stand for arrays of coordinates
 def grid_of(dataset: Any) -> Grid:
     """GDAL gives the identity where there is no geotransform, and a CRS means nothing without one."""
     if not dataset.transform.is_identity:
-        return Grid(dataset.height, dataset.width, dataset.transform, dataset.crs.to_wkt() if dataset.crs else None)
+        crs = dataset.crs or (CRS.from_epsg(4326) if _has_plain_degrees(dataset) else None)
+        return Grid(dataset.height, dataset.width, dataset.transform, crs.to_wkt() if crs else None)
     grid, (gcps, crs) = Grid(dataset.height, dataset.width, dataset.transform, None), dataset.gcps
     if gcps:
         points = tuple((point.row, point.col, point.x, point.y, point.z or 0) for point in gcps)
@@ -33,6 +35,14 @@ def grid_of(dataset: Any) -> Grid:
         return grid._replace(control=Control(rpcs=tuple(rpcs.items())))
     arrays = dataset.tags(ns="GEOLOCATION")
     return grid._replace(control=_geolocation(arrays)) if arrays else grid
+
+
+def _has_plain_degrees(dataset: Any) -> bool:
+    """By the CF conventions, axes with these units are longitude and latitude, and need no CRS."""
+    if dataset.driver != "netCDF" or dataset.tags(ns="GEOLOCATION"):
+        return False
+    units = [value for key, value in dataset.tags().items() if key.endswith("#units")]
+    return any(re.fullmatch(r"degrees?_?(east|E)", unit) for unit in units)
 
 
 def lattice_control(shape: tuple[int, ...], locate: Callable[[Array, Array], Any], crs: str = "EPSG:4326") -> Control:

@@ -7,7 +7,7 @@ from another meridian than the scene's.
 """
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -27,6 +27,9 @@ class Placement:
     def __init__(self, source: Grid, target: Grid) -> None:
         self.source, self.target = source, target
         self._same_crs = source.shares_crs(target)
+        self._is_upright = self._same_crs and all(
+            grid.transform.b == grid.transform.d == 0 for grid in (source, target)
+        )
 
     @cached_property
     def _shift(self) -> tuple[int, int] | None:
@@ -38,6 +41,11 @@ class Placement:
         down, across = np.array([0, 0, 1, 1]) * self.source.height, np.array([0, 1, 0, 1]) * self.source.width
         error = max(np.abs(rows - top - down).max(), np.abs(columns - left - across).max())
         return (-top, -left) if error < SLACK else None
+
+    @property
+    def is_aligned(self) -> bool:
+        """Whether each pixel of the source is one of the target's lattice."""
+        return self._shift is not None
 
     def same_pixels(self, piece: Piece) -> Piece | None:
         """The piece on the source grid, if the source has exactly these pixels."""
@@ -73,20 +81,22 @@ class Placement:
         """Fractional places on the source grid, as places on the target."""
         return _project(self.source, self.target, rows, columns, self._same_crs)
 
-    def _source_pixels(self, piece: Piece) -> tuple[Array, Array]:
-        """The source row and column under each pixel, as two arrays that broadcast to the piece's shape."""
+    def source_places(self, piece: Piece) -> tuple[Array, Array]:
+        """The fractional source row and column of each pixel's centre, as arrays that broadcast to its shape."""
         rows, columns = (np.arange(*span) + 0.5 for span in piece.window)
-        upright = all(grid.transform.b == grid.transform.d == 0 for grid in (self.source, self.target))
         if not self._same_crs:
-            found = self._interpolate(rows, columns)
-        elif upright:
-            found = (
+            return self._interpolate(rows, columns)
+        if self._is_upright:
+            return (
                 _project(self.target, self.source, rows[:, None], columns[:1], True)[0],
                 _project(self.target, self.source, rows[:1], columns[None], True)[1],
             )
-        else:
-            found = _project(self.target, self.source, rows[:, None], columns[None], True)
-        down, across = (np.floor(np.nan_to_num(f, nan=-1).clip(-1, 2**31) + 1e-6).astype(np.int64) for f in found)
+        return _project(self.target, self.source, rows[:, None], columns[None], True)
+
+    def _source_pixels(self, piece: Piece) -> tuple[Array, Array]:
+        if self._is_upright:
+            return _upright_pixels(self.source, self.target, piece)
+        down, across = map(pixels_under, self.source_places(piece))
         return down, across
 
     def _interpolate(self, rows: Array, columns: Array) -> tuple[Array, Array]:
@@ -112,6 +122,18 @@ class Placement:
             where = np.nonzero(bent[down][:, across])
             found[0][where], found[1][where] = project(rows[where[0]], columns[where[1]])
         return found
+
+
+@lru_cache(maxsize=64)
+def _upright_pixels(source: Grid, target: Grid, piece: Piece) -> tuple[Array, Array]:
+    """Only a column and a row, which a product's coarser bands share on all their dates."""
+    down, across = map(pixels_under, Placement(source, target).source_places(piece))
+    return down, across
+
+
+def pixels_under(places: Array) -> Array:
+    """-1 for a place that a projection cannot reach."""
+    return np.floor(np.nan_to_num(places, nan=-1).clip(-1, 2**31) + 1e-6).astype(np.int64)
 
 
 def _project(start: Grid, end: Grid, rows: Array, columns: Array, same_crs: bool) -> tuple[Array, Array]:

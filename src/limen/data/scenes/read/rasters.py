@@ -2,12 +2,13 @@
 
 import glob
 import os
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol, TypeAlias
 
 import numpy as np
 import rasterio
@@ -18,18 +19,31 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from limen.core.records import Array, require
 from limen.data.scenes.grid import Grid, Piece
 from limen.data.scenes.read.control_points import grid_of
+from limen.data.scenes.read.dates import netcdf_dates
 from limen.errors import InputError, redacted
 
 DATA_SUFFIXES = {"", ".bil", ".bip", ".bsq", ".bin", ".dat", ".envi", ".flt", ".img", ".raw"}
+MOST_OPEN_FILES = 48  # each thread holds a handle on each; beyond this, files are opened for every read
 CACHE_BYTES = 32 << 20  # each block is read once, so GDAL's default of 5% of memory would only fill up
+REMOTE = re.compile(r"(?:^|\+)(?:https?|ftp|s3|gs|az|oss)://|/vsi(?:curl|s3|gs|az|adls|oss|swift)", re.IGNORECASE)
+# By itself GDAL gives up at a server's first hiccup, and waits for ever on one that falls silent.
+PATIENCE = {
+    "GDAL_HTTP_MAX_RETRY": "3",
+    "GDAL_HTTP_RETRY_DELAY": "0.2",
+    "GDAL_HTTP_LOW_SPEED_TIME": "60",
+    "GDAL_HTTP_LOW_SPEED_LIMIT": "1",
+}
 
 # A plain picture is a fine scene. The filter is set once, because `catch_warnings` is not safe among threads.
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 
+Use: TypeAlias = Literal["feature", "spare", "quality"]
+"""A spare band of a product is read only if it is named, and a quality layer only as a mask."""
+
 
 @dataclass(frozen=True)
 class Band:
-    """What a raster declares about one band."""
+    """What a raster declares about one band. One on a time axis has a `date`, and is that date's `variable`."""
 
     dtype: str
     description: str = ""
@@ -40,6 +54,10 @@ class Band:
     tagged_alpha: bool = False
     is_bad: bool = False
     has_palette: bool = False
+    aliases: tuple[str, ...] = ()
+    use: Use = "feature"
+    date: float | None = None
+    variable: str = ""
 
 
 class Raster(Protocol):
@@ -58,17 +76,35 @@ class Raster(Protocol):
         """True where the stored masks of all these bands say that there is data."""
 
 
+class View:
+    """Base of a `Raster` that reads through another."""
+
+    def __init__(self, source: Raster, bands: tuple[Band, ...]) -> None:
+        self.source, self.bands = source, bands
+        self.name, self.files, self.grid, self.block = source.name, source.files, source.grid, source.block
+
+    def read(self, bands: Sequence[int], piece: Piece, out: Array | None = None) -> Array:
+        return self.source.read(bands, piece, out)
+
+    def read_mask(self, bands: Sequence[int], piece: Piece) -> Array:
+        return self.source.read_mask(bands, piece)
+
+
 class RasterFile:
     """A `Raster` that GDAL reads. A GDAL handle serves one thread at a time, so idle ones wait in a list."""
 
-    def __init__(self, path: str | Path, keep_open: bool = True) -> None:
+    def __init__(self, path: str | Path, keep_open: bool = True, driver: str | None = None) -> None:
         self.name, self.path = redacted(str(path)), _locate(str(path))
         self._idle: list[Any] = []
-        self._keep_open = keep_open
+        self._keep_open, self._driver = keep_open, driver
+        self.is_remote = bool(REMOTE.search(self.path))
+        self._settings = {key: value for key, value in PATIENCE.items() if self.is_remote and key not in os.environ}
+        if self.is_remote and driver:  # a product's band has no sidecars, and asking for each costs a request
+            self._settings["GDAL_DISABLE_READDIR_ON_OPEN"] = "EMPTY_DIR"
         with self.handle() as dataset:
             _check_size(dataset)
-            self.files = tuple(dataset.files)
-            self.subdatasets = tuple(dataset.subdatasets) if dataset.count == 0 else ()
+            self.files, self.driver = tuple(dataset.files), dataset.driver
+            self.subdatasets = _pixel_subdatasets(dataset) if dataset.count == 0 else ()
             self.grid = grid_of(dataset)
             self.block: tuple[int, int] = dataset.block_shapes[0] if dataset.count else (1, 1)
             self.bands = _declared_bands(dataset)
@@ -86,9 +122,13 @@ class RasterFile:
         except IndexError:
             dataset = self._open()
         try:
-            with rasterio.Env():  # sends this thread's GDAL messages to the log, not the terminal
+            with rasterio.Env(**self._settings):  # sends this thread's GDAL messages to the log, not the terminal
                 yield dataset
         except RasterioError as error:
+            if self.is_remote:
+                raise InputError(
+                    f"the server failed while {self.name} was read ({first_cause(error)}); try again, or download it"
+                ) from error
             raise InputError(f"{self.name} is damaged or cut short ({first_cause(error)}); copy it again") from error
         if self._keep_open:
             self._idle.append(dataset)
@@ -98,7 +138,8 @@ class RasterFile:
     def _open(self) -> Any:
         limit_cache()
         try:
-            return rasterio.open(self.path)
+            with rasterio.Env(**self._settings):
+                return rasterio.open(self.path, driver=self._driver)
         except RasterioError as error:
             raise InputError(f"{self.name} cannot be read as a raster: {first_cause(error)}") from error
 
@@ -145,13 +186,29 @@ def _data_file(header: Path) -> Path:
     return found[0]
 
 
+def envi_header(dataset: Any) -> dict[str, str]:
+    """ENVI reads its keys in any case, and GDAL passes them on as they are written."""
+    return {key.lower(): value for key, value in dataset.tags(ns="ENVI").items()}
+
+
+def _pixel_subdatasets(dataset: Any) -> tuple[str, ...]:
+    """A netCDF file lists the bounds of its cells and times among its variables, each as a raster two pixels wide."""
+    tags = dataset.tags(ns="SUBDATASETS")
+    bounds = {
+        name.rpartition(":")[2]
+        for key, name in tags.items()
+        if key.endswith("_NAME") and re.match(r"\[\d+x2\]", tags.get(key.replace("_NAME", "_DESC"), ""))
+    }
+    return tuple(name for name in dataset.subdatasets if name.rpartition(":")[2] not in bounds)
+
+
 def _check_size(dataset: Any) -> None:
     """Refuse a file that disagrees with its header, also behind a VRT. GDAL would read the missing part as zeros."""
     for part in dataset.files[1:] if dataset.driver == "VRT" else ():
         if Path(part).with_suffix(".hdr").exists() or Path(f"{part}.hdr").exists() or part.endswith(".vrt"):
             with rasterio.open(part) as source:
                 _check_size(source)
-    path, header = Path(dataset.name), dataset.tags(ns="ENVI")
+    path, header = Path(dataset.name), envi_header(dataset)
     if dataset.driver != "ENVI" or not path.is_file() or header.get("file_compression", "0") != "0":
         return
     band_bytes = dataset.height * dataset.width * np.dtype(dataset.dtypes[0]).itemsize
@@ -165,7 +222,7 @@ def _check_size(dataset: Any) -> None:
 
 def _bad_bands(dataset: Any) -> set[int]:
     """The positions that an ENVI header's bad band list marks with 0."""
-    listed = dataset.tags(ns="ENVI").get("bbl", "").strip("{} ").replace(",", " ").split()
+    listed = envi_header(dataset).get("bbl", "").strip("{} ").replace(",", " ").split()
     require(
         len(listed) in (0, dataset.count),
         f"{dataset.name}: its bad band list has {len(listed)} entries for {dataset.count} bands; mend its header",
@@ -188,6 +245,7 @@ def _declared_bands(dataset: Any) -> tuple[Band, ...]:
         dataset.offsets,
         dataset.mask_flag_enums,
         dataset.colorinterp,
+        netcdf_dates(dataset),
         strict=True,
     )
     return tuple(
@@ -202,8 +260,12 @@ def _declared_bands(dataset: Any) -> tuple[Band, ...]:
             tagged_alpha=colour == ColorInterp.alpha,
             is_bad=position in bad,
             has_palette=colour == ColorInterp.palette and _is_coloured(dataset.colormap(position + 1)),
+            date=date,
+            variable=variable,
         )
-        for position, (dtype, description, nodata, scale, offset, flags, colour) in enumerate(declared)
+        for position, (dtype, description, nodata, scale, offset, flags, colour, (date, variable)) in enumerate(
+            declared
+        )
     )
 
 

@@ -1,0 +1,1 @@
+"""Downloaded products and STAC items, as rasters that know their names, scale and clouds."""
