@@ -22,6 +22,7 @@ from job_inputs import (
     write_scene,
     write_table,
 )
+from product_files import lake_examples, rows, sentinel
 from scene_files import read_raster, shifted, write_raster
 
 import limen
@@ -157,3 +158,10 @@ def test_a_scheduler_that_does_not_answer_is_named_in_one_line(alone):
         run = run_limen("apply", "lake.json", "scene.tif", "-o", "map.tif", "--scheduler", address, env=impatient)
     assert (run.returncode, len(run.stderr.splitlines())) == (1, 1)
     assert f"no Dask scheduler answers at {address}" in run.stderr
+
+
+def test_cloudy_dates_of_products_give_the_same_map_on_the_cluster(cluster):
+    dates = [sentinel(f"20230{month}01", cloud=rows(6 * month, 6 * month + 12)) for month in (3, 4, 5)]
+    limen.find(dates, "alone.tif", examples=lake_examples(), index="ndvi", scores="a.tif", model="model.json")
+    limen.apply("model.json", dates, "map.tif", scores="b.tif", scheduler=cluster.scheduler_address)
+    assert_same_raster("b.tif", "a.tif")

@@ -21,11 +21,15 @@ Map: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 
 
 class Canvas(NamedTuple):
-    """Parts of a scene as one image of (bands, height, width), and each sampled pixel's flat position in it, or -1."""
+    """Parts of a scene as one image of (bands, height, width), and each sampled pixel's flat position in it, or -1.
+
+    `measured` marks the bands that are no categories; None stands for all.
+    """
 
     values: Array
     valid: Mask
     positions: Array
+    measured: Mask | None = None
 
     @property
     def rows(self) -> Array:
@@ -35,18 +39,21 @@ class Canvas(NamedTuple):
     def joined(cls, parts: Sequence["Canvas"]) -> "Canvas":
         """One below another. Each must end in a margin of nodata, and parts that are the same image share it."""
         images = list({id(part.values): part for part in parts}.values())
-        width, values, valid, tops = max(part.valid.shape[1] for part in parts), [], [], {}
+        width, tops = max(part.valid.shape[1] for part in parts), {}
+        valid: list[Mask] = []
         for image in images:
             tops[id(image.values)] = sum(map(len, valid))
             margins = (0, -len(image.valid) % _ALIGNMENT), (0, width - image.valid.shape[1])
-            values.append(np.pad(image.values, ((0, 0), *margins)))
             valid.append(np.pad(image.valid, margins))
+        values = np.zeros((len(parts[0].values), sum(map(len, valid)), width), parts[0].values.dtype)
+        for image in images:
+            values[:, tops[id(image.values)] :][:, : len(image.valid), : image.valid.shape[1]] = image.values
         places = (np.divmod(part.positions, part.valid.shape[1]) for part in parts)
         positions = [
             np.where(row < 0, -1, (row + tops[id(part.values)]) * width + column)
             for part, (row, column) in zip(parts, places, strict=True)
         ]
-        return cls(np.concatenate(values, axis=1), np.concatenate(valid), np.concatenate(positions))
+        return cls(values, np.concatenate(valid), np.concatenate(positions), parts[0].measured)
 
     def trimmed(self, radius: int) -> "Canvas":
         """Without the rows that are farther than this from every position."""
@@ -57,7 +64,7 @@ class Canvas(NamedTuple):
         if len(kept) == len(self.valid):
             return self
         positions = np.searchsorted(kept, rows) * self.valid.shape[1] + columns
-        return Canvas(self.values.take(kept, axis=1), self.valid[kept], positions)
+        return Canvas(self.values.take(kept, axis=1), self.valid[kept], positions, self.measured)
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from limen.data.memory import InMemory, Input, as_input, is_frame, libraries_of
 from limen.data.options import ONLY_FOR_FIT, Outputs, options_of
 from limen.data.run import Run
 from limen.data.scenes.options import SceneOptions
+from limen.data.scenes.products.packages import find_products
 from limen.data.source import Schema, Source
 from limen.data.tables.options import TableOptions, is_table
 from limen.errors import InputError
@@ -42,6 +43,8 @@ def open_source(data: Any, arguments: Mapping[str, Any], run: Run, schema: Schem
 def kind_of(data: Any, arguments: Mapping[str, Any]) -> str:
     """A "table" or a "scene". An argument that would have no effect on that kind is a mistake."""
     paths = paths_of(data)
+    if any(find_products(path) for path in paths if not isinstance(path, InMemory)):
+        paths = ()  # whatever lies beside a product is a layer, or one of its own files
     for folder in (Path(path) for path in paths if not isinstance(path, InMemory) and Path(path).is_dir()):
         for raster in (file for file in folder.iterdir() if file.suffix.lower() in (".tif", ".tiff", ".jp2")):
             raise InputError(f"{folder} is a folder of rasters; name its files, as in {folder / '*'}{raster.suffix}")
@@ -52,7 +55,7 @@ def kind_of(data: Any, arguments: Mapping[str, Any]) -> str:
             "give one kind as the data, and examples with `examples`"
         )
     kind, other = ("table", "scene") if any(tables) else ("scene", "table")
-    for name in _ONLY_FOR[other]:
+    for name in (name for name in _ONLY_FOR[other] if name not in _ONLY_FOR[kind]):
         value = arguments.get(name)
         is_idle = value is None or value is False or (isinstance(value, tuple | list) and not value)
         require(is_idle, f"`{name}` does not apply to a {kind}; leave it out")
@@ -60,8 +63,8 @@ def kind_of(data: Any, arguments: Mapping[str, Any]) -> str:
 
 
 def paths_of(data: Any, argument: str = "data") -> tuple[Any, ...]:
-    """Those of one table or its parts, or of a scene's rasters; a frame in their place; none for an xarray object."""
-    if "xarray" in libraries_of(data):
+    """Those of one table or its parts, or of a scene's rasters; a frame in their place; none for xarray or pystac."""
+    if any({"xarray", "pystac"} & libraries_of(each) for each in (data if isinstance(data, list | tuple) else [data])):
         return ()
     if is_frame(data):
         return (as_input(data, argument),)

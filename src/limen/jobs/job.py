@@ -63,8 +63,8 @@ def job(*groups: type, without: Sequence[str] = ()) -> Callable[[Callable[..., R
         _, *own = inspect.signature(work).parameters.values()
         grouped = (each for group in (*groups, Running) for each in inspect.signature(group).parameters.values())
         taken = {*without, *(parameter.name for parameter in own)}
-        keywords = [each.replace(kind=each.KEYWORD_ONLY) for each in grouped if each.name not in taken]
-        signature = inspect.Signature([*own, *keywords], return_annotation=Result)
+        keywords = {each.name: each.replace(kind=each.KEYWORD_ONLY) for each in grouped if each.name not in taken}
+        signature = inspect.Signature([*own, *keywords.values()], return_annotation=Result)
 
         @wraps(work)
         def run(*positional: Any, **named: Any) -> Result:

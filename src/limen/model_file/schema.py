@@ -7,7 +7,7 @@ from typing import Any
 
 from limen.core.features import Feature
 from limen.core.records import Label, Record, require
-from limen.data.scenes.bands import BandSet, BandStatistics
+from limen.data.scenes.bands import BandSet, BandStatistics, Index, Recipe
 from limen.data.source import Corrections, Schema
 from limen.maths.applicability import Applicability
 from limen.maths.context import Neighbourhood
@@ -51,7 +51,7 @@ class SavedModel(Record, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         require(
-            self.bands is None or len(self.bands.names) == len(self.model.features),
+            self.bands is None or self.bands.feature_count == len(self.model.features),
             "the model and its description of the bands differ in their number",
         )
         if self.corrections and self.corrections.codes is not None:
@@ -70,7 +70,10 @@ SCHEMA: dict[type, str] = {
     SavedModel: "target missing bands model smoothing corrections",
     Corrections: "scene pixels codes",
     Neighbourhood: "means axes edge",
-    BandSet: "names naming positions band_count sketch=statistics nodata masks mask_values scale offset had_mask_file",
+    BandSet: "names naming positions band_count sketch=statistics nodata masks mask_values scale offset had_mask_file "
+    "mask_flags keeps_clouds recipe",
+    Recipe: "indices unlearned time steps layers",
+    Index: "name formula symbols bands",
     BandStatistics: "quantiles correlations",
     Feature: "name kind levels",
     Profile: "columns edges shares fences sizes applicability",

@@ -66,6 +66,7 @@ class SceneSource(Source):
         read_colours(outputs.colours)
 
     def draw(self, labels: LabelOptions, quota: Quota, seed: int, run: Run) -> Draw:
+        from limen.data.scenes.derived.unseen import without_unseen_steps
         from limen.data.scenes.labels.opening import open_labels
         from limen.data.scenes.sampling import roles_of, sample_scene, sample_without_labels
 
@@ -75,12 +76,18 @@ class SceneSource(Source):
         if labels.examples is None:
             raise InputError("a scene needs `examples`: polygons, points, a table of coordinates or a label raster")
         scene, opened = self.data, open_labels(labels.examples, self.data.grid, labels)
-        bands = {part.raster.files[0] for tile in scene.tiles for part in tile.runs if part.raster.files}
+        tiles = filter(None, (*scene.tiles, scene.layers))
+        bands = {part.raster.files[0] for tile in tiles for part in tile.runs if part.raster.files}
         require(
             bands.isdisjoint(opened.files),
             f"{labels.examples} is also among the bands, which gives the answer away; leave it out",
         )
         run.staging.protect(opened.files)
+        if scene.derivation:
+            roles = roles_of(opened, labels) if quota.unlabelled else None
+            sought = roles.sought if roles and not roles.closed else None
+            scene = without_unseen_steps(scene, opened, sought, run.mapper("Sampling"))
+            self.data, self._overview = scene, None
         draw = sample_scene(scene, opened, labels, quota, seed, run.mapper("Sampling"))
         if quota.unlabelled and (against := roles_of(opened, labels).against):
             self._others = partial(
@@ -182,8 +189,9 @@ def cut_into_tasks(tiling: Tiling, workers: Workers, radius: int = 0) -> list[Pi
     """
     worthwhile = PIECE_PIXELS * workers.grain // (tiling.piece_height * tiling.piece_width)
     joined = max(1, min(worthwhile, len(tiling) // (_LEAST_TASKS_PER_THREAD * workers.thread_count())))
-    across = min(joined, tiling.shape[1])
-    down = max(joined // across, -(-4 * radius // tiling.piece_height))
+    stacked = tiling.stacked if workers.grain > 1 else 1  # a cluster's workers do not share what they have decoded
+    across = min(-(-joined // stacked), tiling.shape[1])
+    down = max(stacked, joined // across, -(-4 * radius // tiling.piece_height))
     return list(Tiling(tiling.height, tiling.width, tiling.piece_height * down, tiling.piece_width * across))
 
 

@@ -30,7 +30,8 @@ def preview(scene: Scene, map_path: str | Path, longest: int = 900, map: Map = m
     """Read the scene once more, and keep at most `longest` pixels along each side."""
     class_map = open_map(map_path)
     codes, step = thin_map(class_map, longest)
-    bands = _visible_bands(scene.names)
+    own = [scene.catalogue.names[position] for position in scene.positions[: len(scene.band_features)]]
+    bands = [scene.band_features[band] for band in _visible_bands(own if scene.derivation else scene.names)]
     values = np.zeros((3, *codes.shape), np.float32)
     pieces = [
         piece for piece in scene.pieces() if -piece.row % step < piece.height and -piece.column % step < piece.width
