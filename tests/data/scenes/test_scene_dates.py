@@ -68,6 +68,7 @@ def test_dates_may_be_a_median_or_a_plain_stack():
         )
     for scene in (open_scene(dated, SceneOptions(time="stack")), open_scene(plain)):
         np.testing.assert_array_equal(read_whole(scene)[0], np.concatenate(IMAGES))
+    assert "If they are dates" in open_scene(plain).notes[0]
     with pytest.raises(InputError, match="give `dates`"):
         open_scene(plain, SceneOptions(time="series"))
     with pytest.raises(InputError, match="2 dates for 3 files"):

@@ -15,6 +15,7 @@ import limen
 from limen.data.scenes.bands import Index
 from limen.data.scenes.derived.indices import BANDS, compute
 from limen.data.scenes.grid import Piece
+from limen.data.scenes.matching import describe_bands, draw_pixels, open_matching
 from limen.data.scenes.opening import open_scene
 from limen.data.scenes.options import SceneOptions
 from limen.errors import InputError
@@ -160,3 +161,11 @@ def test_the_labels_are_no_layer():
     data, _ = soil_scene("labels.tif", [1, 2])
     with pytest.raises(InputError, match="gives the answer away"):
         limen.fit(data, examples="labels.tif")
+
+
+def test_layers_beside_unnamed_bands_are_matched_by_their_names():
+    data, _ = soil_scene("soil.tif", [1, 2])
+    scene = open_scene([*data, slope()])
+    bands = describe_bands(scene, draw_pixels(scene, map)[0])
+    again = open_matching([data[0], "dem.tif", data[1]], scene.features, bands)[0]
+    np.testing.assert_array_equal(read_whole(again)[0], read_whole(scene)[0])

@@ -80,6 +80,13 @@ def test_a_model_carries_across_the_baseline_and_remembers_its_flags():
     assert "red (B04)" in str(result) and "Masked by SCL: snow" in str(result)
 
 
+def test_a_scale_given_for_plain_files_is_not_forced_on_a_product():
+    stored = np.array([reflectance(name, 20200601) * 10_000 for name in LAND]).astype("u2")
+    image = write_raster("a.tif", stored, {"descriptions": list(LAND)})
+    limen.apply(limen.find(image, "b.tif", examples=lake_examples(), scale=1e-4), landsat(), "c.tif")
+    np.testing.assert_array_equal(read_raster("c.tif"), LAKE)
+
+
 def test_masks_add_to_the_products_own_unless_that_is_turned_off():
     flags = {"dilated": 1, "cirrus": 2, "cloud": 3, "shadow": 4, "snow": 5, "clear": 6, "water": 7}
     folder = landsat(quality=np.tile(1 << np.arange(SIDE)[:, None] % 8, SIDE))

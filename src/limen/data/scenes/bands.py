@@ -77,6 +77,7 @@ class BandSet(Record, frozen=True):
     had_mask_file: bool = False
     mask_flags: tuple[str, ...] = ()
     keeps_clouds: bool = False
+    from_products: bool = False
     recipe: Recipe | None = None
 
     def __post_init__(self) -> None:

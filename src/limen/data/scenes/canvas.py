@@ -48,7 +48,8 @@ def draw_canvas(scene: Scene, labelled: Array, unlabelled: int, seed: int, map: 
     canvas, core, side = chips_around(scene, labelled, seed, map)
     if not unlabelled:
         return Drawn(canvas, np.empty(0, np.int64))
-    chips = draw_uniform(scene, max(_room(scene) // (side + _GAP) ** 2, 16), side, COVERAGE, seed, map).chips
+    room = min(MOST_PIXELS, MOST_BYTES // scene.reading_bytes)  # less where reading takes memory of its own
+    chips = draw_uniform(scene, max(room // (side + _GAP) ** 2, 16), side, COVERAGE, seed, map).chips
     ids, positions = _cores(chips, core, scene.grid.width, unlabelled, seed)
     uniform = _laid_out(scene, chips, positions)
     del chips

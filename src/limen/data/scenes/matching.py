@@ -155,6 +155,7 @@ def describe_bands(scene: Scene, rows: Array) -> BandSet:
         had_mask_file=bool(scene.masking.files or scene.areas),
         mask_flags=tuple(words for _, words in masks),
         keeps_clouds=scene.masking.is_own_off,
+        from_products=scene.from_products,
         recipe=scene.derivation.recipe if scene.derivation else None,
     )
 
@@ -243,7 +244,8 @@ def _with_remembered(options: SceneOptions, bands: BandSet, inputs: Inputs) -> S
         values = bands.mask_values if any(":" not in mask for mask in masks) else ()
         if masks := masks + ["none"] * (bands.keeps_clouds and bool(inputs.products or inputs.stacks[0].clouds)):
             options = replace(options, mask=tuple(masks), mask_values=values)
-    if options.scale is None and options.offset is None:
+    # A product knows its own scale better than one that was given for plain files.
+    if options.scale is None and options.offset is None and (bands.from_products or not inputs.products):
         options = replace(options, scale=bands.scale, offset=bands.offset)
     return replace(options, nodata=bands.nodata_option()) if options.nodata is None else options
 
@@ -289,7 +291,11 @@ def _positions(
                 f"{catalogue.source} has the bands {listing(catalogue.names)}, but not {missing}; {advice}"
             )
     if bands is not None and len(catalogue.names) == bands.band_count:
-        return list(bands.positions), False
+        positions, layers = list(bands.positions), bands.recipe.layers if bands.recipe else ()
+        if all(names[band] in catalogue.names[inputs.image_bands :] for band in layers):  # which have names
+            for band in layers:
+                positions[band] = catalogue.names.index(names[band])
+        return positions, False
     usable = usable_bands(inputs, options)
     require(
         len(usable) == len(names),

@@ -63,7 +63,7 @@ def assemble(inputs: Inputs, options: SceneOptions, learned: Learned | None = No
     notes = [
         *product_notes(inputs, image, options),
         *cloud_notes(inputs, masking, clouds, len(daily)),
-        *([] if options.bands else band_notes(inputs, _left_out(inputs, masking), chosen)),
+        *([] if options.bands else band_notes(inputs, _left_out(inputs, masking), chosen, options.time)),
         *layer_notes(layers),
         *(
             f"A border of {fill:g} is not declared as nodata. Pixels with that value in every band were left out; "
@@ -92,6 +92,7 @@ def assemble(inputs: Inputs, options: SceneOptions, learned: Learned | None = No
         options=options,
         catalogue=catalogue,
         emptiness=emptiness(clouds, len(inputs.dates)),
+        from_products=bool(inputs.products),
         layers=layers,
     )
     recipe = Recipe(recipe.indices, recipe.unlearned, layers=tuple(map(chosen.index, beside)))
@@ -167,7 +168,7 @@ def _check_bands(inputs: Inputs, chosen: list[int], coded: list[int], recipe: Re
 
 
 def _own_clouds(inputs: Inputs, masking: Masking, chosen: list[int]) -> list[str]:
-    """The kinds of cloud layer that mask unasked. Naming one in `bands`, or with `mask_values`, takes it over."""
+    """The kinds of cloud layer that mask unasked. Naming one in `bands`, or in `mask` without flags, takes it over."""
     kinds = dict.fromkeys(stack.clouds[2] for stack in inputs.stacks if stack.clouds)
     require(
         not masking.is_own_off or bool(kinds or inputs.products),

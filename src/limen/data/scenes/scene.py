@@ -10,7 +10,7 @@ import numpy as np
 from limen.core.features import Features
 from limen.core.records import Array
 from limen.data.scenes.derived.derivation import Derivation
-from limen.data.scenes.grid import PIECE_PIXELS, Grid, Piece, Tiling, fit_tiling, ids_in
+from limen.data.scenes.grid import PIECE_BYTES, PIECE_PIXELS, Grid, Piece, Tiling, fit_tiling, ids_in
 from limen.data.scenes.masks import Mask, Masking
 from limen.data.scenes.options import SceneOptions
 from limen.data.scenes.read import nodata
@@ -21,7 +21,7 @@ from limen.data.scenes.read.spool import is_from_spool
 from limen.errors import InputError
 
 SAMPLED_PIECES = 8
-SPOOLED_SIDE, SPOOLED_BYTES = 512, 32 << 20  # mapping holds a whole row of pieces, so lower ones save memory
+SPOOLED_SIDE = 512  # mapping holds a whole row of pieces, so lower ones save memory
 
 
 @dataclass(frozen=True)
@@ -200,6 +200,7 @@ class Scene:
     options: SceneOptions
     catalogue: Catalogue = field(repr=False)
     emptiness: str = field(repr=False)
+    from_products: bool = False
     layers: Tile | None = field(default=None, repr=False)
     derivation: Derivation | None = field(default=None, repr=False)
 
@@ -238,7 +239,7 @@ class Scene:
         if not all(is_from_spool(run.raster) for run in self.tiles[0].runs):
             return fit_tiling(self.grid, block, self.reading_bytes, pixels)
         halves = [-(-side // 2) if side > SPOOLED_SIDE else side for side in block]
-        tiling = fit_tiling(self.grid, (halves[0], halves[1]), self.reading_bytes, pixels, SPOOLED_BYTES)
+        tiling = fit_tiling(self.grid, (halves[0], halves[1]), self.reading_bytes, pixels, PIECE_BYTES)
         return replace(tiling, stacked=-(-min(block[0], self.grid.height) // tiling.piece_height))
 
     def pieces(self) -> Iterator[Piece]:

@@ -10,6 +10,7 @@ from limen.data.scenes.masks import Masking, layer_in
 from limen.data.scenes.options import SceneOptions
 from limen.data.scenes.read.flags import LEGENDS
 from limen.data.scenes.read.layers import Layer
+from limen.data.scenes.read.mosaic import layout
 from limen.data.scenes.scene import Tile
 from limen.errors import listing
 
@@ -66,8 +67,14 @@ def emptiness(clouds: list[str], dates: int) -> str:
     return "no pixel with data in every band; check `bands`, `nodata`, `mask` and `area`"
 
 
-def band_notes(inputs: Inputs, quality: list[int], used: list[int]) -> Iterator[str]:
-    names = inputs.catalogue.names
+def band_notes(inputs: Inputs, quality: list[int], used: list[int], time: str | None) -> Iterator[str]:
+    names, files = inputs.catalogue.names, inputs.stacks[0].rasters
+    is_alike = len({tuple(layout([file])) for file in files}) == 1 < min(len(files), len(files[0].bands))
+    if is_alike and len(inputs.dates) == 1 and time is None:
+        yield (
+            f"The {len(files)} files were stacked, so a pixel needs them all. If they are dates, give `dates`, or "
+            "`time` median, and a pixel is decided from those that it has."
+        )
     if bad := sum(inputs.declared(position).is_bad for position in range(len(names))):
         yield f"The header lists {bad} of the {len(names)} bands as bad; they were left out."
     if layers := sorted({names[position].partition(",")[0] for position in quality}):

@@ -39,7 +39,7 @@ def read_products(given: Iterable[Any]) -> tuple[list[Product], list[Any], list[
     for each in named:
         if not isinstance(each, str | Path):
             is_item = hasattr(each, "to_dict") and not hasattr(each, "dims")
-            found = read_items(Metadata(""), each.to_dict()) if is_item else []
+            found = read_items(Metadata(""), each.to_dict(transform_hrefs=False)) if is_item else []
         elif (part := _LANDSAT_PART.search(str(each))) and str(each)[: part.start()] in described:
             continue  # a shell pattern gives a product's files beside its MTL
         else:

@@ -143,10 +143,10 @@ def _set_aside(member: Member) -> Member:
     return member._replace(bands=tuple(band._replace(use="quality") for band in member.bands))
 
 
-def _spectral_order(member: Member) -> int:
+def _spectral_order(member: Member) -> tuple[int, str]:
     """JSON keeps no order, and catalogues differ in it."""
     name = member.bands[0].name
-    return list(_SENTINEL_BANDS).index(name) if name in _SENTINEL_BANDS else len(_SENTINEL_BANDS)
+    return list(_SENTINEL_BANDS).index(name) if name in _SENTINEL_BANDS else len(_SENTINEL_BANDS), name
 
 
 def _has_lost_offset(members: list[Member]) -> bool:

@@ -105,16 +105,10 @@ def list_bands(source: str, rasters: Sequence[Raster]) -> Catalogue:
 
 
 def _descriptions(rasters: Sequence[Raster]) -> tuple[str, ...]:
-    """Where one product repeats a band at several resolutions, the plain name is that of the finest."""
-    bands = [(band.description, raster) for raster in rasters for band in raster.bands]
-    # ENVI writes "Band 1", "Band 2" where it has no names.
-    if all(text.casefold().replace(" ", "_") in ("", placeholder(n)) for n, (text, _) in enumerate(bands)):
-        return ("",) * len(bands)
-    finest: dict[tuple[str, tuple[str, ...]], float] = {}
-    keys = [((text, raster.files[:1]), abs(raster.grid.transform.a)) for text, raster in bands]
-    for key, size in keys:
-        finest[key] = min(size, finest.get(key, size))
-    return tuple(f"{size:g}m_{key[0]}" if key[0] and size > finest[key] else key[0] for key, size in keys)
+    """ENVI writes "Band 1", "Band 2" where it has no names."""
+    texts = tuple(band.description for raster in rasters for band in raster.bands)
+    is_counted = all(text.casefold().replace(" ", "_") in ("", placeholder(n)) for n, text in enumerate(texts))
+    return ("",) * len(texts) if is_counted else texts
 
 
 def stem(raster: Raster) -> str:
