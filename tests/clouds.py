@@ -59,7 +59,7 @@ def scene_sample(pixels, polygons, selection="drawn"):
 def map_scene(pixels, polygons, selection="drawn", **settings):
     """The model and its map."""
     sample = scene_sample(pixels, polygons, selection)
-    finder, (values, valid, _) = learn_finder(sample, FindSettings(**settings)), sample.canvas
+    finder, (values, valid, *_) = learn_finder(sample, FindSettings(**settings)), sample.canvas
     rows = values.reshape(len(values), -1).T
     if finder.radius:
         scores = finder.finish(finder.planes(rows).reshape(-1, *valid.shape) * valid, valid, (0, 0))

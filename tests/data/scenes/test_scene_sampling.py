@@ -53,7 +53,7 @@ def test_the_canvas_holds_each_pixels_true_neighbours(tmp_path, small_pieces, mo
     valid, marked = ~blobs(1), blobs() & (np.arange(SIDE) > 120)
     scene = addressed(tmp_path / "a.tif", valid, **TILES)
     found = sample_for_find(scene, open_labels(write_raster(tmp_path / "e.tif", marked.astype("uint8")), scene.grid), 1)
-    sample, (values, shown, positions) = found.sample, found.sample.canvas
+    sample, (values, shown, positions, _) = found.sample, found.sample.canvas
     assert len(sample.examples) == 200
     np.testing.assert_array_equal(sample.rows, sample.places)
     for down, across in np.ndindex(9, 9):

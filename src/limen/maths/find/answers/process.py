@@ -51,7 +51,7 @@ class Prior:
         """As the whole scene will be."""
         model = self.model
         assert sample.canvas is not None and sample.places is not None and model.neighbourhood is not None
-        values, valid, positions = sample.canvas.trimmed(model.radius)
+        values, valid, positions, _ = sample.canvas.trimmed(model.radius)
         planes = (model.planes(values.reshape(len(values), -1).T) * valid.ravel()).reshape(-1, *valid.shape)
         scores, components = (
             model.finish(planes, valid, (0, 0)),
