@@ -36,5 +36,5 @@ $(BIN)/python:
 # pip reads dependency groups since 25.1.
 .venv/installed-dev: .venv/installed
 	$(INSTALL) "pip>=25.1"
-	$(INSTALL) --editable ".[dask]" --group dev
+	$(INSTALL) --editable ".[app,dask,notebook]" --group dev
 	touch $@

@@ -152,16 +152,16 @@ def _total(
     """The members among some rows. An answer of "cannot tell" is taken as yes for one end, and as no for the other."""
     unsure, corrections = weights * np.isnan(truths), weights * np.nan_to_num(truths - guesses)
     variance = float(corrections @ corrections) if variance is None else variance
-    variance += unsure**2 @ (guesses * (1 - guesses))
+    variance += float(unsure**2 @ (guesses * (1 - guesses)))
     down, up = (each / 2 + math.sqrt(Z * Z * variance + each * each / 4) for each in unseen)
-    return _figure(expected + corrections.sum(), down + unsure @ guesses, up + unsure @ (1 - guesses))
+    return _figure(expected + corrections.sum(), down + float(unsure @ guesses), up + float(unsure @ (1 - guesses)))
 
 
 def _variance(corrections: Doubles, answers: Answers) -> float:
     """Of their sum. For a systematic sample it shows in the differences between neighbours (Wolter, 1984)."""
     order = np.lexsort((answers.guesses, answers.rounds))
     rounds = np.split(corrections[order], np.flatnonzero(np.diff(answers.rounds[order])) + 1)
-    return sum(len(own) * np.square(np.diff(own)).mean() / 2 if len(own) > 4 else own @ own for own in rounds)
+    return math.fsum(len(own) * np.square(np.diff(own)).mean() / 2 if len(own) > 4 else own @ own for own in rounds)
 
 
 def _unseen(pool: Pool, among: Mask, typical: float, kind: float) -> tuple[float, float]:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -171,7 +171,7 @@ def _by_row(decisions: LabelColumn, truth: Table, column: str, label: str) -> Ar
     )
     numbers = numbers.clip(max=2**62).astype(np.int64)
     _require_same_rows(decisions.table, truth, numbers[:_COMPARED_ROWS], label)
-    [texts] = _cells_at(decisions.table, [decisions.name], numbers)
+    [texts] = decisions.table.texts_at([decisions.name], numbers)
     return np.array([decisions.position(text) for text in texts])
 
 
@@ -196,20 +196,6 @@ def _by_key(decisions: LabelColumn, truth: Table, key: str) -> Array:
     return found
 
 
-def _cells_at(table: Table, names: Sequence[str], numbers: Array) -> Array:
-    """Shape (names, numbers): the texts in those rows, and "" beyond the table's end."""
-    found, start = np.full((len(names), len(numbers)), "", object), 0
-    for cells in table.cells(names):
-        here = np.flatnonzero((numbers >= start) & (numbers < start + len(cells)))
-        for place, name in enumerate(names if len(here) else ()):
-            texts, positions = cells.take(numbers[here] - start).texts(name)
-            found[place, here] = np.array(texts, object)[positions]
-        start += len(cells)
-        if start > numbers.max():
-            break
-    return found
-
-
 def _require_same_rows(table: Table, truth: Table, numbers: Array, label: str) -> None:
     """Hold the truth's first rows to these rows of the table, in the other columns that the two share.
 
@@ -217,7 +203,7 @@ def _require_same_rows(table: Table, truth: Table, numbers: Array, label: str) -
     """
     shared = [name for name in truth.names if table.has(name) and name != label and not _RESULTS.fullmatch(name)]
     if shared := shared[:_COMPARED_COLUMNS]:
-        ours, theirs = _cells_at(table, shared, numbers), _cells_at(truth, shared, np.arange(len(numbers)))
+        ours, theirs = table.texts_at(shared, numbers), truth.texts_at(shared, np.arange(len(numbers)))
         differing = [name for name, *texts in zip(shared, ours, theirs, strict=True) if _disagreement(*texts) > 0.02]
         require(
             2 * len(differing) <= len(shared),

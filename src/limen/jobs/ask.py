@@ -8,7 +8,7 @@ from limen.data.options import ONLY_FOR_FIT, LabelOptions
 from limen.data.scenes.options import SceneOptions
 from limen.data.staging import PathLike
 from limen.data.tables.options import TableOptions
-from limen.jobs.asking.concluding import PRECISION, preview
+from limen.jobs.asking.concluding import PRECISION, present_view, preview
 from limen.jobs.asking.files import open_inquiry, require_no_answers, write_entries
 from limen.jobs.asking.rounds import draw_questions
 from limen.jobs.job import Job, job
@@ -53,7 +53,7 @@ def ask(
     inquiry = open_inquiry(job)
     inquiry.population.check_name(Path(output))
     require_no_answers(inquiry, Path(output))
-    summary = preview(inquiry, precision)
+    summary = preview(inquiry, present_view(inquiry), precision)
     questions = draw_questions(inquiry, n)
     require(bool(questions), f"every {inquiry.source.unit} has been answered; run find with these `answers`")
     field = write_entries(inquiry, questions, job.staging.path(output))

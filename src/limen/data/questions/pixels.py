@@ -107,6 +107,13 @@ class Pixels(Population):
         grid = self._scene.grid
         return ids_in(piece_around(*np.divmod([id], grid.width)).grown(1).clipped(grid), grid).ravel()
 
+    def outline(self, spot: Spot) -> Any:
+        grid = self._scene.grid
+        if spot.shape is None:
+            return shapely.Point(np.add(divmod(spot.ids[0], grid.width), 0.5)[::-1])
+        sign = 1 if grid.is_placed else -1
+        return shapely.transform(spot.shape, lambda x, y: grid.places(x, sign * y)[::-1], interleaved=False)
+
     def locate(self, id: int) -> dict[str, Any]:
         row, column = divmod(id, self._scene.grid.width)
         x, y = self._scene.grid.coordinates(np.array(row + 0.5), np.array(column + 0.5))

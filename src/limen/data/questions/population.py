@@ -74,6 +74,10 @@ class Population(ABC):
         """The id, and those of its neighbours if it has any."""
         return np.array([id])
 
+    def outline(self, spot: Spot) -> Any:
+        """Its shape in pixels, with the column as x; None for a row."""
+        return None
+
     @abstractmethod
     def locate(self, id: int) -> dict[str, Any]:
         """Its `row`, and a pixel's `column`, `x` and `y`."""

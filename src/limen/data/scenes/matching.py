@@ -280,8 +280,8 @@ def _positions(
         if len(set(matched)) == len(names):
             return matched, True
         if len(matched) + len(unfound) == len(names) > len(matched):
-            layers = listing(names[band] for band in unfound)
-            raise InputError(f"the model also learned from {layers}; give a file of each beside {catalogue.source}")
+            lacking = listing(names[band] for band in unfound)
+            raise InputError(f"the model also learned from {lacking}; give a file of each beside {catalogue.source}")
         if lacks := [lack for lack in inputs.lacks if lack.band in names]:
             raise InputError(incomplete(lacks))
         # File names often differ by date or site alone. Names that were chosen, or that partly agree, mean something.

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from limen.core.records import Doubles
+from limen.core.records import Array, Doubles
 from limen.data.memory import InMemory
 from limen.data.tables.cells import Cells
 from limen.data.tables.formats.base import Chunk, Partition, TableFile
@@ -80,6 +80,19 @@ class Table:
         """One whole column, trimmed, with "" where it is empty."""
         blocks = (cells.texts(name) for cells in self.cells([name]))
         return [texts[position] for texts, positions in blocks for position in positions.tolist()]
+
+    def texts_at(self, names: Sequence[str], numbers: Array) -> Array:
+        """Shape (names, numbers): the texts in those rows, and "" beyond the table's end."""
+        found, start = np.full((len(names), len(numbers)), "", object), 0
+        for cells in self.cells(names):
+            here = np.flatnonzero((numbers >= start) & (numbers < start + len(cells)))
+            for place, name in enumerate(names if len(here) else ()):
+                texts, positions = cells.take(numbers[here] - start).texts(name)
+                found[place, here] = np.array(texts, object)[positions]
+            start += len(cells)
+            if start > numbers.max():
+                break
+        return found
 
     def numbers(self, name: str) -> Doubles:
         """One whole column, with NaN where it is missing."""

@@ -12,6 +12,7 @@ from limen.frontends.cli.export import export
 from limen.frontends.cli.faults import in_one_line
 from limen.frontends.cli.find import find
 from limen.frontends.cli.fit import fit
+from limen.frontends.cli.label import label
 from limen.frontends.cli.sample import sample
 from limen.version import __version__
 
@@ -38,7 +39,7 @@ class _InOrderOfUse(click.Group):
 
 @click.group(
     cls=_InOrderOfUse,
-    commands=[find, ask, fit, apply, export, sample, check],
+    commands=[label, find, ask, fit, apply, export, sample, check],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.option(

@@ -27,15 +27,18 @@ def run(job: str, as_json: bool, **arguments: Any) -> None:
         start_without_blas()
     gc.freeze()
     gc.enable()
-    given = {name: value for name, value in arguments.items() if value is not None and value != ()}
-    with _Bar() as bar, on_compile(lambda: say("compiling for this machine, once; later runs are quicker")):
-        result = function(**given, progress=bar.show)
+    with Bar() as bar, on_compile(lambda: say("compiling for this machine, once; later runs are quicker")):
+        result = function(**given(arguments), progress=bar.show)
     sentences = {key: json.loads(with_flags(json.dumps(result[key]))) for key in _SENTENCES if key in result}
     click.echo(json.dumps(result.summary | sentences, allow_nan=False) if as_json else with_flags(result.text))
     gc.freeze()
 
 
-class _Bar:
+def given(arguments: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in arguments.items() if value is not None and value != ()}
+
+
+class Bar:
     """The present step on a terminal, and nothing elsewhere."""
 
     def __init__(self) -> None:

@@ -1,10 +1,11 @@
 """The model that an inquiry has reached, its outputs, and its summary."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
+from limen.core.records import Array
 from limen.data.opening import kind_of
 from limen.data.options import Outputs
 from limen.data.source import Written
@@ -16,7 +17,9 @@ from limen.jobs.asking.ledger import NONE
 from limen.jobs.deciding import Totals
 from limen.jobs.job import Job
 from limen.jobs.study import Study
-from limen.maths.find.answers.learn import decisions_of, measured, refined
+from limen.maths.find.answers.learn import measured, refined
+from limen.maths.find.answers.process import Prior
+from limen.maths.find.answers.refinement import Inputs, Refinement
 from limen.maths.find.model import Finder
 from limen.model_file.schema import SavedModel
 
@@ -30,6 +33,41 @@ def present_model(inquiry: Inquiry) -> Any:
         return refined(fitted.posterior, inquiry.population.sizes, inquiry.settings)
     prior = inquiry.prior(inquiry.settings)
     return prior and prior.model
+
+
+class View(NamedTuple):
+    """The present model, as it decides any rows that its `prior` has described."""
+
+    model: Any
+    prior: Prior
+    refinement: Refinement
+
+    def scores(self, inputs: Inputs) -> Array:
+        if self.model.refinement:
+            return self.refinement.latents(inputs)
+        return inputs.likeness ** (2 if isinstance(self.model, Finder) else 1)
+
+    def decisions(self, inputs: Inputs) -> Array:
+        """Positions in the model's legend."""
+        scores = self.scores(inputs)
+        return self.model.decide(scores[0]).view(np.uint8) if len(scores) == 1 else scores.argmax(axis=0)
+
+    def doubts(self, inputs: Inputs) -> Array:
+        """From 0 where it is sure to 1 at even odds."""
+        chances = self.refinement.probabilities(self.refinement.latents(inputs)).max(axis=0)
+        return (4 * chances * (1 - chances)) if len(inputs.likeness) == 1 else (2 * (1 - chances)).clip(max=1)
+
+
+def present_view(inquiry: Inquiry) -> View | None:
+    if (model := present_model(inquiry)) is None:
+        return None
+    prior, fitted = inquiry.prior(None if model.refinement else inquiry.settings), inquiry.fitted()
+    assert prior is not None and fitted is not None
+    view = View(model, prior, fitted.posterior.refinement)
+    if (top := inquiry.settings.top) is None:
+        return view
+    cut = np.quantile(view.scores(prior.pool), max(1 - top / inquiry.population.count, 0))
+    return view._replace(model=model.cut_at(cut))
 
 
 def write(inquiry: Inquiry, job: Job, precision: float = PRECISION) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -54,41 +92,35 @@ def write(inquiry: Inquiry, job: Job, precision: float = PRECISION) -> tuple[dic
     return _summary(inquiry, study, job.outputs, precision, not is_sieved), study.parts
 
 
-def preview(inquiry: Inquiry, precision: float) -> dict[str, Any]:
+def preview(inquiry: Inquiry, view: View | None, precision: float) -> dict[str, Any]:
     """The summary that writing would give, from the pool alone."""
-    population, model = inquiry.population, present_model(inquiry)
-    if model is None or inquiry.draw is None:
-        estimates = figures.estimates(inquiry, 0.0)
-        stated = (
-            figures.stated(None, 0, None)
-            if len(estimates) > 1
-            else figures.stated(estimates[0], population.count, population.hectares)
-        )
-        summary = {"data": inquiry.source.data.name, "unit": inquiry.source.unit, "notes": [], "outputs": {}, **stated}
-        summary["class"] = inquiry.ledger.sought[0]
-        answers, caveats = figures.account(inquiry, estimates, precision), list(figures.caveats(inquiry, estimates))
-        return summaries.plain(summary | {"command": "find", "answers": answers, "caveats": caveats})
-    sizes, prior = (
-        population.sizes,
-        inquiry.prior(inquiry.settings if not model.refinement else None),
-    )
-    assert prior is not None
-    fitted = inquiry.fitted() if model.refinement else None
-    scores = fitted.posterior.latents if fitted else prior.pool.likeness ** (2 if isinstance(model, Finder) else 1)
-    if (top := inquiry.settings.top) is not None:
-        model = model.cut_at(np.quantile(scores, max(1 - top / population.count, 0)))
-    decided = decisions_of(scores, getattr(model, "threshold", 0.0))
-    decided = np.vstack([~decided, decided]) if isinstance(model, Finder) else decided
-    counts = np.round(decided.mean(axis=1) * population.count).astype(np.int64)
-    totals = Totals(np.round(model.tally(scores[0]) * population.count / len(sizes)))
-    hectares = population.hectares and decided @ sizes * population.hectares
+    population = inquiry.population
+    if view is None or inquiry.draw is None:
+        return _without_a_model(inquiry, precision)
+    model, pool = view.model, view.prior.pool
+    decisions, count = view.decisions(pool), len(model.labels)
+    scale = population.count / len(decisions)
     target = inquiry.draw.sample.classes[0] if isinstance(model, Finder) else None
-    codes = list(model.legend(target)) if inquiry.source.unit == "pixel" else []
-    written = Written(counts, totals, hectares=hectares, codes=codes)  # type: ignore[arg-type]
+    written = Written(
+        np.round(np.bincount(decisions, minlength=count) * scale).astype(np.int64),
+        Totals(np.round(model.tally(view.scores(pool)[0]) * scale).astype(np.int64)),
+        hectares=np.bincount(decisions, population.sizes, count) * population.hectares if population.hectares else None,
+        codes=list(model.legend(target)) if inquiry.source.unit == "pixel" else [],
+    )
     study = Study(inquiry.source, inquiry.draw, SavedModel(model=model, target=target), written)
     summary = _summary(inquiry, study, {}, precision, None)
     summary["examples"].pop("found", None)
     return summary
+
+
+def _without_a_model(inquiry: Inquiry, precision: float) -> dict[str, Any]:
+    population, estimates = inquiry.population, figures.estimates(inquiry, 0.0)
+    summary = {"command": "find", "data": inquiry.source.data.name, "unit": inquiry.source.unit, "outputs": {}}
+    summary |= figures.stated(estimates[0] if len(estimates) == 1 else None, population.count, population.hectares)
+    answers, caveats = figures.account(inquiry, estimates, precision), list(figures.caveats(inquiry, estimates))
+    return summaries.plain(
+        summary | {"class": inquiry.ledger.sought[0], "answers": answers, "caveats": caveats, "notes": []}
+    )
 
 
 def _summary(

@@ -151,7 +151,7 @@ def caveats(inquiry: Inquiry, figures: Sequence[Estimate | None]) -> Iterator[st
         }
     ):
         yield (
-            f"The estimate rests much on what surprised the model: question{'s' * (len(heavy) > 1)} {listed(heavy, 6)}. "
+            f"The estimate rests much on a surprise, at question{'s' * (len(heavy) > 1)} {listed(heavy, 6)}. "
             "Correct an answer that was a slip; if it is right, add examples like it."
         )
     lasts = {entry.ticket.round: entry.ticket.order for entry in answered if entry.ticket}

@@ -25,6 +25,11 @@ def open_inquiry(job: Job, output: Any = None) -> Inquiry:
     for file in (file for file in files if isinstance(file, str | Path)):
         require(Path(file).exists(), f"{file} does not exist; `limen ask` writes the questions")
     inquiry = Inquiry(job, output)
+    read_answers(inquiry, files)
+    return inquiry
+
+
+def read_answers(inquiry: Inquiry, files: Sequence[Any]) -> None:
     read = [(str(file), inquiry.population.read(file)) for file in files]
     inquiry.ledger.meet([line for _, lines in read for line in lines])
     for file, lines in read:
@@ -32,7 +37,6 @@ def open_inquiry(job: Job, output: Any = None) -> Inquiry:
         _require_own(inquiry, entries, file)
         inquiry.ledger.add(entries)
     inquiry.require_data(inquiry.ledger.picked)
-    return inquiry
 
 
 def _require_own(inquiry: Inquiry, entries: Sequence[Entry], file: str) -> None:
@@ -66,7 +70,7 @@ def write_entries(inquiry: Inquiry, entries: Sequence[Entry], path: Path) -> str
     """Return the name of the field for the answers."""
     inquiry.population.check_name(path)
     ledger = inquiry.ledger
-    lines = [ledger.line(entry) for entry in sorted(entries, key=lambda entry: entry.number)]
+    lines = [ledger.line(entry) for entry in sorted(entries, key=lambda entry: (not entry.ticket, entry.number))]
     return inquiry.population.write(path, lines, ledger.choices(ledger.keys))
 
 

@@ -52,10 +52,10 @@ class Inquiry:
         for name in ("label", "layer", "examples_crs", "not_", "group", "selection") if is_blank else ():
             require(not getattr(labels, name), f"`{name}` describes examples, and none were given; give `examples`")
         quota = QUOTA._replace(labelled=0) if is_blank else QUOTA
-        self._draw = self.source.draw(labels, quota, self.settings.seed, job)
-        self.population = open_population(self.source, self._draw, self.settings.seed, job)
-        classes = labels.named if is_blank else self._draw.sample.classes
-        given = classes if is_blank else classes[: self._draw.sample.sought]
+        self.given = self.source.draw(labels, quota, self.settings.seed, job)
+        self.population = open_population(self.source, self.given, self.settings.seed, job)
+        classes = labels.named if is_blank else self.given.sample.classes
+        given = classes if is_blank else classes[: self.given.sample.sought]
         self.ledger = Ledger(classes, given, is_fixed=bool(labels.named))
         self._is_open = bool(labels.named + labels.not_)
         self._kept: dict[str, tuple[Any, Any]] = {}
@@ -78,7 +78,7 @@ class Inquiry:
 
     @cached_property
     def _given_rows(self) -> Counter[str]:
-        sample = self._draw.sample
+        sample = self.given.sample
         return Counter(key_of(sample.classes[label]) for label in sample.labels[sample.examples])
 
     @property
@@ -100,7 +100,7 @@ class Inquiry:
         def make() -> Draw | None:
             picked = [Picked(self._rows_of(entry), entry.answer or "", entry.name) for entry in teachers]
             is_closed = not self._is_open and all(each.key != NONE for each in picked)
-            draw = with_picked(self._draw, picked, self.ledger.sought, is_closed)
+            draw = with_picked(self.given, picked, self.ledger.sought, is_closed)
             return draw if len(draw.sample.examples) else None
 
         teachers = self._teachers
@@ -158,7 +158,7 @@ class Inquiry:
 
     def _examples(self, prior: Prior) -> tuple[Inputs, list[str], Array]:
         assert self.draw is not None
-        picked, sample = range(len(self._draw.names), len(self._draw.names) + len(self.ledger.picked)), self.draw.sample
+        picked, sample = range(len(self.given.names), len(self.given.names) + len(self.ledger.picked)), self.draw.sample
         if len(answers := range(picked.stop, len(self.draw.names))):  # which the process has as answers already
             sample = sample.take(np.flatnonzero(~np.isin(np.asarray(sample.groups), answers)))
         sample, keys, ranks = taught_examples(sample, picked, self.settings.seed)

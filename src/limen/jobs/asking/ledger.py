@@ -75,6 +75,15 @@ class Ledger:
         return list(dict.fromkeys([*self._given, *filter(None, picked)])) or [YES]
 
     @property
+    def is_nameless(self) -> bool:
+        """Whether anything has been said of a class without a name."""
+        return (
+            self.keys == [YES]
+            and self.names[YES] is None
+            and bool(self._given or self.questions or any(entry.answer == YES for entry in self.picked))
+        )
+
+    @property
     def sought(self) -> list[Any]:
         return [self.names[key] for key in self.keys]
 
@@ -91,9 +100,8 @@ class Ledger:
     def picked(self) -> list[Entry]:
         return [entry for entry in self.entries if not entry.ticket]
 
-    @property
-    def next_number(self) -> int:
-        return max((entry.number for entry in self.entries), default=0) + 1
+    def next_number(self, of_questions: bool) -> int:
+        return max((entry.number for entry in (self.questions if of_questions else self.picked)), default=0) + 1
 
     def meet(self, lines: Sequence[Line]) -> None:
         """Take in the examples that limen saved, before any answer that may name their classes."""
@@ -104,7 +112,7 @@ class Ledger:
 
     def pick(self, spots: Sequence[Spot], key: str) -> list[Entry]:
         """Entries that are yet to be added."""
-        return [Entry(number, spot, key) for number, spot in enumerate(spots, self.next_number)]
+        return [Entry(number, spot, key) for number, spot in enumerate(spots, self.next_number(of_questions=False))]
 
     def answer(self, answers: Mapping[int, Any], overwrite: bool) -> None:
         questions, changed = {entry.number: entry for entry in self.questions}, {}
@@ -188,20 +196,22 @@ class Ledger:
 
     def add(self, entries: Iterable[Entry]) -> None:
         """A question or an example that comes twice is one. Nothing is added if any two answers conflict."""
-        kept = {_identity(entry): entry for entry in self.entries}
-        taken, spare = {entry.number for entry in self.entries}, []
+        kept, spare = {_identity(entry): entry for entry in self.entries}, []
+        taken = {(entry.ticket is None, entry.number) for entry in self.entries} | {(True, 0), (False, 0)}
         for entry in entries:
             if (earlier := kept.get(_identity(entry))) is None:
-                spare += [_identity(entry)] * (not entry.number or entry.number in taken)
+                spare += [entry] * ((entry.ticket is None, entry.number) in taken)
                 kept[_identity(entry)] = entry
-                taken.add(entry.number)
+                taken.add((entry.ticket is None, entry.number))
             elif earlier.is_certain and entry.is_certain:
                 _require_agreement([earlier, entry])
             elif entry.answer and not earlier.is_certain:
                 kept[_identity(entry)] = replace(entry, number=earlier.number)
         _require_agreement(list(kept.values()))
-        for number, identity in enumerate(spare, max(taken, default=0) + 1):
-            kept[identity] = replace(kept[identity], number=number)
+        lasts = {kind: max(number for own, number in taken if own == kind) for kind in (True, False)}
+        for entry in spare:
+            lasts[entry.ticket is None] += 1
+            kept[_identity(entry)] = replace(kept[_identity(entry)], number=lasts[entry.ticket is None])
         self.entries = list(kept.values())
 
 

@@ -28,6 +28,7 @@ def draw_questions(inquiry: Inquiry, count: int) -> list[Entry]:
     drawn, included = design.draw(chances, probabilities, count, rng)
     ids, means, columns = np.asarray(pool.ids)[drawn], probabilities @ sizes, telling_columns(pool.rows)
     trust, entries = design.trust(probabilities, sizes, chances, answered), []
+    first = ledger.next_number(of_questions=True)
     for order, (position, id, chance) in enumerate(zip(drawn, ids.tolist(), included, strict=True)):
         ticket = Ticket(
             id,
@@ -40,6 +41,6 @@ def draw_questions(inquiry: Inquiry, count: int) -> list[Entry]:
             marks_of(pool.rows[position], pool.features, columns),
             Ticket.packed(sizes[position] * count / chance, trust, means, probabilities[:, position]),
         )
-        entries.append(Entry(ledger.next_number + order, Spot(np.array([id])), None, ticket))
+        entries.append(Entry(first + order, Spot(np.array([id])), None, ticket))
     ledger.add(entries)
     return entries

@@ -12,7 +12,7 @@ from limen.data.options import Outputs
 from limen.data.staging import PathLike
 from limen.jobs.asking import concluding
 from limen.jobs.asking.files import open_inquiry, require_all_held, save_ledger
-from limen.jobs.asking.ledger import NONE, key_of
+from limen.jobs.asking.ledger import NONE, YES, key_of
 from limen.jobs.asking.rounds import draw_questions
 from limen.jobs.find import check_options, find
 from limen.jobs.job import Job, Running, starting
@@ -101,6 +101,10 @@ class Study:
         ledger = self._inquiry.ledger
         require(class_ is not None or len(ledger.keys) == 1, "there are several classes; name one with `class_`")
         key = ledger.keys[0] if class_ is None else key_of(class_)
+        require(
+            key == YES or not ledger.is_nameless,
+            f"the class that is sought has no name to tell it from {class_!r}; name it with `class_` from the start",
+        )
         self._pick(where, key)
         ledger.names.setdefault(key, class_)
 
@@ -118,7 +122,8 @@ class Study:
     def summary(self) -> Result:
         """The present figures and the advice on stopping, from the sample in memory. It has no map."""
         with self._running() as job:
-            return job.finish(concluding.preview(self._inquiry, self._precision), decision_words)
+            view = concluding.present_view(self._inquiry)
+            return job.finish(concluding.preview(self._inquiry, view, self._precision), decision_words)
 
     def write(self, output: PathLike | None = None, **options: Any) -> Result:
         """Decide every pixel or row, and return what `find` returns.

@@ -30,8 +30,7 @@ def preview(scene: Scene, map_path: str | Path, longest: int = 900, map: Map = m
     """Read the scene once more, and keep at most `longest` pixels along each side."""
     class_map = open_map(map_path)
     codes, step = thin_map(class_map, longest)
-    own = [scene.catalogue.names[position] for position in scene.positions[: len(scene.band_features)]]
-    bands = [scene.band_features[band] for band in _visible_bands(own if scene.derivation else scene.names)]
+    bands = shown_bands(scene)
     values = np.zeros((3, *codes.shape), np.float32)
     pieces = [
         piece for piece in scene.pieces() if -piece.row % step < piece.height and -piece.column % step < piece.width
@@ -39,8 +38,14 @@ def preview(scene: Scene, map_path: str | Path, longest: int = 900, map: Map = m
     for piece, part in zip(pieces, map(partial(_thin, scene, bands, step), pieces), strict=True):
         values[:, *_place(piece, step)] = part
     shown = codes != NODATA
-    image = np.stack([*(_stretch(band, shown) for band in values), shown * np.uint8(255)], axis=-1)
+    image = np.stack([*(stretched(band, *usual_range(band[shown])) for band in values), shown * np.uint8(255)], axis=-1)
     return Preview(image, codes, step, tuple(scene.names[band] for band in bands))
+
+
+def shown_bands(scene: Scene) -> list[int]:
+    """The features to show as red, green and blue."""
+    own = [scene.catalogue.names[position] for position in scene.positions[: len(scene.band_features)]]
+    return [scene.band_features[band] for band in visible_bands(own if scene.derivation else scene.names)]
 
 
 def thin_map(class_map: ClassMap, longest: int = 900) -> tuple[Bytes, int]:
@@ -65,7 +70,7 @@ def _thin(scene: Scene, bands: list[int], step: int, piece: Piece) -> Array:
     return np.where(block.valid[kept], block.values[bands, *kept], 0)
 
 
-def _visible_bands(names: Sequence[str]) -> list[int]:
+def visible_bands(names: Sequence[str]) -> list[int]:
     """Red, green and blue by name or wavelength; else where satellites usually keep them."""
     lowered = [name.casefold() for name in names]
     if all(name in lowered for name in NANOMETRES):
@@ -85,7 +90,13 @@ def _visible_bands(names: Sequence[str]) -> list[int]:
     return order[[3, 2, 1] if count > 11 else [2, 1, 0]].tolist()  # the first band of 12 or 13 is for aerosols
 
 
-def _stretch(band: Array, shown: Array) -> Bytes:
-    """From the 2nd to the 98th percentile, with the shadows lifted."""
-    low, high = np.percentile(band[shown], [2, 98]) if shown.any() else (0, 1)
-    return (255 * ((band - low) / (high - low or 1)).clip(0, 1) ** 0.75).astype(np.uint8)
+def usual_range(values: Array) -> Array:
+    """From the 2nd to the 98th percentile along the last axis."""
+    return np.percentile(values, [2, 98], axis=-1) if values.size else np.add.outer([0, 1], values.sum(axis=-1))
+
+
+def stretched(band: Array, low: float, high: float) -> Bytes:
+    """With the shadows lifted."""
+    return (255 * np.nan_to_num((band - np.float32(low)) / np.float32(high - low or 1)).clip(0, 1) ** 0.75).astype(
+        np.uint8
+    )

@@ -1,0 +1,162 @@
+"""The panel for adding and removing examples."""
+
+import math
+from typing import Any
+
+import numpy as np
+import shapely
+from nicegui import ui
+
+from limen.data.scenes.labels.forms import points_at
+from limen.errors import InputError
+from limen.frontends.app.session import Choice, Session, new_choice
+from limen.frontends.app.widgets import REST, Watcher, attempt, button, swatch
+from limen.jobs.asking.ledger import NONE
+
+_MOST_LISTED = 40
+_HINTS = {
+    "point": "Click the class in each of its varieties. Where the map is wrong, say what is there.",
+    "polygon": "Click the corners, then the first again or Enter. Escape starts over.",
+    "erase": "Click an example that was added here.",
+}
+
+
+class Examples:
+    """`outline` holds the corners of a polygon that is being drawn; `row` is that of a table which is looked at."""
+
+    def __init__(self, session: Session) -> None:
+        self._session, self._fresh, self._key = session, list[Choice](), ""
+        self.outline: list[tuple[float, float]] = []
+        self._classes = Watcher(lambda: (self.choices, self.chosen), self._draw_classes)
+        self._name = ui.input(placeholder="Name a class, such as forest").props("dense outlined").classes("w-full")
+        self._name.on("keydown.enter", self._add_class)
+        with self._name.add_slot("append"):
+            button("Add", self._add_class)
+        if session.is_scene:
+            self._tool = ui.toggle(
+                {"point": "Click", "polygon": "Draw", "erase": "Erase"}, value="point", on_change=self.outline.clear
+            )
+            self._tool.props("unelevated no-caps spread").classes("w-full")
+            ui.label().bind_text_from(self._tool, "value", _HINTS.get).classes("hint")
+        else:
+            with ui.row().classes("w-full items-center no-wrap"):
+                self._row = (
+                    ui.number("Row, from 1", min=1, precision=0).props("dense outlined debounce=300").classes("grow")
+                )
+                button("Add this row", self._add_row)
+        self._list = Watcher(
+            lambda: (session.state.marks, session.state.can_undo, session.state.choices), self._draw_list
+        )
+
+    @property
+    def row(self) -> int | None:
+        return int(self._row.value) - 1 if self._row.value and self._row.value >= 1 else None
+
+    @property
+    def choices(self) -> tuple[Choice, ...]:
+        known = list(self._session.state.choices)
+        known += [choice for choice in self._fresh if choice.key not in [each.key for each in known]]
+        return (*known, Choice(NONE, "Not this" if len(known) == 1 else "None of these", REST)) if known else ()
+
+    @property
+    def chosen(self) -> Choice | None:
+        return next((choice for choice in self.choices if choice.key == self._key), next(iter(self.choices), None))
+
+    def refresh(self) -> None:
+        self._classes.refresh()
+        self._list.refresh()
+        self._name.set_visibility(not self._session.inquiry.ledger.is_nameless)
+
+    def _draw_classes(self) -> None:
+        if not self.choices:
+            ui.label("What are you looking for?").classes("font-medium")
+        with ui.row().classes("gap-2"):
+            for position, choice in enumerate(self.choices, 1):
+                made = button(
+                    choice.name, lambda key=choice.key: self._choose(key), str(position)[: position < 10], choice.colour
+                )
+                made.classes("chosen" if choice == self.chosen else "")
+
+    def _draw_list(self) -> None:
+        state = self._session.state
+        own, doubtful = (
+            [mark for mark in state.marks if mark.number],
+            [mark for mark in state.marks if mark.is_doubtful],
+        )
+        with ui.row().classes("w-full items-center"):
+            ui.label(f"{len(own):,} added here").classes("hint grow")
+            button("Undo", self.undo, "Z").set_enabled(state.can_undo)
+        if doubtful:
+            ui.label(
+                f"{len(doubtful):,} in red {'is' if len(doubtful) == 1 else 'are'} unlike the others. "
+                "Erase a slip; if it is right, add more like it."
+            ).classes("doubt")
+        named = {choice.key: choice for choice in state.choices}
+        with ui.column().classes("listed"):
+            for mark in own[::-1][:_MOST_LISTED]:
+                choice = named.get(mark.key, Choice(NONE, "not the class", REST))
+                with ui.row().classes("w-full items-center no-wrap gap-2"):
+                    swatch(choice.colour)
+                    ui.label(f"{mark.name}: {choice.name}").classes("grow ellipsis" + " doubt" * mark.is_doubtful)
+                    delete = ui.button(
+                        icon="close", on_click=lambda number=mark.number: attempt(self._session.remove, number)
+                    )
+                    delete.props("flat dense round size=sm color=grey-7 aria-label=Delete")
+
+    def _choose(self, key: str) -> None:
+        self._key = key
+
+    def _add_class(self) -> None:
+        try:
+            choice = new_choice(self._name.value or "", self.choices[:-1])
+        except InputError as error:
+            return ui.notify(str(error).capitalize(), type="warning")
+        self._fresh.append(choice)
+        self._key, self._name.value = choice.key, ""
+        self._name.run_method("blur")
+        return None
+
+    async def _add(self, where: Any) -> None:
+        if (choice := self.chosen) is None:
+            return ui.notify("First name the class.", type="warning")
+        await attempt(self._session.add, where, choice.key, choice.name)
+        return None
+
+    async def _add_row(self) -> None:
+        if self.row is not None:
+            await self._add(self.row)
+
+    async def undo(self) -> None:
+        if self.outline:
+            self.outline.pop()
+        else:
+            await attempt(self._session.undo)
+
+    async def click(self, row: float, column: float, reach: float) -> None:
+        if self._tool.value == "point":
+            await self._add((math.floor(row), math.floor(column)))
+        elif self._tool.value == "erase":
+            own = [mark for mark in self._session.state.marks if mark.number]
+            distances = shapely.distance([mark.shape for mark in own], shapely.Point(column, row))
+            if own and distances.min() <= reach:
+                await attempt(self._session.remove, own[distances.argmin()].number)
+        elif len(self.outline) > 2 and min(math.dist(self.outline[at], (row, column)) for at in (0, -1)) <= reach:
+            await self._close()
+        else:
+            self.outline.append((row, column))
+
+    async def _close(self) -> None:
+        if len(self.outline) > 2:
+            corners = points_at(self._session.inquiry.source.data.grid, *(np.transpose(self.outline) - 0.5))
+            self.outline.clear()
+            await self._add(shapely.make_valid(shapely.Polygon(np.column_stack(corners)), method="structure"))
+
+    async def press(self, key: str) -> None:
+        if key.isdecimal() and 0 < int(key) <= len(self.choices):
+            self._choose(self.choices[int(key) - 1].key)
+        elif key == "z":
+            await self.undo()
+        elif key == "enter":
+            await self._close()
+        elif key == "escape":
+            self.outline.clear()

@@ -1,0 +1,112 @@
+"""The panel that asks one question at a time."""
+
+from collections.abc import Callable
+
+from nicegui import ui
+
+from limen.frontends.app.session import Choice, Session
+from limen.frontends.app.widgets import Watcher, attempt, button
+from limen.jobs.asking.ledger import NONE, UNSURE, Entry
+
+_REACH = 10  # pixels to each side in the close view
+
+
+class Questions:
+    """`close_up` gives the address of a picture around a pixel, if the data is a scene."""
+
+    def __init__(self, session: Session, close_up: Callable[[int, int, int], str] | None) -> None:
+        self._session, self._close_up = session, close_up
+        self._revisited: int | None = None
+        self._shown: Entry | None = None
+        self._is_drawing = False
+        self._watcher = Watcher(lambda: (self.current, self._picture, session.state.choices), self._draw)
+
+    @property
+    def current(self) -> Entry | None:
+        questions = self._session.state.questions
+        wanted = (
+            each for each in questions if (each.number == self._revisited if self._revisited else not each.answer)
+        )
+        return next(wanted, None)
+
+    @property
+    def place(self) -> tuple[int, int] | None:
+        where = self.current and self._session.inquiry.population.locate(int(self.current.spot.ids[0]))
+        return (where["row"], where.get("column", 0)) if where else None
+
+    @property
+    def _picture(self) -> str | None:
+        return self._close_up(*self.place, _REACH) if self._close_up and self.place else None
+
+    async def refresh(self) -> None:
+        self._watcher.refresh()
+        if self.current is None and self._session.state.choices and not self._is_drawing:
+            self._is_drawing = True
+            self._is_drawing = not await attempt(self._session.keep_asking)  # a refusal is not repeated
+
+    def _options(self, question: Entry) -> dict[str, Choice]:
+        """By their keys on the keyboard."""
+        asked = [choice for choice in self._session.state.choices if question.position_of(choice.key) is not None]
+        if question.ticket and len(question.ticket.classes) == 1:
+            return {"y": asked[0]._replace(name="Yes"), "n": Choice(NONE, "No", (0, 0, 0))}
+        keys = "123456789acdefghijklopqrtuvwxyz"
+        return {keys[at : at + 1] or choice.key: choice for at, choice in enumerate(asked)} | {
+            "n": Choice(NONE, "None of these", (0, 0, 0))
+        }
+
+    def _draw(self) -> None:
+        question = self._shown = self.current
+        if question is None:
+            ui.label("Choosing questions…" if self._session.state.choices else "First add an example.").classes("hint")
+            return
+        options, what = self._options(question), "the marked pixel" if self._close_up else "this row"
+        name = next(
+            choice.name for choice in self._session.state.choices if question.position_of(choice.key) is not None
+        )
+        ui.label(
+            f"Is {what} {'of ' * (name == 'the class')}{name}?"
+            if "y" in options and len(options) == 2
+            else f"What is {what}?"
+        ).classes("asked")
+        if self._picture:
+            with ui.element().classes("close-up").style(f"--pixel: {100 / (2 * _REACH + 1):.3f}%"):
+                ui.element("img").props["src"] = self._picture
+        with ui.row().classes("answers"):
+            for key, choice in options.items():
+                colour = None if choice.key == NONE or len(options) == 2 else choice.colour
+                made = button(
+                    choice.name, lambda answer=choice.key: self._reply(answer), key.upper()[: len(key) == 1], colour
+                )
+                made.classes("chosen" if question.answer == choice.key else "")
+        with ui.row().classes("answers"):
+            button("Back", self._back, "B").set_enabled(self._earlier is not None)
+            button("Cannot tell", lambda: self._reply(UNSURE), "S").classes(
+                "chosen" if question.answer == UNSURE else ""
+            )
+        ui.label(
+            f"Question {question.number:,}. Skip only what you cannot tell: each skip widens the interval."
+        ).classes("hint")
+
+    @property
+    def _earlier(self) -> int | None:
+        now = self.current.number if self.current else float("inf")
+        return max(
+            (each.number for each in self._session.state.questions if each.answer and each.number < now), default=None
+        )
+
+    def _back(self) -> None:
+        self._revisited = self._earlier or self._revisited
+
+    async def _reply(self, key: str) -> None:
+        """To the question on the screen, which another tab may have answered meanwhile."""
+        if (question := self._shown) is not None:
+            is_revisited, self._revisited = question.number == self._revisited, None
+            await attempt(self._session.reply, question.number, key, is_revisited)
+
+    async def press(self, key: str) -> None:
+        if key in ("b", "backspace", "arrowleft"):
+            self._back()
+        elif key == "s":
+            await self._reply(UNSURE)
+        elif self._shown and key in (options := self._options(self._shown)):
+            await self._reply(options[key].key)

@@ -1,0 +1,240 @@
+"""The one study behind all tabs of the page. Each change is on disk before any tab learns of it."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from limen.core.records import require
+from limen.core.sample import Sample
+from limen.data.scenes.maps.colours import Colour, colours_of
+from limen.data.staging import PathLike
+from limen.errors import InputError
+from limen.frontends.app.marks import Mark, marks_of
+from limen.frontends.report.jobs import Study
+from limen.frontends.report.record import record_of
+from limen.jobs.asking import concluding
+from limen.jobs.asking.files import read_answers, save_ledger
+from limen.jobs.asking.ledger import NONE, UNSURE, YES, Entry, key_of
+from limen.jobs.result import Result
+
+_ROUND = 10
+
+
+class Choice(NamedTuple):
+    """A class, or `NONE` for what is of no class."""
+
+    key: str
+    name: str
+    colour: Colour
+
+
+@dataclass(frozen=True)
+class State:
+    """All that a tab shows. It is replaced whole, so no tab needs a lock to read it.
+
+    `maps` counts the models, `history` holds the answers so far and the interval then, and `step` is what is under way.
+    """
+
+    choices: tuple[Choice, ...] = ()
+    marks: tuple[Mark, ...] = ()
+    questions: tuple[Entry, ...] = ()
+    can_undo: bool = False
+    view: concluding.View | None = None
+    examples: Sample | None = None
+    decided: tuple[str, ...] = ()
+    maps: int = 0
+    summary: dict[str, Any] = field(default_factory=dict)
+    history: tuple[tuple[int, float, float, float], ...] = ()
+    step: tuple[str, float | None] | None = None
+    fault: str = ""
+
+
+class Written(NamedTuple):
+    result: Result
+    files: list[Path]
+    command: str | None
+
+
+class Session(Study):
+    def __init__(self, data: Any, answers: PathLike, progress: Any = None, **options: Any) -> None:
+        self.path, self.state = Path(answers), State()
+        folder = self.path.resolve().parent
+        require(os.access(folder, os.W_OK), f"{answers} cannot be written: {folder} is absent or protected")
+        super().__init__(data, answers=answers if self.path.exists() else None, progress=progress, **options)
+        self.inquiry, self.is_scene = self._inquiry, self._inquiry.source.unit == "pixel"
+        self.inquiry.population.check_name(self.path)
+        require(
+            not self.is_scene or self.path.suffix.lower() in (".gpkg", ".geojson"),
+            f"{answers} cannot hold polygons; end the name in .gpkg",
+        )
+        self._lock, self._waiting, self._stamp = threading.Lock(), list[object](), _stamp(self.path)
+        self._undone: list[tuple[list[Entry], list[Entry]]] = []  # what each change of examples added and removed
+        self._written: dict[Path, Any] = {}
+        self._is_stale = True
+        self._learn()
+        self._arguments |= {"answers": answers, "progress": self._show}
+
+    def add(self, where: Any, key: str, name: str) -> None:
+        with self._changing(undoable=True):
+            if key == NONE:
+                self.add_counter_examples(where)
+            else:
+                self.add_examples(where, self.inquiry.ledger.names.get(key, _as_label(name)))
+
+    def remove(self, number: int) -> None:
+        with self._changing(undoable=True):
+            ledger = self.inquiry.ledger
+            ledger.entries = [entry for entry in ledger.entries if entry.ticket or entry.number != number]
+
+    def undo(self) -> None:
+        with self._changing():
+            if self._undone:
+                ledger, (added, removed) = self.inquiry.ledger, self._undone.pop()
+                ledger.entries = [entry for entry in ledger.entries if entry not in added]
+                ledger.add(removed)
+
+    def reply(self, number: int, key: str, overwrite: bool) -> None:
+        """Answer a question with the key of a class, `NONE` or `UNSURE`."""
+        with self._changing():
+            ledger = self.inquiry.ledger
+            is_single = len(ledger.asked_by(next(each for each in ledger.questions if each.number == number))) == 1
+            words = {UNSURE: None, NONE: "none of these"}
+            self.answer({number: words.get(key, True if is_single else ledger.names.get(key))}, overwrite=overwrite)
+
+    def keep_asking(self) -> None:
+        if all(entry.answer for entry in self.state.questions):
+            with self._changing(teaches=False):
+                if not self.unanswered:
+                    require(bool(self.ask(_ROUND)), "there is nothing left to ask")
+
+    def outputs(self, stem: str) -> list[Path]:
+        """The result, the model and the report, beside the answers."""
+        require(
+            stem == Path(stem).name and stem.strip(". ") != "", f"{stem!r} is no name for a file; leave out folders"
+        )
+        suffix = ".tif" if self.is_scene else ".csv"
+        return [self.path.with_name(stem + ending) for ending in (suffix, ".json", ".html")]
+
+    def publish(self, stem: str, overwrite: bool) -> Written:
+        """What this session wrote itself is replaced without asking."""
+        output, model, report = files = self.outputs(stem)
+        overwrite |= all(_stamp(file) in (None, self._written.get(file)) for file in files)
+        with self._lock:
+            try:
+                result = self.write(output, model=model, report=report, overwrite=overwrite)
+            finally:
+                self._update(step=None)
+            self._written |= {file: _stamp(file) for file in files}
+            given = result.arguments | ({} if self.path.exists() else {"answers": None})
+            return Written(result, files, record_of(replace(result, arguments=given)).command)
+
+    @contextmanager
+    def _changing(self, undoable: bool = False, teaches: bool = True) -> Iterator[None]:
+        """If anything fails, the change was not made. Of changes in quick succession, only the last is learned from."""
+        self._waiting.append(None)
+        with self._lock:
+            self._waiting.pop()
+            ledger, undone, is_changed = self.inquiry.ledger, list(self._undone), False
+            before = list(ledger.entries)
+            try:
+                if _stamp(self.path) not in (None, self._stamp):  # by a GIS, or by a second limen
+                    with self._running():
+                        read_answers(self.inquiry, [self.path])
+                start = list(ledger.entries)
+                yield
+                self._save()
+                added, removed = (
+                    [e for e in one if e not in other]
+                    for one, other in ((ledger.entries, start), (start, ledger.entries))
+                )
+                self._undone += [(added, removed)] * (undoable and bool(added or removed))
+                is_changed = True
+            except BaseException:
+                ledger.entries, self._undone = before, undone
+                raise
+            finally:
+                self._is_stale |= is_changed and teaches
+                self._show_labels()
+                if self._is_stale and not self._waiting:
+                    self._learn()
+
+    def _save(self) -> None:
+        if self.inquiry.ledger.entries:
+            save_ledger(self.inquiry, self.path)
+        else:
+            self.path.unlink(missing_ok=True)
+        self._stamp = _stamp(self.path)
+
+    def _show_labels(self, **more: Any) -> None:
+        ledger, view = self.inquiry.ledger, more.get("view", self.state.view)
+        names = {
+            key: "the class" if name is None else str(name)
+            for key, name in zip(ledger.keys, ledger.sought, strict=True)
+        }
+        names |= {
+            entry.answer: str(ledger.names[entry.answer])
+            for entry in ledger.picked
+            if entry.answer in ledger.names.keys() - names.keys()
+        }
+        names = {key: name for key, name in names.items() if key != YES or ledger.is_nameless}
+        colours = colours_of(dict(enumerate(names.values(), 1)))
+        choices = tuple(Choice(*each, colour) for each, colour in zip(names.items(), colours.values(), strict=True))
+        questions = tuple(sorted(ledger.questions, key=lambda entry: entry.number))
+        marks = marks_of(self.inquiry, view.prior.model if view and not self._is_stale else None)
+        self._update(choices=choices, marks=marks, questions=questions, can_undo=bool(self._undone), **more)
+
+    def _learn(self) -> None:
+        self._update(step=("Learning", None))
+        try:
+            with self._running():
+                view = concluding.present_view(self.inquiry)
+                summary, fault = concluding.preview(self.inquiry, view, self._precision), ""
+                decided = self.inquiry.decided
+        except InputError as error:  # the labels are saved, and the next may mend it
+            view, summary, fault, decided = None, {}, str(error), []
+        count, history, self._is_stale = summary.get("answers", {}).get("answered"), self.state.history, False
+        if count and summary.get("share") is not None:
+            history = (
+                *(each for each in history if each[0] < count),
+                (count, summary["share"], *summary["share_interval"]),
+            )
+        decided = decided if len(decided) > 1 else [NONE, *decided]
+        self._show_labels(
+            view=view,
+            examples=draw.sample if view and (draw := self.inquiry.draw) else None,
+            decided=tuple(decided),
+            maps=self.state.maps + 1,
+            summary=summary,
+            history=history,
+            step=None,
+            fault=fault,
+        )
+
+    def _show(self, step: str, fraction: float | None) -> None:
+        if self.state.step or step not in ("Learning", "Reading"):
+            self._update(step=(step, fraction))
+
+    def _update(self, **changes: Any) -> None:
+        self.state = replace(self.state, **changes)
+
+
+def new_choice(name: str, known: tuple[Choice, ...]) -> Choice:
+    """For a class that has no example yet."""
+    name = " ".join(name.split())
+    require(
+        bool(name) and key_of(name) not in ("yes", "no", "none of these", "cannot tell"), "give the class another name"
+    )
+    colours = colours_of(dict(enumerate([*(choice.name for choice in known), name], 1)))
+    return Choice(key_of(name), name, colours[len(known) + 1])
+
+
+def _as_label(name: str) -> Any:
+    return int(name) if name.isdecimal() and name.isascii() else name
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    return (path.stat().st_size, path.stat().st_mtime_ns) if path.exists() else None
