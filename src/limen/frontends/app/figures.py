@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from nicegui import ui
 
-from limen.core.phrases import Summary, percent
+from limen.core.phrases import Summary, number, percent
 from limen.errors import with_flags
 from limen.frontends.app.session import State
 from limen.jobs.text import answers as answer_words
@@ -23,7 +23,7 @@ def draw_figures(state: State) -> None:
     elif "found" in summary:
         _of_one(summary, state.history)
     else:
-        _table(answer_words.estimate_table(summary) if "estimates" in summary else words.decision_table(summary))
+        _of_several(summary)
     if "decided" in summary and not answered:
         ui.label("Answer ten questions or more for the true size and the errors.").classes("hint")
     for text in (answer_words.advice(summary), *(summary["caveats"] if answered else ()), *summary.get("notes", ())):
@@ -52,6 +52,17 @@ def _of_one(summary: Summary, history: Sequence[tuple[int, float, float, float]]
         if summary[key] is not None:
             rows.append([name, "{} ({} to {})".format(*map(percent, (summary[key], *summary[f"{key}_interval"])))])
     _table(rows, has_heading=False)
+
+
+def _of_several(summary: Summary) -> None:
+    """The errors of each class are left to the report."""
+    sizes = summary["areas_ha"] or summary["counts"]
+    found = {str(name): number(size) for name, size in zip(summary["classes"], sizes, strict=True)}
+    unit = "ha" if summary["areas_ha"] else f"{summary['unit']}s"
+    if "estimates" not in summary:
+        return _table([["", f"Found, {unit}"], *found.items()])
+    rows = ([name, found.get(str(name), "0"), size] for name, size, *_ in answer_words.estimate_table(summary)[1:])
+    return _table([["", f"Found, {unit}", "True, with 90% interval"], *rows])
 
 
 def _funnel(history: Sequence[tuple[int, float, float, float]]) -> str:
