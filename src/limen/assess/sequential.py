@@ -26,6 +26,7 @@ FEWEST = 10  # answers that give an estimate
 # They may be where the model is in doubt or, as a kind that has no example, where it is sure. No few answers can rule
 # out such a kind, so it is taken to be at most half as large as the rest of the class.
 _IN_DOUBT, _ANYWHERE, _LARGEST_KIND = 0.5, 0.25, 0.5
+_FEW = 20  # answers; many more show the model's false alarms well enough by themselves
 _HARDLY = 0.1  # the power of the probability by which "anywhere" still follows the model
 
 
@@ -104,10 +105,9 @@ def estimate(answers: Answers, pool: Pool, found_in_all: float | None = None) ->
     remaining = weights * np.exp(-count / (pool.population * answers.weights))
     kind, typical = _LARGEST_KIND * members.sum(), float(parts @ parts)
     corrections = weights * np.nan_to_num(answers.truths - answers.guesses)
-    unseen = _unseen(pool, pool.chances > 0, typical, kind)
-    share = _total(
-        parts @ answers.means, weights, answers.truths, answers.guesses, (0, unseen[1]), _variance(corrections, answers)
-    )
+    fewer, more = _unseen(pool, pool.chances > 0, typical, kind)
+    unseen, variance = (fewer * min(_FEW / count, 1), more), _variance(corrections, answers)
+    share = _total(float(parts @ answers.means), weights, answers.truths, answers.guesses, unseen, variance)
     hits, misses = (
         _total(
             members[side].sum(),
@@ -118,8 +118,13 @@ def estimate(answers: Answers, pool: Pool, found_in_all: float | None = None) ->
         )
         for side, own, most in ((pool.found, answers.found, 0), (~pool.found, ~answers.found, kind))
     )
-    share, hits, misses = _consistent(found, _within(share, 0, 1), hits, misses)[1:4]
-    # The pool is itself a sample. Once the whole is mapped, only the map's mistakes in it remain to chance.
+    in_pool = _consistent(found, _within(share, 0, 1), hits, misses)
+    return _of_population(in_pool, pool, found_in_all)._replace(corrections=tuple(corrections.tolist()))
+
+
+def _of_population(in_pool: Estimate, pool: Pool, found_in_all: float | None) -> Estimate:
+    """The pool is itself a sample. Once the whole is mapped, only the map's mistakes in it remain to chance."""
+    (found, share, hits, misses, _), members = in_pool, pool.sizes * pool.probabilities
     undrawn, spread = 1 / len(pool.sizes) - 1 / pool.population, share.value * (1 - share.value)
     if found_in_all is not None and 0 < found < 1 and undrawn > 0:
         spread = found - hits.value + misses.value
@@ -131,7 +136,7 @@ def estimate(answers: Answers, pool: Pool, found_in_all: float | None = None) ->
     is_known = (pool.chances == 0) * len(pool.sizes) / pool.population
     least, most = is_known @ members, 1 - is_known @ (pool.sizes - members)
     share = _within(_figure(share.value, down, up + Z * Z * undrawn), least, most)
-    return _consistent(found, share, hits, misses)._replace(corrections=tuple(corrections.tolist()))
+    return _consistent(found, share, hits, misses)
 
 
 def more_needed(share: Figure, count: int, precision: float) -> int | None:
@@ -207,5 +212,8 @@ def _moved(figure: Figure, by: float) -> Figure:
 def _within(figure: Figure, least: float, most: float) -> Figure:
     """An estimate beyond a bound moves to it with its interval, which would otherwise shrink to nothing."""
     value, (down, up) = min(max(figure.value, least), most), _reach(figure)
-    value = most if most - value < 1e-12 else value  # or a rounding error would turn all into nearly all
-    return _figure(value, min(down, value - least), min(up, most - value))
+    # A rounding error must not turn all into nearly all.
+    value, low, high = (
+        most if most - each < 1e-12 else float(each) for each in (value, max(value - down, least), value + up)
+    )
+    return Figure(value, (high - low) / 2, (low, high))

@@ -1,0 +1,198 @@
+"""`limen label`, driven in a browser as a user drives it."""
+
+import http.client
+import os
+import re
+import shlex
+import shutil
+import socket
+import subprocess
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pytest
+from job_inputs import LIMEN, lake, run_limen, scene_values, table_columns, write_scene, write_table
+from playwright.sync_api import expect, sync_playwright
+from scene_files import read_raster
+
+pytestmark = pytest.mark.usefixtures("scratch")
+HOSTILE = '<img src=x onerror="alert(1)">{{7*7}}'
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if (program := shutil.which("chromium")) is None:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("chromium is not on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu", "--disable-quic"])
+
+
+@pytest.fixture
+def start():
+    """Runs the command, and returns its process and the address that it prints."""
+    running = []
+
+    def label(*arguments, **more):
+        # NiceGUI changes its ways where it sees the name of a test in the environment.
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST")} | more
+        flags = ["--no-browser"] * (not more)
+        running.append(
+            subprocess.Popen([*LIMEN, "label", *arguments, *flags], stdout=subprocess.PIPE, text=True, env=environment)
+        )
+        return running[-1], running[-1].stdout.readline().strip()
+
+    yield label
+    for process in running:
+        process.kill()
+        process.communicate()
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a tab, which must ask nothing of any other address, raise no error and show no dialogue."""
+    context, faults = browser.new_context(viewport={"width": 1280, "height": 800}), []
+
+    def open_tab(address):
+        page = context.new_page()
+        page.set_default_timeout(60_000)
+        for event in ("pageerror", "dialog"):
+            page.on(event, lambda fault: faults.append(fault))
+        page.on("request", lambda request: request.url.startswith((address, "data:")) or faults.append(request.url))
+        page.goto(address)
+        return page
+
+    yield open_tab
+    context.close()
+    assert faults == []
+
+
+def click(page, row, column):
+    """The scene is within one tile, at its upper left."""
+    box = page.locator(".image img").first.bounding_box()
+    page.mouse.click(box["x"] + (column + 0.5) * box["width"] / 256, box["y"] + (row + 0.5) * box["height"] / 256)
+
+
+def answer(page, numbers, truth):
+    for number in numbers:
+        expect(page.get_by_text(f"Question {number}.")).to_be_visible()
+        page.keyboard.press("y" if truth(page) else "n")
+    expect(page.get_by_text(f"Question {numbers[-1] + 1}.")).to_be_visible()
+
+
+def is_lake(page):
+    return lake()[tuple(map(int, re.findall(r"\d+", page.locator(".close-up img").get_attribute("src"))[:2]))]
+
+
+def test_from_nothing_to_a_map_through_a_crash(start, visit):
+    write_scene()
+    process, address = start("scene.tif", "--answers", "lake.gpkg")
+    page = visit(address)
+    expect(page.locator(".scale")).to_contain_text(" m")
+    page.get_by_placeholder("Name a class").fill(HOSTILE)
+    page.keyboard.press("Enter")
+    expect(page.locator(".chosen")).to_contain_text(HOSTILE)
+    for count, place in enumerate([(50, 60), (60, 70)], 1):
+        click(page, *place)
+        expect(page.get_by_text(f"{count} added here")).to_be_visible()
+    page.keyboard.press("z")
+    expect(page.get_by_text("1 added here")).to_be_visible()
+    click(page, 32, 20)
+    expect(page.get_by_text("Not taken: example 2 lies outside the data, or where it has none")).to_be_visible()
+    page.get_by_role("button", name="Not this").click()
+    page.get_by_role("button", name="Draw").click()
+    for place in [(2, 2), (2, 20), (12, 20), (12, 2), (2, 2)]:
+        click(page, *place)
+    expect(page.get_by_text("example 2: not the class")).to_be_visible()
+    expect(page.get_by_text(f"Found {HOSTILE} on")).to_be_visible()
+
+    page.get_by_role("tab", name="Questions").click()
+    answer(page, range(1, 6), is_lake)
+    expect(page.locator(".overlay")).to_have_css("opacity", "0")
+    other = visit(address)
+    answer(other, [6], lambda page: not is_lake(page))
+    expect(page.get_by_text("Question 7.")).to_be_visible()
+    page.keyboard.press("b")
+    answer(page, [6, 7], is_lake)
+    process.kill()
+    for tab in (page, other):
+        tab.close()
+    assert gpd.read_file("lake.gpkg")["answer"].notna().sum() == 9
+
+    page = visit(start("scene.tif", "--answers", "lake.gpkg")[1])
+    answer(page, range(8, 21), is_lake)
+    expect(page.get_by_text("Estimated area, from 20 answers")).to_be_visible()
+    page.get_by_role("tab", name="Write").click()
+    page.get_by_role("button", name="Write the map").click()
+    expect(page.locator(".command")).to_contain_text("--answers lake.gpkg")
+    written = read_raster("lake.tif")
+    assert (written == lake())[scene_values()[0] > 0].mean() > 0.95 and Path("lake.html").exists()
+    assert run_limen(*shlex.split(page.locator(".command").inner_text())[1:], "--overwrite").returncode == 0
+    assert (read_raster("lake.tif") == written).all()
+
+
+def test_a_table_is_asked_row_by_row(start, visit):
+    columns = table_columns(400)
+    write_table(columns=columns | {"remark": [f"{HOSTILE} {row}" for row in range(400)]}, without=["outcome"])
+    page = visit(start("loans.csv", "--label", "known", "--answers", "checked.csv")[1])
+    page.get_by_role("tab", name="Questions").click()
+    seen = []
+
+    def is_bad(page):
+        if seen:
+            expect(page.get_by_text(f"Row {seen[-1]}", exact=True)).to_be_hidden()
+        seen.append(int(page.get_by_text(re.compile(r"^Row \d+$")).inner_text()[4:]))
+        expect(page.locator(".compared")).to_contain_text(f"{HOSTILE} {seen[-1] - 1}")
+        return columns["outcome"][seen[-1] - 1] == "bad"
+
+    answer(page, range(1, 11), is_bad)
+    expect(page.get_by_text("Estimated count, from 10 answers")).to_be_visible()
+    saved = pd.read_csv("checked.csv").dropna(subset="answer")
+    assert saved["sample_row"].tolist() == seen
+    assert np.array_equal(saved["answer"] == "yes", columns["outcome"][np.array(seen) - 1] == "bad")
+
+
+def test_only_the_printed_address_is_served(start):
+    write_scene()
+    browser = Path("browser.sh").resolve()
+    browser.write_text('#!/bin/sh\necho "$1"\n')
+    browser.chmod(0o700)
+    process, printed = start("scene.tif", "--answers", "lake.gpkg", BROWSER=str(browser))
+    address, invitation = urlsplit(printed), urlsplit(process.stdout.readline().strip()).path
+
+    def status(path, **headers):
+        connection = http.client.HTTPConnection(address.netloc, timeout=60)
+        connection.request("GET", path, headers=headers)
+        return connection.getresponse().status
+
+    tile = f"{address.path}image/18/131072/131072?band=0&band=1&band=2"
+    assert address.hostname == "127.0.0.1" and [status(address.path), status(tile)] == [200, 200]
+    assert address.path.strip("/") not in invitation and [status(invitation), status(invitation)] == [307, 403]
+    assert [status(path) for path in ("/", address.path[:-2] + "/", "/_nicegui_ws/socket.io/")] == [403] * 3
+    assert status(tile, Host=f"elsewhere.test:{address.port}") == status(tile, Origin="http://elsewhere.test") == 403
+    upgrade = {
+        "Connection": "Upgrade",
+        "Upgrade": "websocket",
+        "Sec-WebSocket-Version": "13",
+        "Sec-WebSocket-Key": "a" * 22 + "==",
+    }
+    socket_path = f"{address.path}_nicegui_ws/socket.io/?EIO=4&transport=websocket"
+    assert [status(socket_path, **upgrade, Origin=origin) for origin in (f"http://{address.netloc}", "null")] == [
+        101,
+        403,
+    ]
+    assert [status(address.path + name) for name in ("scene.tif", "../scene.tif", "docs")] == [404] * 3
+
+
+def test_what_is_wrong_is_said_before_any_page():
+    write_scene()
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        for arguments, message in (
+            (["--answers", "lake.csv"], "end the name in .gpkg"),
+            (["--answers", "lake.gpkg", "--port", taken.getsockname()[1]], "choose another with --port"),
+            ([], "Name one file for the labels"),
+        ):
+            assert message in run_limen("label", "scene.tif", "--no-browser", *arguments).stderr

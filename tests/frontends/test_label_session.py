@@ -1,0 +1,112 @@
+"""What lies behind the page of `limen label`: its state on disk, and its tiles."""
+
+import io
+
+import geopandas as gpd
+import numpy as np
+import pytest
+from job_inputs import cover_labels, lake, scene_values, write_cover, write_labels, write_scene
+from PIL import Image
+from rasterio import Affine
+from scene_files import NORTH, WEST, cells, write_raster
+
+import limen
+from limen.data.scenes import grid
+from limen.data.scenes.grid import Piece
+from limen.frontends.app import imagery
+from limen.frontends.app.session import Session
+from limen.frontends.app.tiles import NATIVE, Tiles
+from limen.jobs.asking.ledger import NONE
+
+pytestmark = pytest.mark.usefixtures("scratch")
+MIDDLE = 2 ** (NATIVE - 1)
+
+
+def picture(png):
+    return np.array(Image.open(io.BytesIO(png)))
+
+
+def answer(session, count):
+    for _ in range(count):
+        session.keep_asking()
+        [question, *_] = session.unanswered
+        session.reply(question.id, "7" if lake()[question.row, question.column] else NONE, False)
+
+
+@pytest.mark.parametrize("answers", [0, 12])
+def test_the_overlay_is_the_map_that_is_written(answers):
+    session = Session(write_scene(), "lake.gpkg", examples=write_labels(), class_=7, no_counter_examples=True)
+    answer(session, answers)
+    shown = picture(Tiles(session.inquiry.source.data).overlay(NATIVE, MIDDLE, MIDDLE, session.state, False))
+    assert np.count_nonzero((shown[:96, :112, 3] > 0) != (session.write().map == 1)) <= answers // 4
+
+
+def test_several_classes_are_painted_as_they_are_written():
+    session = Session(write_cover(), "cover.gpkg", examples=write_raster("labels.tif", cover_labels(), nodata=0))
+    shown = picture(Tiles(session.inquiry.source.data).overlay(NATIVE, MIDDLE, MIDDLE, session.state, False))
+    codes = session.write().map.to_numpy()
+    for choice in session.state.choices:
+        assert ((shown[:96, :112] == (*choice.colour, 255)).all(axis=-1) == (codes == int(choice.name))).all()
+
+
+@pytest.mark.parametrize("step", [1, 2, 4, 8])
+def test_any_scale_shows_every_so_manieth_pixel(monkeypatch, step):
+    monkeypatch.setattr(imagery, "_THINNED_BYTES", 5_000)
+    scene = Session(write_scene(), "lake.gpkg").inquiry.source.data
+    vars(scene)["tiling"] = grid.Tiling(96, 112, 21, 37)
+    values, valid = imagery.Imagery(scene).window(Piece(-16, 16, 128, 128), step)
+    padded = np.pad(scene_values(), ((0, 0), (16, 16), (0, 32)))[:, ::step, 16::step]
+    assert (valid == (padded[0] > 0)).all() and (values * valid == padded).all()
+
+
+def test_north_is_up_in_a_scene_stored_from_the_south():
+    upright = Tiles(Session(write_scene(), "a.gpkg").inquiry.source.data)
+    stored = write_scene("south.tif", scene_values()[:, ::-1], transform=Affine(10, 0, WEST, 0, 10, NORTH - 960))
+    flipped = Tiles(Session(stored, "b.gpkg").inquiry.source.data)
+    one = picture(upright.image(NATIVE, MIDDLE, MIDDLE, None, [0, 1, 2]))[:96].astype(int)
+    other = picture(flipped.image(NATIVE, MIDDLE, MIDDLE - 1, None, [0, 1, 2]))[-96:]
+    assert np.abs(one - other).mean() < 1
+    assert flipped.in_pixels(*flipped.on_plane(70.5, 3.25)) == pytest.approx((70.5, 3.25))
+
+
+def test_a_label_that_cannot_be_saved_is_not_taken(tmp_path):
+    session = Session(write_scene(), "lake.gpkg")
+    session.add((50, 60), "lake", "lake")
+    (tmp_path / "lake.gpkg-wal").touch()
+    with pytest.raises(limen.InputError, match="open in another program"):
+        session.add((60, 70), "lake", "lake")
+    assert len(session.state.marks) == 1
+
+
+def test_two_processes_keep_each_others_labels():
+    first, second = Session(write_scene(), "lake.gpkg"), Session("scene.tif", "lake.gpkg")
+    first.add((50, 60), "lake", "lake")
+    second.add((60, 70), "lake", "lake")
+    first.add(cells(2, 2, 5, 5), NONE, "")
+    assert gpd.read_file("lake.gpkg")["answer"].tolist() == ["lake", "lake", "none of these"]
+
+
+def test_deleting_can_be_undone_and_an_empty_study_leaves_no_file(tmp_path):
+    session = Session(write_scene(), "lake.gpkg")
+    session.add((50, 60), "lake", "lake")
+    session.remove(1)
+    assert session.state.view is None and not (tmp_path / "lake.gpkg").exists()
+    session.undo()
+    assert session.state.view is not None and len(gpd.read_file("lake.gpkg")) == 1
+
+
+def test_an_example_on_the_wrong_ground_is_marked():
+    session = Session(write_scene(), "lake.gpkg")
+    for row, column in ((35, 50), (45, 70), (60, 45), (65, 65), (50, 55), (5, 90)):
+        session.add(cells(row, column, 5, 5), "lake", "lake")
+    assert [mark.number for mark in session.state.marks if mark.is_doubtful] == [6]
+
+
+def test_writing_replaces_only_its_own_files_unless_told(tmp_path):
+    session = Session(write_scene(), "lake.gpkg")
+    session.add((50, 60), "lake", "lake")
+    (tmp_path / "lake.json").write_text("someone's")
+    for stem, overwrite, message in (("lake", False, "exists"), ("../lake", True, "no name"), ("scene", True, "input")):
+        with pytest.raises(limen.InputError, match=message):
+            session.publish(stem, overwrite)
+    assert session.publish("other", False).files == session.publish("other", False).files
