@@ -160,7 +160,7 @@ class SignificanceClassifier(ClassifierMixin, BaseEstimator):
     def from_model(cls, finder: Finder) -> Self:
         """A fitted estimator around a model, such as one read from a file."""
         settings = msgspec.structs.asdict(finder.settings)
-        del settings["top"]
+        del settings["top"], settings["threshold"]
         estimator = cls(random_state=settings.pop("seed"), **settings)
         estimator.model_, estimator.classes_ = finder, np.array(finder.classes)
         adopt_features(estimator, finder.features)

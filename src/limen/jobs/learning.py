@@ -23,4 +23,5 @@ def learn_to_find(
         require(not is_idle, "`selection` has no effect when all is of one of the classes; leave it out")
         return learn_multi_finder(sample, settings)
     finder = learn_finder(sample, settings, learner)
-    return finder.among_all_rows(draw.account["used"], draw.marked_among) if draw.marked_among else finder
+    finder = finder.among_all_rows(draw.account["used"], draw.marked_among) if draw.marked_among else finder
+    return finder if settings.threshold is None else finder.cut_at(settings.threshold)

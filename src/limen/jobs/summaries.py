@@ -91,7 +91,7 @@ def _of_found(finder: Finder, study: Study, written: Written) -> dict[str, Any]:
         assessment = finder.assess(totals.tally, other_data, output._replace(hectares=(hectares[1], hectares[0])))
     if study.drift and study.drift.overridden:
         counted = assessment = Assessment(caveats=(UNLIKE,))
-    is_chosen = (settings.acceptance, settings.false_discovery_rate, settings.top) == (None, None, None)
+    is_chosen = {settings.acceptance, settings.false_discovery_rate, settings.top, settings.threshold} == {None}
     return {
         "found": written.counts[1],
         "mapped_area_ha": None if hectares is None else hectares[1],

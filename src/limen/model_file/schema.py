@@ -83,7 +83,7 @@ SCHEMA: dict[type, str] = {
     Refinement: "looks levels slopes spreads heights centres sites reach away",
     Looks: "inputs stretches embedding",
     Votes: "embedding forests",
-    FindSettings: "statistic criterion miss_cost share acceptance calibration false_discovery_rate seed top",
+    FindSettings: "statistic criterion miss_cost share acceptance calibration false_discovery_rate seed top threshold",
     Smoother: "reach contrast",
     Curve: "threshold acceptance accepted share",
     Membership: "scores probabilities share interval",

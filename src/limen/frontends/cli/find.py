@@ -58,6 +58,7 @@ examples = options.together(
 @method("--share", type=float, metavar="FRACTION", help="The class's share of the data, if you know it.")
 @method("--acceptance", type=float, metavar="FRACTION", help="Accept this much of the class, and choose nothing.")
 @method("--top", type=int, metavar="N", help="Find the N likeliest, as a budget for review.")
+@method("--threshold", type=float, metavar="SCORE", help="Find what scores this or more, as a report's slider does.")
 @method("--false-discovery-rate", type=float, metavar="FRACTION", help="Let this much of what is found be wrong.")
 @method(
     "--statistic",

@@ -103,12 +103,12 @@ class Finder(Record, frozen=True, tag="find"):
         return np.sqrt(plain.clip(0))[None]
 
     def score(self, rows: Array) -> Floats:
-        """A counter-example that would be found scores as the least of the sample does."""
+        """A counter-example that would be found, or be tallied in the core, scores as the least of the sample does."""
         scores = self.plain_scores(rows)
         if self.refinement:
             [scores] = self.refinement.of_rows(self.likeness(scores), rows, self.neighbourhood)
         if self.excluded is not None:
-            found = np.flatnonzero(self.decide(scores))
+            found = np.flatnonzero(scores >= np.float32(min(self.threshold, self.evidence.core.cut)))
             least = min(self.unlabelled_scores[0], np.nextafter(np.float32(self.threshold), -np.inf))
             scores[found[np.isin(digests(rows[found]).view(np.int64), self.excluded)]] = least
         return scores

@@ -9,6 +9,8 @@ StatisticName = Literal["auto", "gaussian", "mixture", "rule"]
 Criterion = Literal["overlap", "balanced", "total"]
 Calibration = Literal["held-out", "chi2"]
 
+_HIGHEST = 3.4028235e38  # scores have 32 bits
+
 
 class FindSettings(Record, frozen=True, eq=True):
     """See `limen.SignificanceClassifier` for the meaning of each."""
@@ -22,6 +24,7 @@ class FindSettings(Record, frozen=True, eq=True):
     false_discovery_rate: float | None = None
     seed: int = 0
     top: int | None = None
+    threshold: float | None = None
 
     def __post_init__(self) -> None:
         for name, choices in (("statistic", StatisticName), ("criterion", Criterion), ("calibration", Calibration)):
@@ -52,4 +55,10 @@ class FindSettings(Record, frozen=True, eq=True):
             self.top is None or (self.acceptance, self.false_discovery_rate, self.criterion) == (None, None, "overlap"),
             "`top` fixes the threshold, so `criterion`, `acceptance` and `false_discovery_rate` would have no effect",
         )
+        if self.threshold is not None:
+            require(abs(self.threshold) <= _HIGHEST, f"`threshold` is {self.threshold}; give a score")
+            require(
+                (self.top, self.acceptance, self.false_discovery_rate, self.criterion) == (None, None, None, "overlap"),
+                "with `threshold`, `criterion`, `top`, `acceptance` and `false_discovery_rate` would have no effect",
+            )
         require(self.seed >= 0, f"the seed is {self.seed}; give a whole number from 0 up")

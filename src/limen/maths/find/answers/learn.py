@@ -29,6 +29,8 @@ def threshold_of(posterior: Posterior, sizes: Doubles, settings: FindSettings) -
     """
     from scipy.special import ndtr
 
+    if settings.threshold is not None:
+        return float(np.float32(settings.threshold))
     latents, fixed = posterior.latents[0], (settings.acceptance, settings.false_discovery_rate)
     if settings.criterion == "overlap" and fixed == (None, None):
         curve = _curve(latents, ndtr(latents.astype(float)), sizes)
