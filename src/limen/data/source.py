@@ -145,3 +145,7 @@ class Source(ABC):
     @abstractmethod
     def write(self, decider: Decider, outputs: Outputs, run: Run) -> Written:
         """Without an `output`, the decisions are only kept."""
+
+    def count(self, decider: Decider, run: Run) -> Written:
+        """The same for a decider whose rows need not be kept."""
+        return self.write(decider, Outputs(), run)

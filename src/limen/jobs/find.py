@@ -1,5 +1,6 @@
 """Find classes in a scene or table from a few examples."""
 
+from functools import partial
 from typing import Any
 
 from limen.core.records import require
@@ -13,6 +14,7 @@ from limen.jobs.learning import learn_to_find
 from limen.jobs.result import Result
 from limen.jobs.study import Study
 from limen.jobs.text.decisions import decision_words
+from limen.jobs.thresholds import sweep
 from limen.maths.find.learn import QUOTA
 from limen.maths.find.settings import FindSettings
 
@@ -69,7 +71,8 @@ def find(
     if settings.top is not None:
         study.keep_within(settings.top, job)
     study.write(job)
-    return job.finish(summaries.of_find(study, job.outputs), decision_words, **study.parts)
+    summarise = partial(summaries.of_find, outputs=job.outputs)
+    return job.finish(summarise(study), decision_words, partial(sweep, study, job, summarise), **study.parts)
 
 
 def check_options(job: Job) -> None:

@@ -44,13 +44,13 @@ class Job(Run):
     def options(self, kind: type[Options]) -> Options:
         return options_of(kind, self.arguments)
 
-    def finish(self, summary: dict[str, Any], words: Callable[[Any], str], **parts: Any) -> Result:
+    def finish(self, summary: dict[str, Any], words: Callable[[Any], str], sweep: Any = None, **parts: Any) -> Result:
         """Write the further outputs, so that they appear together with the job's own."""
         result = _without_secrets(Result(summary, words(summary), self.arguments, **parts))
         staged = {name: self.staging.path(path) for name, path in self.outputs.items()}
         for output, write in self.writers.items():
             self.progress(f"Writing {Path(output).name}", None)
-            write(replace(result, staged=staged), self.staging.path(output))
+            write(replace(result, staged=staged, sweep=sweep), self.staging.path(output))
         return result
 
 

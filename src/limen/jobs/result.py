@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from limen.core.records import require
 from limen.data.memory import Published
@@ -14,6 +14,19 @@ from limen.jobs.text.notebook import as_html
 from limen.maths.find.model import Finder
 from limen.maths.find.several.model import MultiFinder
 from limen.model_file.schema import SavedModel
+
+
+class Answer(NamedTuple):
+    """To a question, or something picked by hand. `ids` are of its row or pixels, and `word` is as in a file.
+
+    For one class, `score` is what the model would give it without that answer.
+    """
+
+    name: str
+    word: str
+    ids: Any
+    is_question: bool
+    score: float | None
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -45,6 +58,12 @@ class Result(Mapping[str, Any]):
         For a job's `writers` only: where each output lies until it is published.
     kept : object or None
         What `map` or `table` is made from, when it is first asked for.
+    answered : tuple
+        For find with answers, each of those and where it lies.
+    has_unsaved_answers : bool
+        Whether a `Study` held answers that the `arguments` lack.
+    sweep : callable or None
+        For the `writers` of find only: gives the summaries at other thresholds.
     """
 
     summary: dict[str, Any]
@@ -56,6 +75,9 @@ class Result(Mapping[str, Any]):
     validation: Any = None
     staged: Mapping[str, Path] = field(default_factory=dict)
     kept: Any = None
+    answered: tuple[Answer, ...] = ()
+    has_unsaved_answers: bool = False
+    sweep: Any = None
 
     @cached_property
     def map(self) -> Any:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -77,6 +77,11 @@ class TableSource(Source):
             kept = KeptFile(Published.of(path, outputs.output), self.data.options)
         return Written(counts, totals, _notes(unseen, sink.names), kept)
 
+    def count(self, decider: Decider, run: Run) -> Written:
+        work = partial(_decide, self._blocks, self.settled, decider, (), ["predicted"], _unwritten)
+        _, counts, totals, _ = zip(*run.mapper("Counting")(work, self._blocks.chunks()), strict=True)
+        return Written(np.sum(counts, axis=0), reduce(lambda one, other: one.joined(other), totals))
+
     def scores(self, decider: Decider, run: Run) -> Iterator[Array]:
         _require_rows(decider)
         return run.mapper("Ranking")(partial(_score, self._blocks, self.settled, decider), self._blocks.chunks())
@@ -141,6 +146,10 @@ def _decide(
 def _encode(encode: Any, kept: Mapping[str, str], block: Any, results: Mapping[str, Any]) -> tuple[Any, pa.RecordBatch]:
     """What the sink writes, and the results that are kept, under the names that they are written with."""
     return encode(block, results), pa.record_batch({new: result_column(results[name]) for name, new in kept.items()})
+
+
+def _unwritten(block: Any, results: Mapping[str, Any]) -> None:
+    pass
 
 
 def _notes(unseen: Counter[str], names: Mapping[str, str]) -> tuple[str, ...]:

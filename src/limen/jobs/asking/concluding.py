@@ -1,5 +1,6 @@
 """The model that an inquiry has reached, its outputs, and its summary."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,9 @@ from limen.jobs.asking.inquiry import Inquiry
 from limen.jobs.asking.ledger import NONE
 from limen.jobs.deciding import Totals
 from limen.jobs.job import Job
+from limen.jobs.result import Answer
 from limen.jobs.study import Study
+from limen.jobs.thresholds import sweep
 from limen.maths.find.answers.learn import decisions_of, measured, refined
 from limen.maths.find.model import Finder
 from limen.model_file.schema import SavedModel
@@ -51,7 +54,19 @@ def write(inquiry: Inquiry, job: Job, precision: float = PRECISION) -> tuple[dic
         study.saved = replace(study.saved, model=measured(model, own.share.value, own.share.interval, *rates))  # type: ignore[arg-type]
     study.write(job)
     is_sieved = (outputs.min_area, outputs.min_pixels) != (None, None)
-    return _summary(inquiry, study, job.outputs, precision, not is_sieved), study.parts
+    unsieved = partial(_summary, inquiry, outputs=job.outputs, precision=precision, is_exact=True)
+    parts = {**study.parts, "answered": _answered(inquiry), "sweep": partial(sweep, study, job, unsieved)}
+    return _summary(inquiry, study, job.outputs, precision, not is_sieved), parts
+
+
+def _answered(inquiry: Inquiry) -> tuple[Answer, ...]:
+    ledger, fitted, scores = inquiry.ledger, inquiry.fitted(), {}
+    if fitted and fitted.questions and len(inquiry.decided) == 1:
+        scores = dict(zip(fitted.questions, fitted.posterior.held_out[0][0].tolist(), strict=False))
+    return tuple(
+        Answer(entry.name, ledger.line(entry).answer, entry.spot.ids, entry.ticket is not None, scores.get(entry))
+        for entry in (*ledger.picked, *ledger.answered)
+    )
 
 
 def preview(inquiry: Inquiry, precision: float) -> dict[str, Any]:

@@ -67,6 +67,7 @@ class Study:
         with starting(dict(self._arguments), reads_model=False) as job:
             check_options(job)
             self._inquiry = open_inquiry(job)
+        self._filed = self._arguments["answers"], self._answered()
 
     def ask(self, n: int = 10) -> list[Question]:
         """Draw `n` new questions. Rounds of about ten teach the most, since each starts from the answers so far."""
@@ -137,10 +138,11 @@ class Study:
             known = name in self._arguments
             raise TypeError(f"write takes no {name!r}" + "; give it to limen.Study" * known)
         given = options | ({} if output is None else {"output": output})
-        with starting(self._arguments | given, reads_model=False) as job:
+        files, filed = self._filed
+        with starting(self._arguments | given | {"answers": files}, reads_model=False) as job:
             check_options(job)
             summary, parts = concluding.write(self._inquiry, job, self._precision)
-            return job.finish(summary, decision_words, **parts)
+            return job.finish(summary, decision_words, has_unsaved_answers=filed != self._answered(), **parts)
 
     def save_answers(self, path: PathLike) -> None:
         """Write all questions, answers and added examples, for a later `answers=` or for someone to fill in.
@@ -149,6 +151,10 @@ class Study:
         """
         require_all_held(self._inquiry, Path(path))
         save_ledger(self._inquiry, Path(path))
+        self._filed = path, self._answered()
+
+    def _answered(self) -> list[Any]:
+        return [entry for entry in self._inquiry.ledger.entries if entry.answer]
 
     def __repr__(self) -> str:
         return self.summary.text
