@@ -120,7 +120,7 @@ def test_a_tables_counts_add_up_with_counter_examples_and_a_budget(top):
     assert not found[known == "good"].any()
     assert result["examples"]["counter_examples"] == (known == "good").sum()
     assert (result["found"], result["examples"]["found"]) == (found.sum(), found[known == "bad"].sum())
-    assert f"in {top or found[known == ''].sum():,} of {(known == '').sum():,} other rows" in result.text
+    assert f"in {top or found[known == ''].sum():,} of {(known == '').sum():,} unlabelled rows" in result.text
     assert top in (None, found[known == ""].sum())
 
 

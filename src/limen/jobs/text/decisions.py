@@ -74,18 +74,23 @@ def _assumptions(summary: Summary) -> str:
 
 
 def found_sentence(summary: Summary) -> str:
-    name = summary["class"]
-    what = name if isinstance(name, str) and not name.isdigit() else "the class" if name is None else f"class {name}"
-    found, among = _among_unlabelled(summary)
-    rest = "other " if among < summary["decided"] else ""
-    counts = f"{found:,} of {counted(among, rest + summary['unit'])}"
+    what, (found, among) = class_name(summary["class"], summary["unit"]), among_unlabelled(summary)
+    counts = f"{found:,} of {counted(among, 'unlabelled ' * (among < summary['decided']) + summary['unit'])}"
     if summary["mapped_area_ha"] is None:
         return f"Found {what} in {counts} ({percent(found / max(among, 1))})."
     area = f"{number(summary['mapped_area_ha'])} of {number(summary['area_ha'])} ha"
     return f"Found {what} on {area} ({percent(summary['mapped_area_ha'] / summary['area_ha'])}; {counts})."
 
 
-def _among_unlabelled(summary: Summary) -> tuple[int, int]:
+def class_name(name: object, unit: str) -> str:
+    """As the object of a sentence. A map's classes are nouns, but a table's are as often "yes" or "bad"."""
+    if name is None or not isinstance(name, str) or name.isdigit():
+        return "the class" if name is None else f"class {name}"
+    is_noun = unit == "pixel" and name.lower() not in ("yes", "y", "true", "found")
+    return name if is_noun else f"the class '{name}'"
+
+
+def among_unlabelled(summary: Summary) -> tuple[int, int]:
     examples_found = summary.get("examples", {}).get("found", 0)
     return summary["found"] - examples_found, summary["unlabelled"]
 
@@ -115,9 +120,15 @@ def estimate_facts(summary: Summary) -> Iterator[tuple[str, str]]:
         ("False-alarm rate", "false_alarm_rate", f"of the {units} outside the class are taken for it"),
         ("Precision", "precision", f"of the found {units} belong to it"),
     ):
-        if text := rate(summary[key], summary[f"{key}_range"]):
-            interval = summary.get(f"{key}_interval")
-            yield name, f"{text} {f'({percent(interval[0])} to {percent(interval[1])}) ' if interval else ''}{meaning}"
+        if text := rate_with_interval(summary, key):
+            yield name, f"{text} {meaning}"
+
+
+def rate_with_interval(summary: Summary, key: str) -> str:
+    """The order in which areas were summed must not turn none or all into nearly so."""
+    estimate, interval = summary[key], summary.get(f"{key}_interval")
+    text = rate(estimate and round(estimate, 10), summary[f"{key}_range"])
+    return f"{text} ({' to '.join(percent(round(end, 10)) for end in interval)})" if text and interval else text
 
 
 def rate(estimate: float | None, extremes: Sequence[float] | None) -> str:
@@ -139,7 +150,7 @@ def bound(extremes: Sequence[float] | None, spell: Callable[..., str]) -> str:
 
 
 def _rarity_sentences(summary: Summary) -> Iterator[str]:
-    found, among = _among_unlabelled(summary)
+    found, among = among_unlabelled(summary)
     share, by_total = summary["share"], summary["accepted_by_total"]
     if summary["criterion"] != "balanced" or not summary["threshold_chosen"] or share is None:
         return
@@ -203,10 +214,10 @@ def closing(summary: Summary) -> str:
     if summary["command"] == "apply" and summary["corrected"]:
         corrected = counted(summary["corrected"], "pixel")
         notes.append(f"The model learned from this scene, so its counter-examples correct {corrected}, as in find.")
-    return page(paragraph(*_drift_sentences(summary)), paragraph(*notes), wrote)
+    return page(paragraph(*drift_sentences(summary)), paragraph(*notes), wrote)
 
 
-def _drift_sentences(summary: Summary) -> Iterator[str]:
+def drift_sentences(summary: Summary) -> Iterator[str]:
     if undecided := summary.get("undecided"):
         yield (
             f"Left undecided, as nodata: {counted(undecided, 'pixel')} "

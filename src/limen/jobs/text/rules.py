@@ -23,7 +23,7 @@ def fit_words(summary: Summary) -> str:
         grid(_figures(summary)) if summary["unit"] == "row" else "",
         facts([*_size(summary), *input_facts(summary)]),
         _confusion(summary),
-        confusion_grid(f"Held out, {_held_out(holdout)}", {**summary, **holdout}) if holdout else "",
+        confusion_grid(f"Held out, {held_out_words(holdout)}", {**summary, **holdout}) if holdout else "",
         paragraph(*summary["caveats"]),
         decided(summary) if "counts" in summary else "",
         closing(summary),
@@ -53,30 +53,30 @@ def figure_text(key: str, value: float | None) -> str:
     return "-" if value is None else f"{value:.3f}" if key in ("auc", "ks") else percent(value)
 
 
-def _held_out(holdout: Summary) -> str:
+def held_out_words(holdout: Summary) -> str:
     where = f"of {holdout['data']}" if holdout["from"] is None else f"from {holdout['from']} on"
     return f"the {counted(holdout['rows'], 'row')} {where}"
 
 
-def _cost(figures: Summary) -> str:
+def cost_text(figures: Summary) -> str:
     return f"{number(figures['cost'])} \N{PLUS-MINUS SIGN} {number(figures['cost_standard_error'], 2)}"
 
 
 def saving_sentences(summary: Summary) -> Iterator[str]:
-    cost, holdout = _cost(summary), summary["holdout"]
-    where = " of the polygons" * summary["in_polygons"]
-    how = "In cross-validation" if holdout else f"On held-out {summary['unit']}s{where}"
-    yield f"{how} this rule costs {cost} a {summary['unit']}."
+    cost, holdout = cost_text(summary), summary["holdout"]
+    how = "In cross-validation" + " within the polygons" * summary["in_polygons"]
+    yield f"{how} this rule costs {cost} a {summary['unit']} (\N{PLUS-MINUS SIGN} one standard error)."
     constant = f"Always deciding {summary['constant_decision']}, the best without a rule, costs"
     saving = summary["saving"]
     if summary["cost"] >= summary["constant_cost"]:
         yield f"{constant} {number(summary['constant_cost'])}, so the rule saves nothing."
     else:
-        saved = number(summary["constant_cost"] - summary["cost"]) if saving is None else percent(saving)
+        amount = f"{number(summary['constant_cost'] - summary['cost'])} a {summary['unit']}"
+        saved = amount if saving is None else percent(saving)
         yield f"{constant} {number(summary['constant_cost'])}, so the rule saves {saved}."
     if holdout:
         constant = f"always deciding {holdout['constant_decision']} costs {number(holdout['constant_cost'])}"
-        yield f"On {_held_out(holdout)} it costs {_cost(holdout)}, where {constant}."
+        yield f"On {held_out_words(holdout)} it costs {cost_text(holdout)}, where {constant}."
 
 
 def _size(summary: Summary) -> Iterator[tuple[str, str]]:

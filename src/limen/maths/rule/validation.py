@@ -40,8 +40,9 @@ class Validation:
 
     @property
     def saving(self) -> float | None:
-        """The share of the best constant decision's cost that the rule saves, where that cost is positive."""
-        return 1 - self.cost / self.constant_cost if self.constant_cost > 0 else None
+        """The share of the best constant decision's cost that the rule saves, unless some costs are gains."""
+        is_share = self.constant_cost > 0 and (self.confusion_costs >= 0).all()
+        return 1 - self.cost / self.constant_cost if is_share else None
 
 
 def cross_validate(sample: Sample, costs: Doubles, settings: RuleSettings) -> Validation:
