@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Callable, Iterator
 
 from limen.core.phrases import Summary, confusion_grid, counted, facts, grid, listed, number, page, paragraph, percent
+from limen.jobs.text.decisions import class_name
 from limen.jobs.text.rules import figure_text
 
 _PLUS_MINUS = "\N{PLUS-MINUS SIGN}"
@@ -22,7 +23,7 @@ _DESIGNS = {
     "stratified": "a stratified random sample",
     "random": "a random sample, weighted by the result's classes",
     "census": "everything is labelled, so the figures are exact",
-    "chosen": "no random sample",
+    "chosen": "no random sample, so the figures describe these labels only",
 }
 
 
@@ -79,18 +80,14 @@ def verdict(summary: Summary) -> Iterator[str]:
         size = _with_interval(summary, f"estimated_{key}", write, "_ha" * (key == "area"), f" {unit}")
         mapped = write(summary["mapped_area_ha" if key == "area" else "mapped_count"])
         about = "" if summary["design"] == "census" else "an estimated "
-        name = summary["class"]
-        if name.isdigit():
-            name = f"class {name}"
-        elif name.lower() in ("yes", "y", "true", "found"):
-            name = "the class"
-        yield f"The true {key} of {name} is {about}{size}, where the {what} has {mapped}."
+        name = "the class" if summary["class"] == "found" else class_name(summary["class"], summary["unit"])
+        yield f"The true {key} of {name} is {about}{size}, where the {what} has {mapped} {unit}."
     yield f"The {what}'s overall accuracy is {accuracy}."
     idle = [at for at, row in enumerate(summary["confusion"]) if summary["unit"] == "row" and not any(row)]
     if 0 < (share := sum(row[at] for row in summary["proportions"] for at in idle)) < 1:
         names = listed(summary["classes"][at] for at in idle)
         rest = percent(min(summary["overall_accuracy"] / (1 - share), 1))
-        yield f"That counts as wrong the {percent(share)} decided as {names}, which no row is."
+        yield f"That counts the {percent(share)} decided as {names} as wrong, since no row has such a label."
         yield f"Of the rest, {rest} are right."
 
 
@@ -144,7 +141,8 @@ def check_facts(summary: Summary) -> Iterator[tuple[str, str]]:
     if summary["cost_interval"] is not None:
         yield (
             "Intervals",
-            f"{_PLUS_MINUS} is Olofsson's 95% margin; the intervals also allow for mistakes too rare to be seen",
+            f"{_PLUS_MINUS} is Olofsson's 95% margin; the 95% intervals, in brackets too, also allow for mistakes too "
+            "rare to be seen",
         )
 
 
