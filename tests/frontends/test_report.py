@@ -11,16 +11,18 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from job_inputs import files_here, run_limen, table_columns, write_labels, write_scene, write_table
+from job_inputs import SHAPE, files_here, lake, run_limen, table_columns, write_labels, write_scene, write_table
+from matplotlib.figure import Figure
 from playwright.sync_api import sync_playwright
 
 import limen
+from limen.core.phrases import number
 from limen.errors import with_flags
 from limen.frontends.report.page import render
 from limen.frontends.report.record import record_of
 
 MARKUP = "</script><img src=x onerror=\"document.title='run'\"> $\\frac{ & 森林"
-PAGES = ["scene", "table", "fit", "fit_scene", "check", "check_scene"]
+PAGES = ["scene", "table", "fit", "fit_scene", "check", "check_scene", "answers"]
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +35,12 @@ def runs(tmp_path_factory):
     with chdir(folder):
         scene, labels = write_scene(), write_labels()
         known, full = write_table("known.csv", columns, ["outcome"]), write_table("full.csv", columns, ["known"])
+        study = limen.Study(scene)
+        study.add_examples((50, 60))
+        for _ in range(2):
+            study.answer({each.id: bool(lake()[each.row, each.column]) for each in study.ask(10)})
         return folder, {
+            "answers": study.write(report="answers.html"),
             "scene": limen.find(scene, "lake.tif", examples=labels, class_=7, report="scene.html"),
             "table": limen.find(known, "found.csv", label="known", report="table.html"),
             "fit": limen.fit(full, "decided.csv", label="outcome", max_terms=4, report="fit.html"),
@@ -54,7 +61,7 @@ def browser():
 @pytest.fixture
 def visit(browser, runs):
     """Opens a page offline. It must ask for nothing else, and the browser must complain of nothing."""
-    context, faults = browser.new_context(offline=True), []
+    context, faults = browser.new_context(offline=True, permissions=["clipboard-read", "clipboard-write"]), []
 
     def open_page(name):
         page, address = context.new_page(), (runs[0] / f"{name}.html").as_uri()
@@ -69,25 +76,41 @@ def visit(browser, runs):
     assert faults == []
 
 
-def readouts_at_every_step(page):
+def cells(page, table):
+    return [row.split("\t") for row in page.locator(f"#{table} :is(tbody, tfoot) tr").all_inner_texts()]
+
+
+def painted(page):
+    """The cells of the map that have a colour."""
     return page.evaluate("""() => {
-        const input = document.querySelector("input");
-        return Array.from({length: +input.max + 1}, (_, step) => {
-            input.value = step;
-            input.dispatchEvent(new Event("input"));
-            return [...document.querySelectorAll("output")].map((output) => output.value);
-        });
+        const copy = new OffscreenCanvas(200, 200).getContext("2d");
+        copy.drawImage(document.querySelector("canvas"), 0, 0);
+        return copy.getImageData(0, 0, 200, 200).data.filter((value, at) => at % 4 == 3 && value).length;
     }""")
+
+
+def open_map(visit, name):
+    page = visit(name)
+    page.wait_for_selector("#map.painted")
+    page.locator("#map").scroll_into_view_if_needed()
+    return page
+
+
+def point_at_the_middle(page, of="#map"):
+    box = page.locator(of).bounding_box()
+    middle = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+    page.mouse.move(*middle)
+    return middle, [int(number) for number in re.findall(r"row (\d+), column (\d+)", page.inner_text("#pointed"))[-1]]
 
 
 @pytest.mark.parametrize("name", PAGES)
 def test_a_page_shows_all_its_pictures_and_fits_a_phone(visit, name):
     page = visit(name)
     widths = page.evaluate("[...document.images].map((image) => image.naturalWidth)")
-    assert len(widths) >= 3
+    assert len(widths) >= 1
     assert min(widths) > 0
     assert page.title().startswith("limen ")
-    for width in (1280, 360):
+    for width in (1280, 820, 360):
         page.set_viewport_size({"width": width, "height": 700})
         assert page.evaluate("document.documentElement.scrollWidth") <= width
 
@@ -98,27 +121,115 @@ def test_the_slider_starts_at_the_summary_moves_and_comes_back(visit, runs):
     assert text.startswith(page.inner_text("h1"))
     assert f"in {start[0].split()[0]} of" in text
     assert f"Miss rate {start[1]} of" in text
-    page.locator("input").press("Home")
+    page.locator("#slider input").press("Home")
     assert float(page.locator("output").nth(1).inner_text().removeprefix("over").strip("%")) > 90
     assert page.locator(".marker").bounding_box()["x"] < place
-    page.click("button")
+    page.click("#slider [data-copies]")
+    copied = page.evaluate("navigator.clipboard.readText()")
+    assert re.fullmatch(r"limen find known.csv --output found.csv .*--report table.html --threshold [\d.]+", copied)
+    page.click("[type=reset]")
     assert page.locator("output").all_inner_texts() == start
 
 
-def test_drawn_examples_give_no_rate_and_so_no_slider(visit, runs):
-    assert runs[1]["scene"]["miss_rate"] is None
-    page = visit("scene")
-    assert page.locator("input").count() == 0
+def test_drawn_examples_give_no_rate_and_their_slider_repaints_the_map(visit, runs):
+    page, result = open_map(visit, "scene"), runs[1]["scene"]
+    assert set(page.locator("output").all_inner_texts()[1:]) <= {"unknown"}
     assert " rate" not in page.inner_text("header")
     assert "no random sample" in page.inner_text("header")
+    assert painted(page) == result["found"]
+    page.locator("#slider input").press("ArrowLeft")
+    hectares = painted(page) * result["area_ha"] / result["decided"]
+    assert painted(page) < result["found"]
+    assert float(page.inner_text("output").removesuffix(" ha")) == pytest.approx(hectares, rel=0.005)
+
+
+def test_the_map_zooms_pans_and_toggles(visit):
+    page = open_map(visit, "scene")
+    page.click("[aria-label='Zoom in']")
+    (x, y), place = point_at_the_middle(page)
+    assert place == pytest.approx(np.divide(SHAPE, 2), abs=1)
+    page.mouse.down()
+    page.mouse.move(x - page.locator("#map").bounding_box()["width"] / 4, y)
+    page.mouse.up()
+    assert point_at_the_middle(page)[1] == pytest.approx([48, 56 + 112 / 8], abs=1)
+    page.keyboard.press("0")
+    assert point_at_the_middle(page)[1] == pytest.approx(place, abs=1)
+    for name, layer in (("image", ".scene"), ("counter-examples", "[data-kind=counter-examples]")):
+        assert page.is_visible(layer)
+        page.get_by_label(name, exact=True).uncheck()
+        assert not page.is_visible(layer)
+    page.uncheck("[name=code]")
+    assert painted(page) == 0
+
+
+def test_a_named_example_is_located(visit):
+    page, name = open_map(visit, "scene"), "the patch at row 38, column 68"
+    page.locator("#unlike").get_by_text(name).click()
+    assert point_at_the_middle(page)[1] == pytest.approx([40, 70], abs=1)
+    assert page.inner_text("#pointed").startswith(f"{name} (7) · map: 7")
+    page.fill("#sought", "feature 20")
+    page.press("#sought", "Enter")
+    assert "Nothing on this map is called" in page.inner_text("#pointed")
+
+
+def test_answers_are_on_the_page_and_on_its_map(visit, runs):
+    page, result = open_map(visit, "answers"), runs[1]["answers"]
+    assert "The area is known to within" in page.inner_text("#advice")
+    assert f"20: {result['answers']['members']} yes" in page.inner_text("header")
+    assert page.locator("#places option").count() == 21
+    page.fill("#sought", "7")
+    page.press("#sought", "Enter")
+    _, (row, column) = point_at_the_middle(page, ".located.halo")
+    [answer] = [each for each in result.answered if each.name == "question 7"]
+    assert f"question 7 ({answer.word})" in page.inner_text("#pointed")
+    assert divmod(answer.ids[0], SHAPE[1]) == (row, column)
+    assert page.locator("#command").count() == 0
+    assert page.inner_text("#stop").startswith("threshold=")
 
 
 def test_a_page_prints_without_its_controls(visit):
-    page = visit("fit")
-    assert len({step[1] for step in readouts_at_every_step(page)}) > 5
+    page = visit("table")
     page.emulate_media(media="print")
     assert not page.locator("input").is_visible()
     assert 2 <= len(re.findall(rb"/Type\s*/Page\b", page.pdf(format="A4"))) <= 5
+
+
+def test_a_confusion_matrix_is_a_table_with_totals(visit, runs):
+    page, ((a, b), (c, d)) = visit("check"), runs[1]["check"]["confusion"]
+    counts = [[int(cell.replace(",", "")) for cell in row[1:]] for row in cells(page, "counts")]
+    assert counts == [[a, b, a + b], [c, d, c + d], [a + c, b + d, 1500]]
+    assert page.title() == "limen check: the decisions in decided.csv against its column 'outcome'"
+
+
+def test_the_page_of_a_scenes_fit_has_its_hectares(visit, runs):
+    listing = visit("fit_scene").locator("table", has_text="hectares").inner_text()
+    assert all(number(area) in listing for area in runs[1]["fit_scene"]["areas_ha"])
+
+
+def test_fit_states_gains_further_decisions_held_out_rows_and_every_category(visit, runs):
+    columns, rng = table_columns(), np.random.default_rng(0)
+    shops = rng.integers(0, 7, 1500) + 7 * ((columns["outcome"] == "bad") ^ (rng.random(1500) < 0.2))
+    columns = {"shop": [f"shop {shop:02}" for shop in shops], "outcome": columns["outcome"]}
+    costs = "bad as good=5, good as good=-2, good as refer=-1, bad as refer=1"
+    with chdir(runs[0]):
+        later = write_table("later.csv", {name: cells[1000:] for name, cells in columns.items()})
+        earlier = write_table("earlier.csv", {name: cells[:1000] for name, cells in columns.items()})
+        result = limen.fit(earlier, label="outcome", costs=costs, holdout=later, max_terms=2, report="gain.html")
+    page = visit("gain")
+    assert result["saving"] is None
+    assert "%" not in page.inner_text("header")
+    assert f"gains {number(-result['cost'])} a row" in page.inner_text("h1")
+    assert cells(page, "prices") == [["bad", "0", "5", "1"], ["good", "1", "-2", "-1"]]
+    assert cells(page, "held-out")[-1][-1] == "500"
+    assert f"{result['holdout']['auc']:.3f}" in page.inner_text("main")
+    drawing = base64.b64decode(page.get_attribute("[alt='Chart: shop']", "src").partition(",")[2]).decode()
+    assert len(set(re.findall(r"shop \d\d", drawing))) == 14
+
+
+def test_the_band_of_costs_is_the_standard_error_that_is_stated(runs):
+    result = runs[1]["fit"]
+    band = limen.PathDisplay.from_result(result, ax=Figure().subplots()).ax_.collections[0].get_paths()[0].vertices
+    assert np.ptp(band[band[:, 0] == 1, 1]) == pytest.approx(2 * result["cost_standard_error"])
 
 
 def test_users_text_stays_text(visit, runs):
@@ -144,7 +255,7 @@ def test_withheld_figures_are_withheld_on_the_slider_too(scratch):
     table = write_table(columns=columns, without=["outcome", "income", "region"])
     result = limen.find(table, "found.csv", label="known", report="r.html")
     assert (result["share"], result["precision"]) == (None, None)
-    steps = json.loads(re.search(r"data-texts='(.*?)'", Path("r.html").read_text())[1])
+    steps = [texts for texts, *_ in json.loads(re.search(r"data-stops='(.*?)'", Path("r.html").read_text())[1])]
     assert len({found for found, *_ in steps}) > 20
     assert all(re.match(r"at (most|least) |.* to |unknown|0%|100%", precision) for *_, precision in steps)
 
@@ -161,9 +272,10 @@ def test_the_command_on_the_page_repeats_the_run(scratch):
     limen.find(write_table("my loans.csv"), "found.csv", **options, report="found.html")
     command = html.unescape(re.search(r'id="command">(.*?)</pre>', Path("found.html").read_text())[1])
     first = Path("found.csv").rename("first.csv")
-    assert run_limen(*shlex.split(command)[1:], "--report", "again.html").returncode == 0
+    Path("found.html").unlink()
+    assert run_limen(*shlex.split(command)[1:]).returncode == 0
     assert Path("found.csv").read_bytes() == first.read_bytes()
-    assert f"numpy&nbsp;{np.__version__}" in Path("again.html").read_text()
+    assert f"numpy&nbsp;{np.__version__}" in Path("found.html").read_text()
 
 
 def test_a_report_appears_with_the_other_outputs_or_nothing_does(scratch, monkeypatch):
@@ -180,7 +292,7 @@ def test_a_report_appears_with_the_other_outputs_or_nothing_does(scratch, monkey
 
 @pytest.mark.parametrize("name", PAGES)
 def test_a_page_says_all_that_was_printed_before_its_first_picture(runs, name):
-    top = html.unescape((runs[0] / f"{name}.html").read_text().partition('<img src="data:')[0])
+    top = html.unescape(re.sub("<.*?>", "", (runs[0] / f"{name}.html").read_text().partition("<img ")[0]))
     *printed, _ = with_flags(runs[1][name].text).split("\n\n")  # the last part says where the report is
     assert [part for part in printed if part.strip() not in top.replace("\x07", "\N{REPLACEMENT CHARACTER}")] == []
 

@@ -47,6 +47,11 @@ class ConfusionDisplay(Display):
     @classmethod
     def from_result(cls, result: Result, *, in_costs: bool = False, ax: Axes | None = None) -> Self:
         """Of `fit` or `check`."""
+        return cls.of(result, in_costs).plot(ax)
+
+    @classmethod
+    def of(cls, result: Result, in_costs: bool = False) -> Self:
+        """The same, not yet plotted."""
         require("confusion" in result, "this display needs a result of fit or check")
         if not in_costs:
             matrix = np.array(result["confusion"])
@@ -54,7 +59,7 @@ class ConfusionDisplay(Display):
             matrix = result.validation.confusion_costs
         else:
             matrix = np.multiply(result["proportions"], result["costs"] or 1 - np.eye(len(result["classes"])))
-        return cls(matrix, result.get("decisions", result["classes"]), in_costs).plot(ax)
+        return cls(matrix, result.get("decisions", result["classes"]), in_costs)
 
     def _draw(self, ax: Axes) -> None:
         count, sizes = len(self.classes), np.abs(self.matrix)

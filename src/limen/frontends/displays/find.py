@@ -3,12 +3,13 @@
 Each `from_estimator` takes a fitted `SignificanceClassifier`, and `from_result` what `find` gave.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 from matplotlib.axes import Axes
 
+from limen.core.phrases import Summary
 from limen.core.records import Array, Doubles
 from limen.frontends.displays.base import (
     BLUE,
@@ -25,20 +26,32 @@ from limen.frontends.displays.base import (
     rows_of,
 )
 from limen.jobs.result import Result
+from limen.jobs.text.decisions import among_unlabelled
 from limen.maths.find.assessment import Assessment
 from limen.maths.find.inspection import Group, TradeOff, groups_by_likeness, reliance, trade_off
 from limen.maths.find.model import Finder
 
-_BINS, _MOST_ROWS = 36, 12
+_BINS, MOST_ROWS = 36, 12
+_SIDES = {"yes": (0.94, "o", GREEN), "no": (0.86, "x", RED)}  # the height, marker and colour of answers
 _SCORE = "Score (higher is more like the class)"
 
 
 class ScoreDisplay(Display):
-    """The scores of held-out examples against those of the unlabelled rows, with the threshold."""
+    """The scores of held-out examples against those of the unlabelled rows, with the threshold.
 
-    def __init__(self, example_scores: Array, unlabelled_scores: Array, threshold: float, unit: str = "row") -> None:
+    Where there are `answers`, the held-out scores of "yes" and of "no" take the place of the examples.
+    """
+
+    def __init__(
+        self,
+        example_scores: Array,
+        unlabelled_scores: Array,
+        threshold: float,
+        unit: str = "row",
+        answers: Mapping[str, Array] | None = None,
+    ) -> None:
         self.example_scores, self.unlabelled_scores = example_scores, unlabelled_scores
-        self.threshold, self.unit = threshold, unit
+        self.threshold, self.unit, self.answers = threshold, unit, answers or {}
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: Axes | None = None) -> Self:
@@ -47,25 +60,31 @@ class ScoreDisplay(Display):
 
     @classmethod
     def from_result(cls, result: Result, *, ax: Axes | None = None) -> Self:
-        finder = model_of(result, Finder)
-        return cls(finder.example_scores, finder.unlabelled_scores, finder.threshold, result["unit"]).plot(ax)
+        finder, scored = model_of(result, Finder), [each for each in result.answered if each.score is not None]
+        sides = {word: [each.score for each in scored if (each.word == "yes") == (word == "yes")] for word in _SIDES}
+        answers = {word: np.array(scores) for word, scores in sides.items() if scores}
+        return cls(finder.example_scores, finder.unlabelled_scores, finder.threshold, result["unit"], answers).plot(ax)
 
     def _draw(self, ax: Axes) -> None:
         """A distance has a long tail, which is gathered in the first bar."""
-        weakest = np.quantile(self.example_scores, 0.02)
-        high = float(max(np.quantile(scores, 0.999) for scores in (self.example_scores, self.unlabelled_scores)))
+        known = np.concatenate(list(self.answers.values())) if self.answers else self.example_scores
+        weakest = np.quantile(known, 0.02)
+        high = float(max(np.quantile(scores, 0.999) for scores in (known, self.unlabelled_scores)))
         low = float(min(weakest, max(np.quantile(self.unlabelled_scores, 0.005), weakest - 5 * (high - weakest))))
         if np.min(self.unlabelled_scores) < self.threshold < high:  # or the first bar would lie on its wrong side
             low = min(low, self.threshold - (high - self.threshold) / 10)
         edges = np.linspace(low, high if high > low else low + 1, _BINS + 1)
-        for scores, colour, name in (
-            (self.unlabelled_scores, GREY, f"unlabelled {self.unit}s"),
-            (self.example_scores, GREEN, "examples"),
-        ):
+        humps = (self.unlabelled_scores, GREY, f"unlabelled {self.unit}s"), (self.example_scores, GREEN, "examples")
+        for scores, colour, name in humps[: 1 if self.answers else 2]:
             shares = np.histogram(np.clip(scores.astype(float), edges[0], edges[-1]), edges)[0] / len(scores)
             ax.stairs(shares, edges, fill=True, color=colour, alpha=0.55, label=name)
+        for word, scores in self.answers.items():
+            height, marker, colour = _SIDES[word]
+            places = scores.clip(edges[0], edges[-1]), np.full(len(scores), height)
+            ax.plot(*places, marker, color=colour, alpha=0.7, transform=ax.get_xaxis_transform(), label=word)
         ax.axvline(np.clip(self.threshold, edges[0], edges[-1]), color=INK, linestyle="--", label="threshold")
-        ax.set(xlabel=_SCORE, ylabel="Share of each")
+        ax.set(xlabel=_SCORE, ylabel="Share of each" if not self.answers else f"Share of the {self.unit}s")
+        ax.set_ymargin(0.3 if self.answers else 0.05)
         in_percent(ax.yaxis)
         legend_above(ax)
 
@@ -83,12 +102,8 @@ class TradeOffDisplay(Display):
 
     @classmethod
     def from_result(cls, result: Result, *, ax: Axes | None = None) -> Self:
-        stated = Assessment(**{name: result[name] for name in Assessment.__struct_fields__})
-        if result["area_ha"] is None:
-            found = (result["found"] - result.get("examples", {}).get("found", 0)) / max(result["unlabelled"], 1)
-        else:
-            found = result["mapped_area_ha"] / result["area_ha"]
-        return cls(trade_off(model_of(result, Finder), stated, found), result["unit"]).plot(ax)
+        """From the sample, so away from the threshold a rerun may differ a little. A report's chart is exact."""
+        return cls(trade_off(model_of(result, Finder), *stated_in(result)), result["unit"]).plot(ax)
 
     def _draw(self, ax: Axes) -> None:
         found, assessments, chosen = self.steps
@@ -107,6 +122,15 @@ class TradeOffDisplay(Display):
         )
         in_percent(ax.xaxis, ax.yaxis)
         legend_above(ax)
+
+
+def stated_in(summary: Summary) -> tuple[Assessment, float]:
+    """The figures of find, and the fraction that it found."""
+    stated = Assessment(**{name: summary[name] for name in Assessment.__struct_fields__})
+    if summary["area_ha"] is not None:
+        return stated, summary["mapped_area_ha"] / summary["area_ha"]
+    found, among = among_unlabelled(summary)
+    return stated, found / max(among, 1)
 
 
 class ExampleDisplay(Display):
@@ -132,7 +156,7 @@ class ExampleDisplay(Display):
         return cls(groups, names, finder.threshold).plot(ax)
 
     def _draw(self, ax: Axes) -> None:
-        shown = self.groups[:_MOST_ROWS]
+        shown = self.groups[:MOST_ROWS]
         low, middle, high = np.transpose([group.quartiles for group in shown])
         colours = [RED if group.found < 0.5 else GREEN for group in shown]
         typical = np.quantile([group.quartiles[1] for group in self.groups], [0.25, 0.75])
@@ -172,7 +196,7 @@ class RelianceDisplay(Display):
         return cls([" to ".join(names) for names in ends], changed)
 
     def _draw(self, ax: Axes) -> None:
-        order = np.argsort(-self.changed, kind="stable")[:_MOST_ROWS]
+        order = np.argsort(-self.changed, kind="stable")[:MOST_ROWS]
         ax.barh(range(len(order)), self.changed[order], height=0.65, color=BLUE)
         name_rows(ax, [plain(self.names[position]) for position in order])
         ax.set(xlabel="Decisions changed by shuffling", xlim=(0, None))

@@ -42,7 +42,7 @@ from limen.maths.rule.inspection import (
 )
 from limen.maths.rule.model import Path, Rule
 
-_MOST_LEVELS = 12
+MOST_LEVELS = 40  # bars; the weakest categories of more share the last
 
 
 class EffectDisplay(Display):
@@ -102,8 +102,12 @@ class EffectDisplay(Display):
         levels = [plain(feature.levels[int(value)], 18) for value in values]
         if missing is not None:
             levels, means = [*levels, "(missing)"], np.column_stack([means, missing])
-        shown = np.argsort(-np.abs(means).max(axis=0), kind="stable")[:_MOST_LEVELS]
+        strongest = np.argsort(-np.abs(means).max(axis=0), kind="stable")
+        shown, rest = np.split(strongest, [MOST_LEVELS - (len(levels) > MOST_LEVELS)])
         shown = shown[np.argsort(-means[lines[0][0], shown], kind="stable")]
+        if len(rest):
+            shown, levels = np.r_[shown, len(levels)], [*levels, f"({len(rest):,} others, mean)"]
+            means = np.column_stack([means, means[:, rest].mean(axis=1)])
         ax.axvline(0, color=GREY, linewidth=0.6)
         for place, (at, colour) in enumerate(lines):
             rows = np.arange(len(shown)) + 0.7 * ((place + 0.5) / len(lines) - 0.5)
@@ -113,12 +117,16 @@ class EffectDisplay(Display):
 
 
 class PathDisplay(Display):
-    """The held-out cost against the number of terms, with a band of one standard error."""
+    """The held-out cost against the number of terms, with a band of one standard error.
 
-    def __init__(self, path: Path | None) -> None:
+    `stated` is the cost of the whole job in cross-validation, and its standard error. That holds whole groups to be
+    one observation, as the search does not, so it gives the band too.
+    """
+
+    def __init__(self, path: Path | None, stated: tuple[float, float] | None = None) -> None:
         if path is None:
             raise InputError("only the basis 'auto' grows a formula, so this rule has no cost by number of terms")
-        self.path = path
+        self.path, self.stated = path, stated
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: Axes | None = None) -> Self:
@@ -126,13 +134,15 @@ class PathDisplay(Display):
 
     @classmethod
     def from_result(cls, result: Result, *, ax: Axes | None = None) -> Self:
-        return cls(model_of(result, Rule).path).plot(ax)
+        return cls(model_of(result, Rule).path, (result["cost"], result["cost_standard_error"])).plot(ax)
 
     def _draw(self, ax: Axes) -> None:
-        costs, errors, chosen = self.path.costs, self.path.errors, self.path.chosen
+        costs, errors, chosen = self.path.costs, self.stated[1] if self.stated else self.path.errors, self.path.chosen
         ax.fill_between(range(len(costs)), costs - errors, costs + errors, color=BLUE, alpha=0.15, linewidth=0)
-        ax.plot(costs, color=BLUE, linewidth=2, label="held-out cost")
+        ax.plot(costs, color=BLUE, linewidth=2, label="in the search")
         ax.plot(chosen, costs[chosen], "o", color=RED, markersize=8, label=f"chosen: {chosen}")
+        if self.stated:
+            ax.errorbar(chosen, *self.stated, fmt="D", color=INK, markersize=4, capsize=3, zorder=3, label="stated")
         ax.set(xlabel="Terms", ylabel="Mean cost", ylim=(min(0, ax.get_ylim()[0]), None))
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
         legend_above(ax)
@@ -193,7 +203,7 @@ class CostRatioDisplay(Display):
         if len(self.shifts) == 1:
             [(name, shift)] = self.shifts.items()
             for rates, colour, label in zip(
-                shift, (GREY, RED, BLUE), ("decided so", "misses", "false alarms"), strict=True
+                shift, (GREY, RED, BLUE), (f"decided {plain(name, 12)}", "misses", "false alarms"), strict=True
             ):
                 ax.plot(FACTORS, rates, color=colour, linewidth=2, label=label)
             ax.set(xlabel=f"Cost of missing {plain(name, 16)}, times the given", ylabel="Rate")

@@ -1,6 +1,7 @@
 """The display of a map."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from typing import Self
 
 import numpy as np
@@ -12,9 +13,9 @@ from limen.core.records import Array, Bytes, require
 from limen.data.scenes.maps.class_map import NODATA
 from limen.data.scenes.maps.preview import preview
 from limen.frontends.displays.base import INK, Display, legend_above, plain
+from limen.frontends.displays.places import KINDS, Place, places_of
 from limen.jobs.result import Result
 
-_OUTLINES = {"examples": "white", "counter-examples": "#ff6fb5"}
 _MOST_NAMED = 12
 _GREYISH = 40  # between the most and the least of red, green and blue
 
@@ -29,7 +30,9 @@ class MapDisplay(Display):
         The name and the red, green and blue (to 255) of each code that is painted.
     image : ndarray of shape (height, width, 4), optional
     marks : mapping
-        For "examples", "counter-examples", "right" or "wrong", the rows and columns of places, of shape (n, 2).
+        For kinds such as "examples", "answered yes" or "wrong", the rows and columns of places, of shape (n, 2).
+    step : int, default=1
+        How many pixels of the scene lie between two that are shown.
     """
 
     def __init__(
@@ -38,8 +41,9 @@ class MapDisplay(Display):
         legend: Mapping[int, tuple[str, tuple[int, int, int]]],
         image: Bytes | None,
         marks: Mapping[str, Array],
+        step: int = 1,
     ) -> None:
-        self.codes, self.legend, self.image, self.marks = codes, legend, image, marks
+        self.codes, self.legend, self.image, self.marks, self.step = codes, legend, image, marks, step
 
     @classmethod
     def from_result(cls, result: Result, *, ax: Axes | None = None) -> Self:
@@ -47,34 +51,20 @@ class MapDisplay(Display):
         return cls.of(result).plot(ax)
 
     @classmethod
-    def of(cls, result: Result) -> Self:
-        """The same, not yet plotted."""
+    def of(cls, result: Result, longest: int = 900) -> Self:
+        """The same, not yet plotted, and of a scene at most so many pixels a side."""
         require(result.get("unit") == "pixel", "this display needs the result of a job on a scene")
-        return cls._of_check(result) if result["command"] == "check" else cls._of_scene(result)
-
-    @classmethod
-    def _of_scene(cls, result: Result) -> Self:
-        require(result.draw is not None, "this display needs the map of find or fit")
-        kept = result.decided()
-        with kept.opened() as path:
-            small = preview(result.data, path)
-        sample, is_open = result.draw.sample, result["command"] == "find" and not result.draw.sample.closed
-        legend = {code: (name, kept.colours[code]) for code, name in kept.legend.items() if code or not is_open}
-        against = (sample.labels >= sample.sought) & is_open
-        kinds = {"examples": (sample.labels >= 0) & ~against, "counter-examples": against}
-        marks = {name: sample.places[where] // small.step for name, where in kinds.items() if where.any()}
-        return cls(small.codes, legend, small.image, marks)
-
-    @classmethod
-    def _of_check(cls, result: Result) -> Self:
-        pairs, matching = result.draw
-        (codes, step, places), colours = pairs.overview, pairs.decided.colours
-        legend = {
-            code: (name, colours[code]) for code, name in zip(pairs.decided.codes, pairs.decided.names, strict=True)
-        }
-        right = matching.truths[pairs.seen.truths] == matching.decisions[pairs.seen.decisions]
-        marks = {} if places is None else {"right": places[right] // step, "wrong": places[~right] // step}
-        return cls(codes, legend, None, marks)
+        if result["command"] == "check":
+            decided, (codes, step, _) = result.draw.pairs.decided, result.draw.pairs.overview
+            names, colours, image = dict(zip(decided.codes, decided.names, strict=True)), decided.colours, None
+        else:
+            require(result.draw is not None, "this display needs the map of find or fit")
+            kept, is_open = result.decided(), result["command"] == "find" and not result.draw.sample.closed
+            with kept.opened() as path:
+                image, codes, step, _ = preview(result.data, path, longest)
+            names, colours = {code: name for code, name in kept.legend.items() if code or not is_open}, kept.colours
+        legend = {code: (name, colours[code]) for code, name in names.items()}
+        return cls(codes, legend, image, _by_kind(places_of(result), step), step)
 
     @property
     def extent(self) -> tuple[float, float, float, float]:
@@ -104,16 +94,21 @@ class MapDisplay(Display):
         legend_above(ax, handles)
 
     def _mark(self, ax: Axes, name: str, places: Array) -> Artist:
-        """Examples are outlined, so that what lies in them shows. Points of the truth get a symbol each."""
-        rows, columns = np.unique(places, axis=0).T
-        if name in _OUTLINES:
+        """Examples are outlined, so that what lies in them shows. Answers and the truth get a symbol each."""
+        (rows, columns), (colour, marker) = np.unique(places, axis=0).T, KINDS[name]
+        if marker is None:
             marked = np.zeros(np.add(self.codes.shape, 2))  # with a border, which closes outlines at the edge
             marked[rows + 1, columns + 1] = 1
             down, across = (np.arange(size) - 1 for size in marked.shape)
-            for width, shade in ((2.6, INK), (1.2, _OUTLINES[name])):
+            for width, shade in ((2.6, INK), (1.2, colour)):
                 ax.contour(across, down, marked, [0.5], colors=shade, linewidths=width).set_rasterized(True)
-            return Patch(facecolor=_OUTLINES[name], edgecolor=INK, label=name)
-        style = {"marker": "o", "color": "white"} if name == "right" else {"marker": "X", "color": "#e4002b"}
-        size, crowded = 3.5 if name == "right" else 5.5, len(rows) > 3_000
-        lines = ax.plot(columns, rows, " ", ms=size, mec=INK, mew=0.4, label=name, rasterized=crowded, **style)  # type: ignore[arg-type]
-        return lines[0]
+            return Patch(facecolor=colour, edgecolor=INK, label=name)
+        crowded = len(rows) > 3_000
+        return ax.plot(columns, rows, marker, color=colour, ms=4, mec=INK, mew=0.4, label=name, rasterized=crowded)[0]
+
+
+def _by_kind(places: Iterable[Place], step: int) -> dict[str, Array]:
+    pixels = defaultdict(list)
+    for place in places:
+        pixels[place.kind].append(place.pixels)
+    return {kind: np.concatenate(pixels[kind]) // step for kind in KINDS if kind in pixels}

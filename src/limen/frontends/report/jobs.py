@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import replace
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +31,7 @@ def _with_report(job: Callable[..., Result]) -> Callable[..., Result]:
         )
         from limen.frontends.report.page import write_report
 
-        result = job(*arguments, writers={report: write_report}, **options)
+        result = job(*arguments, writers={report: partial(write_report, name=report)}, **options)
         return replace(result, text=page(result.text, f"The report is in {report}."))
 
     signature = inspect.signature(job)

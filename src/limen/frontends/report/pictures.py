@@ -47,5 +47,7 @@ def picture(
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure, svg = Figure(size, layout="constrained"), io.BytesIO()
         display = draw(*arguments, ax=figure.subplots(), **options)
-        figure.savefig(svg, format="svg", dpi=200, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
+        figure.savefig(
+            svg, format="svg", dpi=200, transparent=True, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
+        )
     return Picture(f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}", display)

@@ -6,6 +6,7 @@ import os
 import shlex
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
+from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,7 +17,7 @@ from limen.jobs.result import Result
 from limen.jobs.versions import versions
 
 _POSITIONAL = ("data", "result")
-_OF_THE_MACHINE = ("overwrite", "scheduler")  # which change no result
+_OF_THE_THRESHOLD = ("criterion", "miss_cost", "acceptance", "false_discovery_rate", "top", "min_area", "min_pixels")
 _REPEATED = (
     "answers",
     "class_",
@@ -50,23 +51,43 @@ class RunRecord(NamedTuple):
 
 
 def record_of(result: Result) -> RunRecord:
-    given = {
-        name: value
-        for name, value in result.arguments.items()
-        if name not in _OF_THE_MACHINE and value is not None and _texts(value) != []
-    }
-    in_memory = any(_texts(given.get(name, "")) is None for name in INPUTS)
+    given = _given(result)
     settings = [(name.rstrip("_"), ", ".join(_texts(value) or ["(in memory)"])) for name, value in given.items()]
     paths = _input_paths(result, given)
     hashed = sum(path.stat().st_size for path in paths[:_MOST_FILES]) <= _MOST_HASHED
     return RunRecord(
         _moment(datetime.now(UTC)),
-        None if in_memory else shlex.join(["limen", result["command"], *_words(result["command"], given)]),
+        command_of(result),
         settings,
         [_describe(path, hashed) for path in paths[:_MOST_FILES]],
         len(paths[_MOST_FILES:]),
         versions(),
     )
+
+
+def command_of(result: Result, **changes: Any) -> str | None:
+    """That of the run, with some options changed. A `threshold` displaces all else that shapes what is found."""
+    given, command = _given(result), result["command"]
+    if result.has_unsaved_answers or any(_texts(given.get(name, "")) is None for name in INPUTS):
+        return None
+    if "threshold" in changes:
+        given = {name: value for name, value in given.items() if name not in _OF_THE_THRESHOLD}
+    if command == "find" and "output" not in given:  # only Python can keep a result without a file
+        given["output"] = _unused_name(".tif" if result["unit"] == "pixel" else ".csv")
+    return shlex.join(["limen", command, *_words(command, given | changes)])
+
+
+def _given(result: Result) -> dict[str, Any]:
+    """But for the scheduler, which belongs to the machine."""
+    arguments = result.arguments.items()
+    return {
+        name: value for name, value in arguments if name != "scheduler" and value is not None and _texts(value) != []
+    }
+
+
+def _unused_name(suffix: str) -> str:
+    names = (f"found{f'_{number}' * (number > 1)}{suffix}" for number in count(1))
+    return next(name for name in names if not Path(name).exists())
 
 
 def _texts(value: Any) -> list[str] | None:
