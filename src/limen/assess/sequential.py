@@ -27,6 +27,7 @@ FEWEST = 10  # answers that give an estimate
 # out such a kind, so it is taken to be at most half as large as the rest of the class.
 _IN_DOUBT, _ANYWHERE, _LARGEST_KIND = 0.5, 0.25, 0.5
 _FEW = 20  # answers; many more show the model's false alarms well enough by themselves
+_CAPPED = 15
 _HARDLY = 0.1  # the power of the probability by which "anywhere" still follows the model
 
 
@@ -108,6 +109,10 @@ def estimate(answers: Answers, pool: Pool, found_in_all: float | None = None) ->
     fewer, more = _unseen(pool, pool.chances > 0, typical, kind)
     unseen, variance = (fewer * min(_FEW / count, 1), more), _variance(corrections, answers)
     share = _total(float(parts @ answers.means), weights, answers.truths, answers.guesses, unseen, variance)
+    # One surprise of great weight would throw the estimate, so within its interval that is taken with the weights
+    # capped. The cap rises with the root of the count, and the bias vanishes (Ionides, 2008).
+    capped = corrections * np.minimum(np.median(weights) * max(math.sqrt(count / _CAPPED), 2) / weights, 1)
+    share = _at(_within(share, 0, 1), float(parts @ answers.means + capped.sum()))
     hits, misses = (
         _total(
             members[side].sum(),
@@ -118,7 +123,7 @@ def estimate(answers: Answers, pool: Pool, found_in_all: float | None = None) ->
         )
         for side, own, most in ((pool.found, answers.found, 0), (~pool.found, ~answers.found, kind))
     )
-    in_pool = _consistent(found, _within(share, 0, 1), hits, misses)
+    in_pool = _consistent(found, share, hits, misses)
     return _of_population(in_pool, pool, found_in_all)._replace(corrections=tuple(corrections.tolist()))
 
 
@@ -203,6 +208,11 @@ def _figure(value: float, down: float, up: float) -> Figure:
 def _reach(figure: Figure) -> tuple[float, float]:
     assert figure.interval is not None
     return figure.value - figure.interval[0], figure.interval[1] - figure.value
+
+
+def _at(figure: Figure, value: float) -> Figure:
+    assert figure.interval is not None
+    return figure._replace(value=min(max(value, figure.interval[0]), figure.interval[1]))
 
 
 def _moved(figure: Figure, by: float) -> Figure:

@@ -266,7 +266,7 @@ class DecidedTable:
         return pair_table(self._column, self.classes, self._truth, self._label, self._key)
 
     def rankings(self, pairs: Pairs, matching: Matching) -> Rankings:
-        table, label, key = self._column.table, self._arguments["label"], self._arguments["key"]
+        table, label, key = self._column.table, self._label, self._arguments["key"]
         truth = self._truth or table
         return rankings(table, self._column.name, truth, label, key, _sample_ending(truth), pairs, matching)
 

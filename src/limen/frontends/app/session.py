@@ -15,7 +15,7 @@ from limen.data.staging import PathLike
 from limen.errors import InputError
 from limen.frontends.app.marks import Mark, marks_of
 from limen.frontends.report.jobs import Study
-from limen.frontends.report.record import record_of
+from limen.frontends.report.record import command_of
 from limen.jobs.asking import concluding
 from limen.jobs.asking.files import read_answers, save_ledger
 from limen.jobs.asking.ledger import NONE, UNSURE, YES, Entry, key_of
@@ -76,7 +76,7 @@ class Session(Study):
         self._written: dict[Path, Any] = {}
         self._is_stale = True
         self._learn()
-        self._arguments |= {"answers": answers, "progress": self._show}
+        self._arguments["progress"] = self._show
 
     def add(self, where: Any, key: str, name: str) -> None:
         with self._changing(undoable=True):
@@ -129,8 +129,7 @@ class Session(Study):
             finally:
                 self._update(step=None)
             self._written |= {file: _stamp(file) for file in files}
-            given = result.arguments | ({} if self.path.exists() else {"answers": None})
-            return Written(result, files, record_of(replace(result, arguments=given)).command)
+            return Written(result, files, command_of(result))
 
     @contextmanager
     def _changing(self, undoable: bool = False, teaches: bool = True) -> Iterator[None]:
@@ -167,7 +166,7 @@ class Session(Study):
             save_ledger(self.inquiry, self.path)
         else:
             self.path.unlink(missing_ok=True)
-        self._stamp = _stamp(self.path)
+        self._stamp, self._filed = _stamp(self.path), (self.path if self.path.exists() else None, self._answered())
 
     def _show_labels(self, **more: Any) -> None:
         ledger, view = self.inquiry.ledger, more.get("view", self.state.view)

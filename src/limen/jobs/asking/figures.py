@@ -15,6 +15,7 @@ from limen.maths.find.answers.learn import decisions_of, threshold_of
 
 _SAME_SIZE = 0.02  # data whose size differs by less, as when a few rows have been labelled since, is the same
 _HEAVY = 0.25  # of a class's size: an answer that moves it so far, and by half its margin, is worth a second look
+_VAGUE = 0.8
 _RECENT = 10  # answers, by which it is judged whether the model still changes
 
 
@@ -84,6 +85,9 @@ def stated(figures: Estimate | None, count: float, hectares: float | None) -> di
     summary: dict[str, Any] = {"false_alarm_rate": figures and figures.false_alarm_rate}
     for name, figure in named.items():
         summary |= {name: figure and figure.value, f"{name}_interval": figure and figure.interval}
+    for name in ("miss_rate", "precision"):  # a figure that might be nearly anything would only mislead
+        interval = summary[f"{name}_interval"]
+        summary[name] = None if interval and interval[1] - interval[0] > _VAGUE else summary[name]
     area = share.times(hectares) if share and hectares else None
     return summary | {"estimated_area_ha": area and area.value, "estimated_area_interval_ha": area and area.interval}
 
@@ -151,7 +155,7 @@ def caveats(inquiry: Inquiry, figures: Sequence[Estimate | None]) -> Iterator[st
         }
     ):
         yield (
-            f"The estimate rests much on a surprise, at question{'s' * (len(heavy) > 1)} {listed(heavy, 6)}. "
+            f"The interval rests much on a surprise, at question{'s' * (len(heavy) > 1)} {listed(heavy, 6)}. "
             "Correct an answer that was a slip; if it is right, add examples like it."
         )
     lasts = {entry.ticket.round: entry.ticket.order for entry in answered if entry.ticket}

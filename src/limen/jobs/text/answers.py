@@ -51,7 +51,10 @@ def estimate_table(summary: Summary) -> list[Sequence[object]]:
     )
 
     def spelt(value: float | None, interval: Sequence[float], spell: Callable[[float], str]) -> str:
-        return "unknown" if value is None else f"{spell(value)} ({spell(interval[0])} to {spell(interval[1])})"
+        if value is None:
+            return "unknown"
+        low, high = map(spell, interval)
+        return f"at most {high}" if not value and interval[1] else f"{spell(value)} ({low} to {high})"
 
     rows = [
         [
