@@ -110,8 +110,6 @@ def pair_table(
         require(key is None, "`key` matches the rows of two tables; give `truth`, or leave it out")
         truth = table
     ending = _sample_ending(truth)
-    if label is None and truth.frame is not None and truth is not table and truth.frame.shape[1] == 1:
-        label = truth.names[-1]  # a series
     if label is None and ending is None:
         raise InputError(f"name the column of {truth.name} that holds the truth with `label`: {listing(truth.names)}")
     labels = LabelColumn(truth, label or f"{TRUTH}{ending}")
@@ -252,6 +250,8 @@ class DecidedTable:
         truth = arguments.get("truth") if self._key else _aligned(arguments.get("truth"), result)
         options, truth = options_of(TableOptions, arguments), as_input(truth, "truth")
         table, self._truth = open_tables(run, paths_of(result, "result"), options, truth, arguments.get("layer"))
+        if self._label is None and self._truth and self._truth.frame is not None and self._truth.frame.shape[1] == 1:
+            self._label = self._truth.names[-1]  # a series
         self._column, self.classes = count_decisions(table, column)
 
     def write_sample(self, counts: Array, seed: int) -> tuple[str, KeptFile | KeptRows]:
@@ -266,7 +266,7 @@ class DecidedTable:
         return pair_table(self._column, self.classes, self._truth, self._label, self._key)
 
     def rankings(self, pairs: Pairs, matching: Matching) -> Rankings:
-        table, label, key = self._column.table, self._label, self._arguments["key"]
+        table, label, key = self._column.table, self._label, self._key
         truth = self._truth or table
         return rankings(table, self._column.name, truth, label, key, _sample_ending(truth), pairs, matching)
 

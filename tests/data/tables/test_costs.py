@@ -47,9 +47,7 @@ def test_a_line_gives_the_true_class_first(line, classes):
         ("true/predicted,bad,good\nbad,0,5\ngood,1,0\n", "corner cell does not say"),
         ("true,bad,good\nbad,0,5\nfine,1,0\n", "no row for the class 'good'; it has 'bad', 'fine'"),
         ("true,bad,good,good\nbad,0,5,4\ngood,1,0,0\n", "more than one column for the class 'good'"),
-        ("true,bad,good,refer\nbad,0,5,1\ngood,1,0,1\n", "has a column for 'refer'"),
-        ("decision,bad,good\nbad,0,1\ngood,5,0\nrefer,1,1\n", "has a row for 'refer'"),
-        ("true,bad,good,fair\nfair,1,1,0\nbad,0,5,1\ngood,1,0,1\n", "has a column for 'fair'"),
+        ("true,bad,good,fair\nfair,1,1,0\nbad,0,5,1\ngood,1,0,1\n", "has a row for 'fair'"),
         ("true,bad,good\nbad,0,\ngood,1,0\n", "row 'bad', column 'good' has no cost"),
         ("true,bad,good\nbad,0,inf\ngood,1,0\n", "'inf' is infinite"),
         ("true,bad,good\nbad,5,0\ngood,1,3\n", "for a true 'bad' the right decision costs more"),
@@ -76,9 +74,10 @@ def test_a_bad_line_is_refused(line, message):
         read_costs(line, CLASSES)
 
 
-def test_decisions_made_already_may_lack_a_class_but_not_a_further_decision(tmp_path):
+def test_decisions_made_already_may_lack_a_class_or_a_further_decision(tmp_path):
     notes, path = [], save(tmp_path, "true,bad,good,fair\nfair,1,1,0\nbad,0,5,1\ngood,1,0,1\n")
     assert_array_equal(read_costs(path, CLASSES, notes=notes), [[0, 5], [1, 0]])
     assert notes == ["The costs for 'fair' play no part, as no such class occurs."]
-    with pytest.raises(InputError, match="has a column for 'refer'"):
-        read_costs(save(tmp_path, "true,bad,good,refer\nbad,0,5,1\ngood,1,0,1\n"), CLASSES, notes=[])
+    further = save(tmp_path, "true,bad,good,refer\nbad,0,5,1\ngood,1,0,1\n")
+    assert_array_equal(read_costs(further, CLASSES, notes=notes), [[0, 5], [1, 0]])
+    assert notes[1:] == ["The costs for 'refer' play no part, as that is never decided."]

@@ -135,8 +135,9 @@ class Evidence(Record, frozen=True):
         if not is_given:  # the examples show the miss rate directly, and no more can be hit than was found
             shares[0] = min(shares[0], output.found / max(self.chosen.members + output.gain, 1e-9) or shares[0])
         middle, *ends = (table(share, 1 - self.chosen.members) for share in shares)
-        if self.miss_range:
-            ends = [table(share, miss_rate) for share in shares[1:] for miss_rate in self.miss_range]
+        if self.miss_range:  # a gain is a guess, and only widens the range
+            extremes_of_miss = self.miss_range[0] + min(output.gain, 0), self.miss_range[1] + max(output.gain, 0)
+            ends = [table(share, miss_rate) for share in shares[1:] for miss_rate in extremes_of_miss]
         figures: dict = {"share": self.share, "share_interval": self.interval}
         if not is_given:
             credible = [each.share for each in (ends if self.bounded else (middle, *ends))]
@@ -144,8 +145,7 @@ class Evidence(Record, frozen=True):
             interval = (min(credible), max(credible)) if min(credible) > 0 else _informative(credible)
             figures = {"share": None if self.bounded else middle.share, "share_interval": interval}
         if self.miss_range:
-            # The least share leaves the most room for any miss rate. A gain is a guess, and only widens the range.
-            extremes_of_miss = self.miss_range[0] + min(output.gain, 0), self.miss_range[1] + max(output.gain, 0)
+            # The least share leaves the most room for any miss rate.
             rates = [table(max(shares[1], 1e-9), miss_rate).miss_rate for miss_rate in extremes_of_miss]
             figures["miss_rate_range"] = _informative(rates)
         else:  # random examples show it whatever the share
