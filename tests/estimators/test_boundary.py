@@ -113,7 +113,7 @@ def test_on_real_tables_it_is_as_cheap_and_as_well_calibrated_as_logistic_regres
         ({"costs": pd.DataFrame(1 - np.eye(2))}, "one column for the class 'bad'"),
         ({"costs": {"bad": 5}}, "a table of numbers"),
         ({"costs": pl.DataFrame({"good": [0, 1], "bad": [5, 0]})}, "no row labels"),
-        ({"basis": "cubic"}, "choose from auto, linear, squares, quadratic"),
+        ({"basis": "cubic"}, "choose from auto, additive, linear, squares, quadratic"),
         ({"max_terms": 0}, "from 1 to 200"),
         ({"max_terms": 2.5}, "give a whole number"),
         ({"terms": 6}, "max_terms, which is 5"),

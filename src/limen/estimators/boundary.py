@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from msgspec.structs import replace
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import Tags, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
@@ -30,14 +31,19 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
         `costs[true class, decision]`, laid out as a confusion matrix. An array follows the order of `classes_`.
         A pandas frame is matched by its labels, and its rows are decisions if its index is named "decision".
         A frame may have further decisions than the classes, such as "refer". By default every mistake costs 1.
-    basis : {"auto", "linear", "squares", "quadratic"} or transformer, default="auto"
-        "auto" grows the formula from linear terms, hinges, steps, categories and products of two, and keeps the
-        simplest that held-out rows cannot tell from the best. The outputs of a transformer enter linearly.
+    basis : {"auto", "additive", "linear", "squares", "quadratic"} or transformer, default="auto"
+        "auto" grows a short formula from linear terms, hinges, steps, categories and products of two. "additive" does
+        so without products. The outputs of a transformer enter linearly.
     max_terms : int, default=None
-        The most terms to use: by default 30 for "auto", and all of any other basis.
-        With more than two classes, all formulas share them.
+        The most terms to use. By default a grown formula has at most 30, unless only a line on all features does well,
+        and any other basis has all of its terms. With more than two classes, all formulas draw on the same terms.
     terms : int, default=None
-        Take the grown formula of this many terms, whatever validation prefers. See `path_`.
+        Take the grown formula of this many terms, whatever they are worth. See `path_`.
+    monotonic_cst : dict or array of shape (n_features,), default=None
+        For two classes: 1 where the score of `classes_[1]` must never fall as a feature rises, -1 where it must never
+        rise, and 0 where it is free. A dict has the features' names or positions as its keys.
+    min_recall : dict, default=None
+        The share of a class that must be decided rightly in new rows, such as `{"ill": 0.95}`.
     screen : int, default=None
         Keep only this many features: those best correlated with the difference in cost between decisions.
     solver : {"auto", "paper"}, default="auto"
@@ -48,7 +54,7 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
         For "paper": `W` at each step after ordinary least squares. By default four steps at each of 2, 4, 6 and 8,
         and at higher values for as long as the cost still falls.
     random_state : int, RandomState or None, default=None
-        Draws the folds, and the rows of a very large table. None gives the same formula as 0.
+        Draws the rows of a very large table, and the folds of a fixed basis. None gives the same formula as 0.
 
     Attributes
     ----------
@@ -62,7 +68,7 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
     history_ : ndarray of shape (n_steps,)
         The mean cost on the training rows at each step of the solver.
     path_ : Path or None
-        For the basis "auto": `costs[n]` and `errors[n]` are the held-out cost of `n` terms and its standard error.
+        For a grown formula: `costs[n]` estimates the cost of `n` terms on new rows, with standard error `errors[n]`.
     transformer_ : transformer or None
         The fitted copy of a transformer given as the basis.
     n_features_in_ : int
@@ -87,6 +93,8 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
         random_state: Any = None,
         *,
         terms: int | None = None,
+        monotonic_cst: Any = None,
+        min_recall: Any = None,
         screen: int | None = None,
         weighting: Any = "absolute",
         schedule: Sequence[float] = PAPER_SCHEDULE,
@@ -97,6 +105,8 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
         self.solver = solver
         self.random_state = random_state
         self.terms = terms
+        self.monotonic_cst = monotonic_cst
+        self.min_recall = min_recall
         self.screen = screen
         self.weighting = weighting
         self.schedule = schedule
@@ -146,6 +156,7 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
             row_costs,
             further=further,
         )
+        settings = replace(settings, monotonic_cst=self._directions(features))
         self.model_ = learn_rule(sample, costs, settings)
         return self
 
@@ -295,6 +306,21 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
             names = [f"term{position}" for position in range(rows.shape[1])]
         return rows, tuple(Feature(str(name)) for name in names)
 
+    def _directions(self, features: Features) -> Any:
+        """`monotonic_cst` by the features' names."""
+        given, names = self.monotonic_cst, [feature.name for feature in features]
+        if given is None:
+            return None
+        require(self.transformer_ is None, "`monotonic_cst` cannot see through a transformer; choose a named basis")
+        if hasattr(given, "items"):
+            by_position = {at: name for at, name in enumerate(names) if str(at) not in names}
+            return {by_position.get(key, key): direction for key, direction in given.items()}
+        require(
+            np.shape(given) == (len(names),),
+            f"`monotonic_cst` has shape {np.shape(given)}; give 1, -1 or 0 for each of the {len(names)} features",
+        )
+        return dict(zip(names, given, strict=True))
+
     def _settings(self) -> RuleSettings:
         state = self.random_state or 0
         return RuleSettings(
@@ -302,6 +328,7 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
             max_terms=None if self.max_terms is None else _whole("max_terms", self.max_terms),
             terms=None if self.terms is None else _whole("terms", self.terms),
             screen=None if self.screen is None else _whole("screen", self.screen),
+            min_recall=self.min_recall,
             solver=self.solver,
             weighting=self.weighting,
             schedule=tuple(map(float, self.schedule)),

@@ -8,8 +8,8 @@ from limen.maths.rule import learn
 from limen.maths.rule.learn import learn_formula, learn_rule
 from limen.maths.rule.problem import split_rows
 from limen.maths.rule.reasons import contributions
-from limen.maths.rule.search import selection
 from limen.maths.rule.settings import RuleSettings
+from limen.maths.rule.terms import Factor
 from limen.maths.rule.validation import cross_validate
 from limen.maths.rule.wording import term_text
 from limen.model_file.file import read_model, write_model
@@ -234,10 +234,12 @@ def test_validation_refuses_a_class_with_one_row():
         fit(np.arange(9.0)[:, None], np.arange(9) == 0, run=cross_validate)
 
 
-def test_validating_a_large_table_searches_once_a_fold_and_finds_nothing_in_noise(monkeypatch):
-    searched, grow = [], selection.grow
-    monkeypatch.setattr(selection, "grow", lambda columns, *rest: searched.append(columns) or grow(columns, *rest))
+def test_validation_finds_nothing_in_noise():
     rng = np.random.default_rng(0)
     result = fit(rng.normal(size=(3000, 30)), rng.random(3000) < 0.5, run=cross_validate)
-    assert len(searched) == result.folds == 5
     assert result.cost > 0.5 - 3 * result.cost_error
+
+
+def test_validation_counts_the_folds_that_chose_each_term():
+    result = fit(*noisy_line(1000), run=cross_validate)
+    assert result.times_chosen([(Factor(0, "over", 0.3),), (Factor(1),), (Factor(2), Factor(3))]) == [5, 5, 0]

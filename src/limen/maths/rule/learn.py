@@ -1,5 +1,7 @@
 """From labelled rows and costs to a rule: choose the terms, solve for the boundary, add probabilities."""
 
+from functools import partial
+
 import numpy as np
 from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
@@ -8,50 +10,76 @@ from limen.core.costs import check_costs
 from limen.core.features import Features
 from limen.core.records import Doubles, require
 from limen.core.sample import Quota, Sample
+from limen.errors import listing
 from limen.maths.drift import learn_profile
 from limen.maths.rule.formula import Formula
 from limen.maths.rule.further import learn_further
 from limen.maths.rule.model import Path, Rule
 from limen.maths.rule.problem import FEWEST_TO_SPLIT, Problem, affordable_rows
 from limen.maths.rule.reasons import factor_means
-from limen.maths.rule.search.selection import FULL_BUDGET, Budget, select_terms
+from limen.maths.rule.recall import learn_with_recall
+from limen.maths.rule.search.selection import FULL_BUDGET, select_terms
 from limen.maths.rule.settings import RuleSettings
-from limen.maths.rule.solvers.solve import Solution, solve_as_published, solve_by_narrowing
+from limen.maths.rule.solvers.solve import Solution, solve_as_published, solve_by_narrowing, solve_from_lesson
 from limen.maths.rule.wording import label_text
 
 QUOTA = Quota(200_000)  # more would not move a few dozen coefficients
 _SEARCH_ROWS = 30_000  # for choosing the terms and the band
 _MAX_PAPER_CLASSES = 20
 _LARGEST_VALUE = 1e60  # the square of a product of two must not overflow
+_TOO_FEW = "Too few rows differ to hold any out, so the formula was chosen on its own training rows."
 
 
-def learn_rule(sample: Sample, costs: Doubles, settings: RuleSettings, budget: Budget = FULL_BUDGET) -> Rule:
+def learn_rule(sample: Sample, costs: Doubles, settings: RuleSettings, budget: int = FULL_BUDGET) -> Rule:
     """Fit a rule. The sample's `row_costs`, if it has any, replace `costs`.
 
     Rows of one group, and copies of a row, are held out together when the size of the formula and the band are chosen.
     """
     check_costs(costs, len(sample.classes), len(sample.further))
+    check_constraints(sample, settings)
     if sample.further:
         return learn_further(sample, costs, settings, lambda plain, square: learn_rule(plain, square, settings, budget))
-    problem, features, row_costs = _pose(sample, costs, settings), sample.features, sample.row_costs
+    learn = partial(_learn, settings=settings, budget=budget)
     with threadpool_limits(1, "blas"):
-        solution, path = _solve(problem, features, settings, budget)
-        posterior = solution.posterior()
-    rule = Rule(
+        if settings.min_recall:
+            return _with_notes(learn_with_recall(sample, costs, settings, learn, budget == FULL_BUDGET), sample)
+        return _with_notes(learn(sample, costs), sample)
+
+
+def check_constraints(sample: Sample, settings: RuleSettings) -> None:
+    kinds, labels = {feature.name: feature.kind for feature in sample.features}, list(map(str, sample.classes))
+    for name, direction in (settings.monotonic_cst or {}).items():
+        require(name in kinds, f"`monotonic_cst` names {name!r}, which is none of the features {listing(kinds)}")
+        require(
+            kinds[name] != "category" or not direction,
+            f"`monotonic_cst` names {name!r}, whose categories have no order; give them as numbers",
+        )
+        require(
+            not direction or (len(labels) == 2 and (not sample.further or sample.row_costs is None)),
+            "`monotonic_cst` steers one score, so it needs two classes, and no further decisions with costs by row",
+        )
+    for label in settings.min_recall or {}:
+        require(label in labels, f"`min_recall` names {label!r}, which is none of the classes {listing(labels)}")
+        require(not sample.further, f"`min_recall` cannot count {listing(sample.further)}; leave that out of the costs")
+
+
+def _learn(sample: Sample, costs: Doubles, settings: RuleSettings, budget: int) -> Rule:
+    problem, features, row_costs = _pose(sample, costs, settings), sample.features, sample.row_costs
+    solution, path = _solve(problem, features, settings, budget)
+    return Rule(
         features=features,
         classes=sample.classes,
         costs=problem.costs if row_costs is None else _mean_costs(problem),
         costs_by_row=row_costs is not None,
         settings=settings,
         discriminant=solution.formula,
-        posterior=posterior,
+        posterior=solution.posterior(),
         history=solution.history,
         path=path,
-        notes=solution.notes,
+        notes=(*solution.notes, *[_TOO_FEW] * (len(problem) < FEWEST_TO_SPLIT)),
         profile=learn_profile(sample.rows, solution.formula.used, sample.labels),
         factor_means=factor_means(solution.formula, problem.columns, problem.weights),
     )
-    return _with_notes(rule, problem)
 
 
 def learn_formula(sample: Sample, settings: RuleSettings) -> Formula:
@@ -79,6 +107,7 @@ def _pose(sample: Sample, costs: Doubles, settings: RuleSettings) -> Problem:
         positions, factors = Quota(most).draw(labels[kept], settings.seed)
         kept, weights = kept[positions], weights[positions] * factors
     require(np.ptp(labels[kept]) > 0, "the rows that have weight hold only one class; a rule needs at least two")
+    directions = settings.monotonic_cst or {}
     problem = Problem(
         np.ascontiguousarray(rows[kept].T, np.float64),
         labels[kept].astype(np.intp),
@@ -86,13 +115,12 @@ def _pose(sample: Sample, costs: Doubles, settings: RuleSettings) -> Problem:
         np.asarray(costs, np.float64),
         None if row_costs is None else np.ascontiguousarray(row_costs[kept].T, np.float64),
         None if sample.groups is None else np.unique(sample.groups[kept], return_inverse=True)[1],
+        {at: directions[each.name] for at, each in enumerate(sample.features) if directions.get(each.name)},
     )
     return problem.merged(sample.features) if len(problem) <= _SEARCH_ROWS else problem
 
 
-def _solve(
-    problem: Problem, features: Features, settings: RuleSettings, budget: Budget
-) -> tuple[Solution, Path | None]:
+def _solve(problem: Problem, features: Features, settings: RuleSettings, budget: int) -> tuple[Solution, Path | None]:
     require(
         settings.solver != "paper" or len(problem.costs) <= _MAX_PAPER_CLASSES,
         f"the solver 'paper' fits every pair of classes and takes at most {_MAX_PAPER_CLASSES}; choose 'auto'",
@@ -101,11 +129,13 @@ def _solve(
         require(
             not size > _LARGEST_VALUE, f"{feature.name!r} holds a value of size {size:g}; make it missing, or rescale"
         )
-    few = problem if len(problem) <= _SEARCH_ROWS else problem.sample(_SEARCH_ROWS, settings.seed + 1).merged(features)
+    few = problem if len(problem) <= _SEARCH_ROWS else problem.sample(_SEARCH_ROWS, seed=1).merged(features)
     selection = select_terms(few, features, settings, budget)
     if settings.solver == "paper":
         return solve_as_published(problem, selection, settings), selection.path
     problem = problem.sample(affordable_rows(len(selection.terms)), settings.seed + 2)
+    if selection.lesson is not None:
+        return solve_from_lesson(problem, selection), selection.path
     return solve_by_narrowing(problem, selection), selection.path
 
 
@@ -115,14 +145,14 @@ def _mean_costs(problem: Problem) -> Doubles:
     return members @ problem.spending.T / np.where(totals > 0, totals, 1)[:, None]
 
 
-def _with_notes(rule: Rule, problem: Problem) -> Rule:
-    counts = np.bincount(rule.decide(problem.columns.T), minlength=len(rule.classes))
+def _with_notes(rule: Rule, sample: Sample) -> Rule:
+    counts = np.bincount(rule.decide(sample.rows), minlength=len(rule.classes))
     notes = [
         f"The rule decides {label_text(label)} for no training row: at these costs its region is empty, "
         "because another decision is always expected to cost less."
         for label, count in zip(rule.classes, counts, strict=True)
         if count == 0
     ]
-    if len(problem) < FEWEST_TO_SPLIT:
-        notes.append("Too few rows differ to hold any out, so the formula was chosen on its own training rows.")
+    if rule.size.terms < (rule.settings.terms or 0):
+        notes.append(f"It has fewer than the {rule.settings.terms} terms asked for, because no other adds anything.")
     return replace(rule, notes=(*rule.notes, *notes))

@@ -1,6 +1,7 @@
 """Labelled rows and their costs, in the form that the solvers read; drawing samples and folds from them."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,9 +10,12 @@ from limen.core.features import Features
 from limen.core.kin import kin_groups
 from limen.core.records import Array, Doubles
 from limen.core.sample import Quota
+from limen.maths.rule.costs import boundary_log_odds
+from limen.maths.rule.solvers.newton import class_probabilities
 
 FOLDS = 5
 FEWEST_TO_SPLIT = 2 * FOLDS
+_FEW_MISTAKES = 3
 _MOST_VALUES = 25_000_000
 
 
@@ -25,6 +29,8 @@ class Problem:
     costs: Doubles  # [true class, decision]
     row_costs: Doubles | None = None  # (decisions, rows), in place of `costs`
     groups: Array | None = None
+    directions: Mapping[int, int] = field(default_factory=dict)  # of the score, in each monotone feature
+    beliefs: Doubles | None = None  # (classes, rows): probabilities that take the place of the labels in `targets`
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -33,11 +39,14 @@ class Problem:
         columns, labels, weights = self.columns.take(positions, axis=1), self.labels[positions], self.weights[positions]
         row_costs = None if self.row_costs is None else self.row_costs[:, positions]
         groups = None if self.groups is None else self.groups[positions]
-        return Problem(columns, labels, weights, self.costs, row_costs, groups)
+        beliefs = None if self.beliefs is None else self.beliefs[:, positions]
+        return Problem(columns, labels, weights, self.costs, row_costs, groups, self.directions, beliefs)
 
     @cached_property
     def spending(self) -> Doubles:
-        """The weighted cost of each decision for each row."""
+        """The weighted cost of each decision for each row. With `beliefs`, what they expect, in units of their own."""
+        if self.beliefs is not None:
+            return self.stakes.T @ self.targets
         return (self.costs.T.take(self.labels, axis=1) if self.row_costs is None else self.row_costs) * self.weights
 
     def spent(self, decisions: Array) -> Doubles:
@@ -45,6 +54,22 @@ class Problem:
 
     def mean_cost(self, decisions: Array) -> float:
         return float(self.spent(decisions).sum() / self.weights.sum())
+
+    def regret(self, decisions: Array) -> float:
+        """What the decisions cost in all, beyond the best for each row's true class."""
+        return float(self.spent(decisions).sum() - self._least_cost)
+
+    def is_clearly_less(self, regret: float, other: float, share: float) -> bool:
+        """By that share of it, and by a few mistakes."""
+        return bool(other - regret > share * regret + _FEW_MISTAKES * np.ptp(self.spending, axis=0).mean())
+
+    @cached_property
+    def _least_cost(self) -> float:
+        if self.beliefs is None:
+            return float(self.spending.min(axis=0).sum())
+        if self.row_costs is None:
+            return float(self.stakes.min(axis=1) @ self.targets.sum(axis=1))
+        return float(self.targets.sum() - replace(self, beliefs=None).targets.max(axis=0).sum())
 
     @cached_property
     def memberships(self) -> Doubles:
@@ -57,11 +82,36 @@ class Problem:
 
         With a cost matrix these are the classes. With costs by row they are what each decision saves over the worst.
         """
+        if self.beliefs is not None:
+            return self.beliefs * replace(self, beliefs=None).targets.sum(axis=0)
         return self.memberships if self.row_costs is None else _as_evidence(self.spending.max(axis=0) - self.spending)
 
     @property
     def stakes(self) -> Doubles:
         return self.costs if self.row_costs is None else 1 - np.eye(len(self.costs))
+
+    def cheapest(self, log_odds: Doubles) -> Array:
+        """The decisions of least expected cost."""
+        if len(log_odds) == 1:
+            return (log_odds[0] > boundary_log_odds(self.stakes)).astype(np.intp)
+        return (self.stakes.T @ class_probabilities(log_odds)).argmin(axis=0)
+
+    @cached_property
+    def _emphasis(self) -> Doubles:
+        """The root of what a mistake on each class costs. The cost itself would waste too many rows."""
+        regrets = (self.stakes - self.stakes.min(axis=1, keepdims=True)).sum(axis=1, keepdims=True)
+        emphasis = (regrets / regrets.max()).clip(1e-4) ** 0.5
+        return emphasis * (self.targets.sum() / (emphasis * self.targets).sum() if self.targets.any() else 1)
+
+    @cached_property
+    def tilted_targets(self) -> Doubles:
+        """Logistic regression fits best about even odds. These weights move that place towards the boundary."""
+        return self._emphasis * self.targets
+
+    @property
+    def tilt(self) -> Doubles:
+        """What fitting `tilted_targets` adds to the log-odds."""
+        return np.diff(np.log(self._emphasis), axis=0) if len(self.costs) == 2 else np.log(self._emphasis)
 
     def sample(self, size: int, seed: int) -> "Problem":
         if len(self) <= size:

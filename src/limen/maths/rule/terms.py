@@ -1,7 +1,7 @@
 """The pieces of a formula, and the one routine that evaluates them for learning and for scoring."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
@@ -48,6 +48,20 @@ class Factor(Record, frozen=True, eq=True, omit_defaults=True):
 Term: TypeAlias = tuple[Factor, ...]  # a product of one or two
 
 
+def monotone_sign(term: Term, directions: Mapping[int, int]) -> int | None:
+    """The sign that a coefficient needs for the term to follow each feature's direction, whatever the other features.
+
+    0 if either will do, and None if neither. A factor that is never negative cannot turn its partner round.
+    """
+    signs = set()
+    for position, factor in enumerate(term):
+        if factor.is_numeric and factor.feature in directions:
+            if len(term) == 2 and term[1 - position].kind == "value":
+                return None
+            signs.add(directions[factor.feature] * (-1 if factor.kind in ("shortfall", "up_to") else 1))
+    return sum(signs) if len(signs) < 2 else None
+
+
 class Program(NamedTuple):
     """Terms as arrays, indexed by term and factor."""
 
@@ -57,17 +71,18 @@ class Program(NamedTuple):
 
 
 def compile_terms(terms: Sequence[Term]) -> Program:
-    codes, numbers = [], []
+    codes: list[int] = []
+    numbers: list[float] = []
     members: list[float] = []
     for term in terms:
         for factor in term:
-            table = np.bincount(factor.levels).clip(max=1).tolist() if factor.levels else []
-            codes.append((factor.feature, KINDS.index(factor.kind), len(members), len(table)))
-            numbers.append((factor.knot, factor.fill))
+            table = np.bincount(factor.levels).clip(max=1).tolist() if factor.levels else ()
+            codes += factor.feature, KINDS.index(factor.kind), len(members), len(table)
+            numbers += factor.knot, factor.fill
             members += table
         if len(term) == 1:
-            codes.append((term[0].feature, _ABSENT, 0, 0))
-            numbers.append((0.0, 0.0))
+            codes += term[0].feature, _ABSENT, 0, 0
+            numbers += 0.0, 0.0
     return Program(
         np.array(codes, np.int64).reshape(-1, 2, 4),
         np.array(numbers, np.float64).reshape(-1, 2, 2),

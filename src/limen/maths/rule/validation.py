@@ -1,5 +1,6 @@
 """How a rule does on rows that it has not seen. Every choice is made anew within each fold."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,13 +13,12 @@ from limen.core.sample import Sample
 from limen.core.threads import map_threads
 from limen.maths.rule.learn import learn_rule
 from limen.maths.rule.problem import classes_in_one_group, split_rows
-from limen.maths.rule.search.selection import Budget
 from limen.maths.rule.settings import RuleSettings
+from limen.maths.rule.terms import Term
 from limen.maths.rule.wording import label_text
 
 _ENOUGH_HELD_OUT = 20_000
-# A fold's rule makes its choices on fewer of its rows than the final rule does, so the stated cost leans high.
-_BUDGET_IN_A_FOLD = Budget(held_out=400, searched=1_500)
+_BUDGET_IN_A_FOLD = 400  # rows that a fold holds out for its own choices; the final rule has more, and so errs less
 
 
 @dataclass(frozen=True)
@@ -37,11 +37,21 @@ class Validation:
     folds: int = 0
     copies: int = 0  # rows that were held out with another which they repeat
     caveats: tuple[str, ...] = ()
+    fold_terms: tuple[tuple[Term, ...], ...] = ()  # of each fold's rule
 
     @property
     def saving(self) -> float | None:
         """The share of the best constant decision's cost that the rule saves, where that cost is positive."""
         return 1 - self.cost / self.constant_cost if self.constant_cost > 0 else None
+
+    def times_chosen(self, terms: Sequence[Term]) -> list[int]:
+        """For each term, the number of folds whose rule has a term on the same features, whatever its knots."""
+        chosen = [set(map(_features_of, own)) for own in self.fold_terms]
+        return [sum(_features_of(term) in each for each in chosen) for term in terms]
+
+
+def _features_of(term: Term) -> frozenset[int]:
+    return frozenset(factor.feature for factor in term)
 
 
 def cross_validate(sample: Sample, costs: Doubles, settings: RuleSettings) -> Validation:
@@ -53,18 +63,20 @@ def cross_validate(sample: Sample, costs: Doubles, settings: RuleSettings) -> Va
     given = len(rows) if sample.groups is None else len(np.unique(sample.groups))
     groups = kin_groups(rows, labels, sample.features, sample.groups)
 
-    def judge(split: tuple[Array, Array]) -> tuple[Array, Array, Doubles]:
+    def judge(split: tuple[Array, Array]) -> tuple[tuple[Term, ...], Array, Array, Doubles]:
         training, held_out = split
         rule = learn_rule(replace(sample, groups=groups).take(training), costs, settings, _BUDGET_IN_A_FOLD)
-        return held_out, rule.decide(rows[held_out]), rule.probabilities(rows[held_out])
+        return rule.discriminant.terms, held_out, rule.decide(rows[held_out]), rule.probabilities(rows[held_out])
 
     splits = split_rows(labels, groups, _ENOUGH_HELD_OUT, settings.seed)
     with threadpool_limits(1, "blas"):  # out here too, since the folds' own limits would restore each other's
-        positions, decisions, probabilities = map(np.concatenate, zip(*map_threads(judge, splits), strict=True))
+        fold_terms, *results = zip(*map_threads(judge, splits), strict=True)
+    positions, decisions, probabilities = map(np.concatenate, results)
     order = positions.argsort()
     return replace(
         tally(replace(sample, groups=groups), costs, positions[order], decisions[order], probabilities[order]),
         folds=len(splits),
+        fold_terms=fold_terms,
         copies=given - int(groups.max()) - 1,
         caveats=tuple(
             f"All rows of {label_text(classes[label])} lie in one polygon or group, so its figures are too good."

@@ -3,8 +3,11 @@
 import json
 import re
 from collections.abc import Sequence
+from decimal import Decimal
+from itertools import accumulate
 
 import numpy as np
+from msgspec.structs import replace
 
 from limen.core.features import Feature, Features
 from limen.core.records import Doubles, Label
@@ -25,6 +28,9 @@ def label_text(label: Label) -> str:
 def term_text(term: Term, features: Features) -> str:
     if len(term) == 2 and term[0] == term[1]:
         return f"{_factor_text(term[0], features)}^2"
+    if [factor.kind for factor in term] == ["over", "up_to"] and term[0].feature == term[1].feature:
+        feature = features[term[0].feature]
+        return f"[{_value(feature, term[0].knot)} < {_name(feature)} <= {_value(feature, term[1].knot)}]"
     return " * ".join(_factor_text(factor, features) for factor in term)
 
 
@@ -34,9 +40,24 @@ def sum_lines(
     """`name = constant`, then a line for each term that has a coefficient."""
     return [f"{name} = {number_text(constant)}"] + [
         f"    {'-' if coefficient < 0 else '+'} {number_text(abs(coefficient))} * {term_text(term, features)}"
-        for coefficient, term in zip(coefficients, terms, strict=True)
+        for coefficient, term in _in_ranges(coefficients, terms)
         if coefficient
     ]
+
+
+def _in_ranges(coefficients: Doubles, terms: Sequence[Term]) -> list[tuple[float, Term]]:
+    """The same sum, with the steps of one feature as ranges that do not overlap, in the place of the first."""
+    lines: dict[object, list[tuple[float, Term]]] = {}
+    for position, (coefficient, term) in enumerate(zip(coefficients.tolist(), terms, strict=True)):
+        is_step = len(term) == 1 and term[0].kind == "over" and coefficient
+        lines.setdefault((term[0].feature,) if is_step else position, []).append((coefficient, term))
+    ranges = []
+    for steps in lines.values():
+        steps.sort(key=lambda step: step[1][0].knot)
+        heights = accumulate(Decimal(repr(coefficient)) for coefficient, _ in steps)
+        ends: list[Term] = [(replace(term[0], kind="up_to"),) for _, term in steps[1:]]
+        ranges += [(float(h), term + end) for h, (_, term), end in zip(heights, steps, [*ends, ()], strict=True)]
+    return ranges
 
 
 def missing_value_lines(terms: Sequence[Term], features: Features) -> list[str]:

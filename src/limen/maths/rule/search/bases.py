@@ -3,6 +3,7 @@
 from itertools import combinations_with_replacement
 
 import numpy as np
+from msgspec.structs import replace
 
 from limen.core.features import Features
 from limen.core.records import Array, Doubles, require
@@ -12,6 +13,7 @@ from limen.maths.rule.settings import RuleSettings
 from limen.maths.rule.terms import Factor, Term, evaluate
 
 _MOST_LEVELS = 100  # of one feature that get a term of their own; the others share terms
+_WILD, _MOST_WILD = 30, 0.1  # times as far from the median as any tame value; and the most such rows, as a share
 
 
 def typical_values(columns: Doubles) -> Doubles:
@@ -62,6 +64,27 @@ def all_plain_factors(
     ]
 
 
+def tamed(factor: Factor, columns: Doubles) -> Term:
+    """A plain factor as a term. A number with a few wild values, such as 99999999, is capped where the others end."""
+    if factor.kind != "value":
+        return (factor,)
+    column = columns[factor.feature]
+    distances = np.abs(column - factor.fill)
+    distances = distances[(distances > 0) & (distances < np.inf)]
+    if np.count_nonzero(distances > distances.max() / _WILD) > _MOST_WILD * len(distances):
+        return (factor,)
+    far = np.sort(distances)[-int(_MOST_WILD * len(distances)) - 1 :]
+    if not len(jumps := np.flatnonzero(far[1:] > _WILD * far[:-1])):
+        return (factor,)
+    known = column[np.isfinite(column)]
+    tame = known[np.abs(known - factor.fill) <= far[jumps[0]]]
+    low, high = float(tame.min()), float(tame.max())
+    if known.min() == low:
+        return (replace(factor, kind="shortfall", knot=high),)
+    rising = replace(factor, kind="excess", knot=low)
+    return (rising,) if known.max() == high else (rising, replace(factor, kind="up_to", knot=2 * high - low))
+
+
 def fixed_terms(factors: list[Factor], settings: RuleSettings) -> list[Term]:
     """The terms of a named basis. Categories enter each of them linearly."""
     numbers = [factor for factor in factors if factor.is_numeric]
@@ -89,7 +112,9 @@ def screen_features(problem: Problem, features: Features, fills: Doubles, count:
     correlations = np.zeros(len(features))
     for index in range(len(features)):
         factors = all_plain_factors(problem.columns, features, fills, np.array([index]), problem.memberships)
-        values = _standardised(evaluate([(factor,) for factor in factors], problem.columns), shares)
+        values = _standardised(
+            evaluate([tamed(factor, problem.columns) for factor in factors], problem.columns), shares
+        )
         correlations[index] = np.abs(values @ differences.T).max(initial=0)
     return np.sort(np.argsort(-correlations, kind="stable")[:count])
 

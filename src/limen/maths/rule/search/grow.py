@@ -1,153 +1,129 @@
-"""The best formula of each size, by adding terms and dropping those that later ones make redundant.
+"""The best formula of each size, by rounds that add terms and exchange those that others would better.
 
 A term must gain more than its penalty, which grows with the number of terms like it. So a few rows give a line, and
 only many rows give hinges and products.
 """
 
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from limen.core.features import Features
-from limen.core.records import Array, Doubles
+from limen.core.records import Doubles
+from limen.maths.rule.problem import Problem
+from limen.maths.rule.search.exchange import Choice, Pool
 from limen.maths.rule.search.proposals import Proposer
-from limen.maths.rule.solvers.logistic import Design, Logistic, fit_logistic, refit, ridge_matrix
+from limen.maths.rule.solvers.logistic import Design, Logistic, fit_logistic, refit
+from limen.maths.rule.solvers.newton import Loss, log_loss
 from limen.maths.rule.terms import Term
 
-_RUNNERS_UP = 20
-_OVERSHOOT = 4  # terms beyond the limit, so that pruning has a choice
 _LARGEST_STEP = 4  # in log-odds that one badly missed row may ask for, as in LogitBoost
-_TOLERANCE = 0.05  # of log-likelihood
+TOLERANCE = 0.05  # of log-likelihood
+_IDLE_ROUNDS = 2  # whose terms do not pay, before growth ends
+_SWAPS = 10  # in a round
+_OVERSHOOT = 2  # terms beyond the limit, so that pruning has a choice
 
 
-class Candidate(NamedTuple):
-    """Log-odds with coefficients in the terms' own units, the constant first."""
+class Search:
+    """`caution` is the share of its luck that a term pays."""
 
-    terms: tuple[Term, ...]
-    coefficients: Doubles
-
-    @classmethod
-    def of(cls, model: Logistic) -> "Candidate":
-        return cls(model.design.terms, model.design.in_units(model.coefficients))
-
-
-def grow(
-    columns: Doubles, targets: Doubles, features: Features, fills: Doubles, searched: Array, max_terms: int
-) -> list[Candidate]:
-    """Return a formula for each number of terms from zero, up to `max_terms` or until no term is left to add.
-
-    This is sequential floating selection (Pudil, Novovicova and Kittler), ending with a backward pass.
-    """
-    model = fit_logistic(Design.of([], columns), targets)
-    search = _Search(Proposer(model, columns, features, fills, searched), columns, targets)
-    search.record(model)
-    swaps_left = max_terms
-    while len(model.design.terms) < max_terms + _OVERSHOOT and (larger := search.add(model)):
-        search.record(model := larger)
-        while swaps_left and (smaller := search.drop(model, only_if_promising=True)) and search.record(smaller):
-            model, swaps_left = smaller, swaps_left - 1
-    while (smaller := search.drop(model)) and (
-        search.record(smaller) or len(smaller.design.terms) > max_terms - _OVERSHOOT
-    ):
-        model = smaller
-    return search.best[: max_terms + 1]
-
-
-def prune(design: Design, targets: Doubles, max_terms: int) -> list[Candidate]:
-    """Return a formula for each number of terms from zero, by dropping the weakest under the whole model's ridge."""
-    model, path = fit_logistic(design, targets), []
-    while True:
-        count = len(model.design.terms)
-        if count <= max_terms:
-            path.append(Candidate.of(model))
-        if count == 0:
-            return path[::-1]
-        kept = np.sort(np.argsort(-_losses(model), kind="stable")[: count - 1 - max(count - max_terms, 0) // 5])
-        start = model.coefficients[:, np.r_[0, kept + 1]]
-        model = refit(model.design.keeping(kept.tolist()), targets, start, model.ridge, _TOLERANCE)
-
-
-class _Search:
-    def __init__(self, proposer: Proposer, columns: Doubles, targets: Doubles) -> None:
-        self.best: list[Candidate] = []
-        self._objectives: list[float] = []
-        self._proposer, self._columns, self._targets = proposer, columns, targets
+    def __init__(self, problem: Problem, proposer: Proposer, targets: Doubles, caution: float) -> None:
+        self._problem, self._proposer, self._targets, self._caution = problem, proposer, targets, caution
+        self._loss = log_loss(targets)
         self._runners_up: list[Term] = []
 
-    def record(self, model: Logistic) -> bool:
-        """Keep the model, and return True, if it is the best of its size so far."""
-        size, objective = len(model.design.terms), self._objective(model)
-        if size < len(self.best) and objective > self._objectives[size] - _TOLERANCE:
-            return False
-        self.best[size : size + 1], self._objectives[size : size + 1] = [Candidate.of(model)], [objective]
-        return True
+    def objective(self, model: Logistic, price: float = 0.0, worth: float = 0.0) -> float:
+        """The loss, where each term also pays a `price` in log-likelihood and a share `worth` of the loss."""
+        size = len(model.design.terms)
+        return model.slope.value * (1 + worth) ** size + self._penalties(model.design.terms).sum() + price * size
 
-    def add(self, model: Logistic) -> Logistic | None:
-        """With the proposal that gains most beyond its penalty."""
+    def grow(
+        self, most: int, price: float | None = None, worth: float = 0.0, start: Sequence[Term] = ()
+    ) -> dict[int, Logistic]:
+        """The model after each round, by its size, until there are `most` terms or terms have ceased to pay."""
+        model = self._fit(start)
+        found, idle, limit = {0: self._fit(()), len(start): model}, int(bool(start)), most + _OVERSHOOT * bool(most)
+        while (size := len(model.design.terms)) < limit and idle < _IDLE_ROUNDS:
+            larger = self._round(model, min(size + 1 + size // 3, limit))
+            if len(larger.design.terms) <= size:
+                break
+            pays = price is None or self.objective(larger, price, worth) < self.objective(model, price, worth)
+            found[len(larger.design.terms)], model, idle = larger, larger, 0 if pays else idle + 1
+        return found
+
+    def descend(self, found: dict[int, Logistic], most: int) -> Iterator[Logistic]:
+        """The best model of each size, from the largest that is allowed down to the constant."""
+        model = found[max(found)]
+        for size in range(max(found), -1, -1):
+            if size < len(model.design.terms):
+                model = without_weakest(model, self._loss, self._penalties(model.design.terms)) if size else found[0]
+                model = min(model, found.get(size, model), key=self.objective)
+            if size <= most:
+                yield model
+
+    def _fit(self, terms: Sequence[Term]) -> Logistic:
+        return fit_logistic(Design.of(terms, self._problem.columns, self._problem.directions), self._targets, TOLERANCE)
+
+    def polish(self, model: Logistic, rounds: int) -> Logistic:
+        """Exchange terms for as long as that helps."""
+        size = len(model.design.terms)
+        for _ in range(rounds * bool(size)):
+            other = self._round(model, size)
+            if len(other.design.terms) < size or self.objective(other) > self.objective(model) - TOLERANCE:
+                break
+            model = other
+        return model
+
+    def _penalties(self, terms: Sequence[Term]) -> Doubles:
+        return self._caution * self._proposer.luck(terms)
+
+    def _round(self, model: Logistic, size: int) -> Logistic:
+        """The quadratic loss can mislead, so where its choice disappoints, fewer terms are exchanged."""
         curvature = np.maximum(model.slope.curvature, np.abs(model.slope.gradient) / _LARGEST_STEP)
-        pool = self._proposer.propose(model, curvature, self._runners_up)
-        gains = _gains(model, curvature, pool.matrix[1:])
-        net_gains = (gains - self._penalties(pool)).round(6)  # so that equivalent terms tie, whatever the units
-        present = set(model.design.terms)
-        order = [
-            at
-            for at in np.argsort(-net_gains, kind="stable")
-            if gains[at] > _TOLERANCE and pool.terms[at] not in present
-        ]
-        while order and not _is_new(pool.matrix[order[0] + 1], model.design.matrix):
-            del order[0]
-        if not order:
-            return None
-        self._runners_up = [pool.terms[position] for position in order[1 : _RUNNERS_UP + 1]]
-        start = np.column_stack([model.coefficients, np.zeros(len(curvature))])
-        ridge = model.likeliest_ridge() if model.design.terms else 1.0
-        term = self._proposer.sharpened(pool.terms[order[0]], model.slope.gradient)
-        return refit(model.design.joined(Design.of([term], self._columns)), self._targets, start, ridge, _TOLERANCE)
+        terms = self._proposer.propose(model, curvature, self._runners_up, self._caution)
+        design = Design.of(terms, self._problem.columns, self._problem.directions)
+        pool = Pool(model, design, curvature, self._penalties(terms))
+        best, tried = model, np.arange(len(model.design.terms))
+        for swaps in (_SWAPS, 1, 0):
+            choice = pool.choose(size, swaps)
+            self._runners_up = [terms[position] for position in choice.runners_up]
+            if not np.array_equal(tried, choice.positions):
+                best, tried = self._refit(model, design, choice), choice.positions
+                if self.objective(best) < self.objective(model):
+                    break
+        return best
 
-    def drop(self, model: Logistic, only_if_promising: bool = False) -> Logistic | None:
-        """Without the term that gains least beyond its penalty."""
-        covariances, coefficients, size = model.covariances, model.coefficients, len(model.design.terms)
-        if size < 2:
-            return None
-        net_gains = _losses(model) - self._penalties(model.design)
-        weakest = int(net_gains.argmin())
-        bound = self._objective(model) + min(net_gains[weakest], net_gains[weakest] / 2) - 1  # Wald's test is rough
-        if only_if_promising and (weakest == size - 1 or bound > self._objectives[size - 1]):
-            return None
-        linked = covariances[:, weakest + 1]  # how the other coefficients make up for it
-        start = np.delete(
-            coefficients - linked * (coefficients / linked[:, [weakest + 1]])[:, [weakest + 1]], weakest + 1, axis=1
-        )
-        design = model.design.keeping([position for position in range(size) if position != weakest])
-        return refit(design, self._targets, start, model.ridge, _TOLERANCE)
-
-    def _penalties(self, design: Design) -> Doubles:
-        return np.array([self._proposer.penalty(term) for term in design.terms])
-
-    def _objective(self, model: Logistic) -> float:
-        return model.slope.value + self._penalties(model.design).sum()
+    def _refit(self, model: Logistic, pool: Design, choice: Choice) -> Logistic:
+        design, present, gradient = pool.keeping(choice.positions), set(model.design.terms), model.slope.gradient
+        terms = tuple(term if term in present else self._proposer.sharpened(term, gradient) for term in design.terms)
+        if terms != design.terms:
+            design = Design.of(terms, self._problem.columns, self._problem.directions)
+        return refit(design, self._loss, choice.coefficients, model.likeliest_ridge() if present else 1.0, TOLERANCE)
 
 
-def _losses(model: Logistic) -> Doubles:
-    """The log-likelihood that dropping each term would lose (Wald's test)."""
-    return (model.coefficients**2 / np.diagonal(model.covariances, axis1=1, axis2=2)).sum(axis=0)[1:] / 2
+def without_weakest(model: Logistic, loss: Loss, penalties: Doubles | float = 0.0, count: int = 1) -> Logistic:
+    """Drop the terms that gain least beyond their penalties, by Wald's test."""
+    covariances, coefficients = model.covariances.copy(), model.coefficients.copy()
+    kept = np.ones(coefficients.shape[1], bool)
+    for _ in range(count):
+        variances = np.where(kept, np.diagonal(covariances, axis1=1, axis2=2), 1)
+        gains = (coefficients**2 / variances).sum(axis=0)[1:] / 2 - penalties
+        weakest = 1 + np.where(kept[1:], gains, np.inf).argmin()
+        linked = covariances[:, weakest] / variances[:, [weakest]]  # how the other coefficients make up for it
+        coefficients -= linked * coefficients[:, [weakest]]
+        covariances -= linked[:, :, None] * covariances[:, [weakest]]
+        kept[weakest] = False
+    return refit(
+        model.design.keeping(np.flatnonzero(kept[1:])),
+        loss,
+        coefficients[:, kept],
+        model.ridge,
+        TOLERANCE,
+        covariances[:, kept][:, :, kept],
+    )
 
 
-def _gains(model: Logistic, curvature: Doubles, proposals: Doubles) -> Doubles:
-    """The gain in log-likelihood that each proposal promises beyond the terms in the model (Rao's score test)."""
-    design, squares = model.design.matrix, np.square(proposals)
-    gains = np.zeros(len(proposals))
-    for gradient, weights in zip(model.slope.gradient, curvature, strict=True):
-        weighted = design * weights
-        overlap = weighted @ proposals.T
-        explained = np.linalg.solve(weighted @ design.T + ridge_matrix(model.ridge, len(design)), overlap)
-        variances = squares @ weights - np.einsum("ij,ij->j", overlap, explained) + model.ridge
-        gains += (proposals @ gradient) ** 2 / (2 * variances)
-    return gains
-
-
-def _is_new(proposal: Doubles, design: Doubles) -> bool:
-    """Whether the model's terms fail to span it. A copy would seem to gain, by escaping part of the ridge."""
-    overlap = design @ proposal
-    spanned = overlap @ np.linalg.solve(design @ design.T + 1e-9 * np.eye(len(design)), overlap)
-    return bool(spanned < (1 - 1e-7) * len(proposal))
+def prune(model: Logistic, loss: Loss, size: int) -> Logistic:
+    """Drop the weakest terms, under the whole model's ridge."""
+    while (extra := len(model.design.terms) - size) > 0:
+        model = without_weakest(model, loss, count=1 + extra // 2)
+    return model

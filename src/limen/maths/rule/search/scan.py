@@ -1,108 +1,147 @@
-"""Histograms of the gradient show, for every feature at once, where a knot or a category would help."""
+"""Histograms of the gradient show, for every feature at once, where a knot or a category would help.
+
+Each vector lane answers one question: which factor, times this parent, would best follow this gradient?
+"""
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from limen.core.features import Features
 from limen.core.kernels import kernel
-from limen.core.records import Array, Doubles, Mask
+from limen.core.lanes import LANES, load, store
+from limen.core.records import Array, Doubles, Floats, Mask
 from limen.maths.rule.terms import AMONG, EXCESS, KINDS, OVER, SHORTFALL, UP_TO, VALUE, Factor
 
 _BINS = 255
 _ROWS_A_BIN = 8
-_SPLIT_KINDS = AMONG + 1
+_MOMENTS = 3 * LANES  # of g p, h p q and h p^2: gradient g, curvature h, parent p, and q that the product is to join
 
 
-@dataclass(frozen=True)
+class Questions(NamedTuple):
+    """Positions in the rows of parents, gradients and curvatures, with one entry for each question.
+
+    A product is judged beside its parent, unless it is to stand `alone`.
+    """
+
+    parents: Array
+    gradients: Array
+    curvatures: Array
+    alone: Mask
+
+
 class Binned:
-    """Features cut into bins of neighbouring values; categories have a bin each, and one more for no value."""
+    """The searched features, cut into bins of neighbouring values. Categories have a bin each, and one for no value."""
 
-    codes: Array  # (features, rows)
-    sizes: Array  # bins in use
-    is_category: Mask
-    centres: Doubles  # (features, bins), less the median and over the deviation
-    values: list[Array]  # the mean value or the level of each bin
-    edges: list[Doubles]  # midway between the values of neighbouring bins
-    fills: Doubles
-
-    @classmethod
-    def of(cls, columns: Doubles, features: Features, fills: Doubles) -> "Binned":
-        is_category = np.array([feature.kind == "category" for feature in features])
-        codes, centres = np.empty(columns.shape, np.uint16), np.zeros((len(columns), _BINS + 1))
-        values, edges = [], []
-        for index, column in enumerate(columns):
-            if is_category[index]:
-                codes[index], value, edge = _bin_levels(column)
+    def __init__(self, columns: Doubles, features: Features, fills: Doubles, searched: Array) -> None:
+        self._searched, self._fills = searched.tolist(), fills
+        self._places = {feature: place for place, feature in enumerate(self._searched)}
+        self._is_category = np.array([features[index].kind == "category" for index in searched], bool)
+        self._codes = np.empty((len(searched), columns.shape[1]), np.uint16)
+        self._centres = np.zeros((len(searched), _BINS + 1))  # less the median
+        self._values: list[Array] = []  # the mean value or the level of each bin
+        self._edges: list[Doubles] = []  # midway between the values of neighbouring bins
+        for place, index in enumerate(searched):
+            if self._is_category[place]:
+                self._codes[place], values, edges = _bin_levels(columns[index])
             else:
-                filled = np.where(np.isfinite(column), column, fills[index])
-                codes[index], value, edge = _bin_numbers(filled)
-                centres[index, : len(value)] = (value - fills[index]) / (filled.std() or 1)
-            values.append(value)
-            edges.append(edge)
-        return cls(codes, np.array([len(value) for value in values]), is_category, centres, values, edges, fills)
+                filled = np.where(np.isfinite(columns[index]), columns[index], fills[index])
+                self._codes[place], values, edges = _bin_numbers(filled)
+                self._centres[place, : len(values)] = values - fills[index]
+            self._values.append(values)
+            self._edges.append(edges)
+        self._sizes = np.array([len(values) for values in self._values], np.int64)
+        self._luck = np.zeros((len(searched), AMONG + 1))
+        self._luck[:, EXCESS:AMONG] = np.log(np.clip(2 * self._sizes - 3, 1, 32))[:, None]
+        self._factors: dict[tuple[int, int, int], Factor] = {}
+        self._is_scanned = np.ones(len(searched), bool)
 
-    def scan(self, searched: Array, parent: Doubles, gradient: Doubles, curvature: Doubles, ridge: float) -> "Scan":
-        """Find the best factor of each kind and searched feature to multiply the parent by."""
-        gains, cuts = np.zeros((len(self.codes), _SPLIT_KINDS)), np.zeros((len(self.codes), _SPLIT_KINDS), np.int64)
-        chosen = np.zeros((len(self.codes), self.sizes.max()), np.bool_)
-        rows, moments = _moments(parent, gradient, curvature, ridge)
-        _scan(self.codes, self.sizes, self.is_category, self.centres, searched, rows, moments, gains, cuts, chosen)
-        return Scan(self, gains, cuts, chosen)
+    def scan_only(self, places: Array) -> None:
+        self._is_scanned = np.isin(np.arange(len(self._searched)), places)
+
+    def scan(
+        self, parents: Doubles, gradients: Doubles, curvatures: Doubles, questions: Questions, caution: float = 1.0
+    ) -> "Scan":
+        """For each question, feature and kind, find the best factor. It pays the share `caution` of its luck."""
+        count = len(questions.alone)
+        gains = np.zeros((-(-count // LANES) * LANES, *self._luck.shape))
+        cuts, levels = np.zeros(gains.shape, np.int64), {}
+        moments, totals = np.empty((parents.shape[1], _MOMENTS), np.float32), np.empty((2, LANES))
+        numbers = np.flatnonzero(self._is_scanned & ~self._is_category & (self._sizes > 1))
+        for first in range(0, count, LANES):
+            lanes = slice(first, first + LANES)
+            asked = np.arange(first, first + LANES) % count
+            _moments(parents, gradients, curvatures, *(each[asked] for each in questions), moments, totals)
+            _best_knots(self._codes, self._sizes, self._centres, numbers, moments, totals, gains[lanes], cuts[lanes])
+            for place in np.flatnonzero(self._is_scanned & self._is_category & (self._sizes > 0)).tolist():
+                sums = np.empty((self._sizes[place] + 1, _MOMENTS), np.float32)
+                _histogram(self._codes[place], moments, sums)
+                gains[lanes, place, AMONG], chosen = _best_levels(sums[:-1], totals, caution)
+                levels.update({(first + lane, place): members for lane, members in enumerate(chosen)})
+        # Rounded, so that equivalent factors tie whatever the units.
+        return Scan(np.where(gains > 0, (gains - caution * self._luck).round(3), -np.inf)[:count], cuts, levels)
+
+    def best(self, scan: "Scan", counts: list[int]) -> list[list[Factor]]:
+        """So many factors for each question, or as many as gain anything."""
+        gains = scan.gains.reshape(len(counts), -1)
+        found: list[list[Factor]] = [[] for _ in counts]
+        for question, count in enumerate(counts):
+            row = gains[question]
+            while len(found[question]) < count and row.size and row[position := int(row.argmax())] > -np.inf:
+                row[position], (place, kind) = -np.inf, divmod(position, AMONG + 1)
+                if kind == AMONG:
+                    levels = sorted(self._values[place][scan.levels[question, place]].tolist())
+                    found[question].append(Factor(self._searched[place], "among", levels=tuple(levels)))
+                else:
+                    found[question].append(self._factor(place, kind, scan.cuts.item(question, place, kind)))
+        return found
 
     def best_step(self, step: Factor, column: Doubles, gains: Doubles) -> float:
         """The knot, between the middles of the two bins about it, above which the rows gain most in sum."""
-        cut = np.searchsorted(self.values[step.feature], step.knot)
-        low, high = self.values[step.feature][cut - 1 : cut + 1]
-        near = (column > low) & (column < high) & (gains != 0)
+        values = self._values[self._places[step.feature]]
+        cut = int(np.clip(np.searchsorted(values, step.knot), 1, len(values) - 1))
+        near = (column > values[cut - 1]) & (column < values[cut]) & (gains != 0)
+        if np.count_nonzero(near) < 2:
+            return step.knot
         distinct, position = np.unique(column[near], return_inverse=True)
-        best = np.cumsum(np.bincount(position, gains[near])).argmin() if len(distinct) > 1 else -1
-        return float(distinct[best : best + 2].mean()) if 0 <= best < len(distinct) - 1 else step.knot
+        best = np.cumsum(np.bincount(position, gains[near])).argmin()
+        return float(distinct[best : best + 2].mean()) if best < len(distinct) - 1 else step.knot
 
-    def penalty(self, factor: Factor) -> float:
+    def luck(self, factor: Factor) -> float:
         """The logarithm of the number of really different factors like it, of which the search takes the luckiest."""
-        size = int(self.sizes[factor.feature])
+        place = self._places[factor.feature]
         if factor.kind == "among":
-            return math.log(math.comb(size, len(factor.levels))) - math.log(2) if size > len(factor.levels) else 0.0
-        return 0.0 if factor.kind in ("value", "missing") else math.log(min(2 * size - 3, 32))
+            return float(_luck_of_sets(self._sizes[place])[len(factor.levels) - 1])
+        return 0.0 if factor.kind == "missing" else self._luck.item(place, KINDS.index(factor.kind))
+
+    def _factor(self, place: int, kind: int, cut: int) -> Factor:
+        if (place, kind, cut) not in self._factors:
+            feature = self._searched[place]
+            fill = float(self._fills[feature])
+            knot = fill if kind == VALUE else (self._edges if kind >= OVER else self._values)[place][cut]
+            self._factors[place, kind, cut] = Factor(feature, KINDS[kind], float(knot), fill)
+        return self._factors[place, kind, cut]
 
 
-@dataclass(frozen=True)
-class Scan:
-    """For each feature and kind, the best factor and a rough gain in log-likelihood."""
+class Scan(NamedTuple):
+    """By question, searched feature and kind: a rough gain in log-likelihood beyond luck, and the bin or the bins."""
 
-    binned: Binned
     gains: Doubles
     cuts: Array
-    chosen: Mask
-
-    def best(self, count: int) -> list[Factor]:
-        gains = self.gains.ravel().round(6)  # so that equivalent factors tie, whatever the units
-        positions = np.argsort(-gains, kind="stable")[:count].tolist()
-        return [self._factor(*divmod(position, _SPLIT_KINDS)) for position in positions if gains[position] > 0]
-
-    def _factor(self, feature: int, kind: int) -> Factor:
-        binned, cut = self.binned, self.cuts[feature, kind]
-        if kind == AMONG:
-            levels = binned.values[feature][self.chosen[feature, : binned.sizes[feature]]]
-            return Factor(feature, "among", levels=tuple(sorted(levels.tolist())))
-        fill = float(binned.fills[feature])
-        knot = fill if kind == VALUE else binned.edges[feature][cut] if kind >= OVER else binned.values[feature][cut]
-        return Factor(feature, KINDS[kind], float(knot), fill)
+    levels: dict[tuple[int, int], Array]
 
 
 def _bin_numbers(column: Doubles) -> tuple[Array, Doubles, Doubles]:
     distinct, position, counts = np.unique(column, return_inverse=True, return_counts=True)
     # Half of the cuts follow the rows and half the distinct values, so that thin tails keep some.
     progress = (np.cumsum(counts) - counts) / len(column) + np.arange(len(distinct)) / len(distinct)
-    most = int(np.clip(len(column) // _ROWS_A_BIN, 32, _BINS))
+    most = min(max(len(column) // _ROWS_A_BIN, 32), _BINS)
     rough = np.arange(len(distinct)) if len(distinct) <= most else (progress * (most / 2)).astype(np.intp)
-    is_last = np.diff(rough) > 0
-    bins = np.r_[0, np.cumsum(is_last)]
-    lowest = distinct[np.r_[True, is_last]]
+    is_first = np.diff(rough, prepend=-1) > 0
+    bins, lowest = np.cumsum(is_first) - 1, distinct[is_first]
     means = lowest + np.bincount(bins, (distinct - lowest[bins]) * counts) / np.bincount(bins, counts)
-    return bins[position], means, (distinct[:-1] / 2 + distinct[1:] / 2)[is_last]
+    return bins[position], means, (distinct[:-1] / 2 + distinct[1:] / 2)[is_first[1:]]
 
 
 def _bin_levels(column: Doubles) -> tuple[Array, Array, Doubles]:
@@ -114,128 +153,134 @@ def _bin_levels(column: Doubles) -> tuple[Array, Array, Doubles]:
     return bins[shifted], levels, np.empty(0)
 
 
-@kernel
-def _moments(parent: Doubles, gradient: Doubles, curvature: Doubles, ridge: float) -> tuple[Array, Doubles]:
-    """The rows where the parent is not zero; and for each its gradients, its curvatures and its part of the ridge."""
-    outputs, count = gradient.shape
-    rows, moments, kept = np.empty(count, np.int64), np.empty((count, 2 * outputs + 1)), 0
-    squares = 0.0
-    for row in range(count):
-        rows[kept] = row
-        kept += parent[row] != 0
-        squares += parent[row] ** 2
-    scale = math.sqrt(count / squares)
-    for position in range(kept):
-        row = rows[position]
-        factor = parent[row] * scale
-        for output in range(outputs):
-            moments[position, output] = gradient[output, row] * factor
-            moments[position, outputs + output] = curvature[output, row] * factor**2
-        moments[position, -1] = ridge / count * factor**2
-    return rows[:kept], moments[:kept]
+def _luck_of_sets(size: int) -> Doubles:
+    """For 1, 2... of so many levels, the logarithm of the number of such splits."""
+    counts = np.arange(1, size + 1)
+    return (np.cumsum(np.log((size + 1 - counts) / counts)) - math.log(2)).clip(min=0)
+
+
+def _best_levels(sums: Floats, totals: Doubles, caution: float) -> tuple[Doubles, list[Array]]:
+    """For each lane, the best set of the levels that pull hardest one way, and its gain beyond luck."""
+    moments = sums.reshape(-1, 3, LANES).transpose(1, 2, 0).astype(np.float64)
+    all_gradient, all_curvature = totals[:, :, None]
+    pulls = (moments[0] - moments[1] * all_gradient / all_curvature) / np.sqrt(moments[2] + 1)
+    order, lanes, most = np.argsort(pulls, kind="stable"), np.arange(LANES), max(len(sums) // 2, 1)
+    ends = np.array([order[:, :most], order[:, ::-1][:, :most]])
+    gradient, linear, square = moments[:, lanes[:, None], ends].cumsum(axis=-1)
+    means = linear / all_curvature
+    gains = (gradient - means * all_gradient) ** 2 / (2 * np.maximum(square - means * linear, 1e-5 * square + 1e-30))
+    gains = (gains - caution * _luck_of_sets(len(sums))[:most]).transpose(1, 0, 2).reshape(LANES, -1)
+    sides, lasts = np.divmod(gains.argmax(axis=1), most)
+    return gains.max(axis=1), [ends[sides[lane], lane, : lasts[lane] + 1] for lane in range(LANES)]
+
+
+@kernel(fastmath={"reassoc", "contract"})
+def _moments(
+    parents: Doubles,
+    gradients: Doubles,
+    curvatures: Doubles,
+    parent: Array,
+    gradient: Array,
+    curvature: Array,
+    alone: Mask,
+    moments: Floats,
+    totals: Doubles,
+) -> None:
+    """Each row's moments, and the sums of g q and of h q^2."""
+    totals[:] = 1e-30
+    tile = np.empty((_MOMENTS, 128), np.float32)
+    for start in range(0, len(moments), 128):
+        count = min(128, len(moments) - start)
+        for lane in range(LANES):
+            p, g = parents[parent[lane], start:], gradients[gradient[lane], start:]
+            h, is_alone = curvatures[curvature[lane], start:], alone[lane]
+            first, second = 0.0, 0.0
+            for row in range(count):
+                q = 1.0 if is_alone else p[row]
+                tile[lane, row] = g[row] * p[row]
+                tile[LANES + lane, row] = h[row] * p[row] * q
+                tile[2 * LANES + lane, row] = h[row] * p[row] * p[row]
+                first, second = first + g[row] * q, second + h[row] * q * q
+            totals[0, lane] += first
+            totals[1, lane] += second
+        part = moments[start:]
+        for row in range(count):
+            for moment in range(_MOMENTS):
+                part[row, moment] = tile[moment, row]
 
 
 @kernel
-def _scan(
+def _histogram(codes: Array, moments: Floats, sums: Floats) -> None:
+    sums[:] = 0
+    for row in range(len(codes)):
+        for part in range(0, _MOMENTS, LANES):
+            place = codes[row] * _MOMENTS + part
+            store(sums, place, load(sums, place) + load(moments, row * _MOMENTS + part))
+
+
+@kernel(inline="always")
+def _gain(gradient: float, linear: float, square: float, all_gradient: float, all_curvature: float) -> float:
+    """Of adding a function f beside q, from the sums of g f, h f q and h f^2, and those of g q and h q^2."""
+    variance = square * all_curvature - linear * linear
+    gain = (gradient * all_curvature - linear * all_gradient) ** 2 / (2 * variance * all_curvature)
+    return gain if variance > 1e-5 * square * all_curvature else 0.0
+
+
+@kernel
+def _best_knots(
     codes: Array,
     sizes: Array,
-    is_category: Mask,
     centres: Doubles,
-    searched: Array,
-    rows: Array,
-    moments: Doubles,
+    places: Array,
+    moments: Floats,
+    totals: Doubles,
     gains: Doubles,
     cuts: Array,
-    chosen: Mask,
 ) -> None:
-    width = moments.shape[1]
-    sums = np.empty((sizes.max() + 1, width))
-    for feature in searched:
-        code = codes[feature]
-        for index in range(sizes[feature] + 1):
-            for part in range(width):
-                sums[index, part] = 0.0
-        if width == 3:  # unrolled for two classes
-            for row in range(len(rows)):
-                index = code[np.uintp(rows[row])]
-                sums[index, 0] += moments[row, 0]
-                sums[index, 1] += moments[row, 1]
-                sums[index, 2] += moments[row, 2]
-        else:
-            for row in range(len(rows)):
-                index = code[np.uintp(rows[row])]
-                for part in range(width):
-                    sums[index, part] += moments[row, part]
-        if is_category[feature]:
-            gains[feature, AMONG] = _best_levels(sums, sizes[feature], chosen[feature])
-        else:
-            _best_knots(sums, sizes[feature], centres[feature], gains[feature], cuts[feature])
+    """Sweep the bins upwards and then downwards, so that no sum is a difference and wild values spoil no hinge."""
+    histogram = np.empty((_BINS + 1, _MOMENTS), np.float32)
+    state = np.empty((13, LANES))
+    for place in places:
+        size, x = sizes[place], centres[place]
+        _histogram(codes[place], moments, histogram[:size])
+        for hinge, step in ((SHORTFALL, UP_TO), (EXCESS, OVER)):
+            state[:] = 0
+            for lane in range(LANES):
+                state[11, lane], state[12, lane] = totals[0, lane], totals[1, lane]
+            for passed in range(size - 1):
+                last = passed if hinge == SHORTFALL else size - 1 - passed
+                knot = last + 1 if hinge == SHORTFALL else last - 1
+                _advance(state, histogram[last], abs(x[knot] - x[last]), knot, min(knot, last), passed < size - 2)
+            for lane in range(LANES):
+                gains[lane, place, hinge], cuts[lane, place, hinge] = state[7, lane], state[8, lane]
+                gains[lane, place, step], cuts[lane, place, step] = state[9, lane], state[10, lane]
+        for lane in range(LANES):
+            gradient = linear = square = 0.0
+            for index in range(size):
+                gradient += histogram[index, lane] * x[index]
+                linear += histogram[index, LANES + lane] * x[index]
+                square += histogram[index, 2 * LANES + lane] * x[index] ** 2
+            gains[lane, place, VALUE] = _gain(gradient, linear, square, totals[0, lane], totals[1, lane])
 
 
-@kernel
-def _gain(gradient: float, linear: float, square: float, all_gradient: float, all_curvature: float) -> float:
-    """Of adding a function f beside the constant, from the sums of g f, h f and h f^2, and those of g and h."""
-    mean = linear / all_curvature
-    variance = square - mean * linear
-    return (gradient - mean * all_gradient) ** 2 / (2 * variance) if variance > 1e-9 * square else 0.0
+@kernel(inline="always")
+def _advance(state: Doubles, sums: Floats, distance: float, knot: int, edge: int, is_bent: bool) -> None:
+    """Take in one more bin, and move the knot on to the next.
 
-
-@kernel
-def _best_knots(sums: Doubles, size: int, x: Doubles, gains: Doubles, cuts: Array) -> None:
-    outputs = sums.shape[1] // 2
-    table = np.zeros((size, OVER + 1))
-    for output in range(outputs):
-        g = gx = h = hx = hxx = 0.0
-        for index in range(size):
-            weight = sums[index, outputs + output] + sums[index, -1]
-            g, gx = g + sums[index, output], gx + sums[index, output] * x[index]
-            h, hx, hxx = h + weight, hx + weight * x[index], hxx + weight * x[index] ** 2
-        all_g, all_gx, all_h, all_hx, all_hxx = g, gx, h, hx, hxx
-        table[0, VALUE] += _gain(gx, hx, hxx, g, h)
-        g = gx = h = hx = hxx = 0.0  # from here on, over the bins up to the cut
-        for cut in range(size - 1):
-            weight, knot = sums[cut, outputs + output] + sums[cut, -1], x[cut]
-            g, gx = g + sums[cut, output], gx + sums[cut, output] * knot
-            h, hx, hxx = h + weight, hx + weight * knot, hxx + weight * knot**2
-            table[cut, OVER] += _gain(g, h, h, all_g, all_h)
-            if cut > 0:
-                table[cut, SHORTFALL] += _gain(
-                    gx - knot * g, hx - knot * h, hxx - knot * (2 * hx - knot * h), all_g, all_h
-                )
-                far_g, far_gx, far_h, far_hx = all_g - g, all_gx - gx, all_h - h, all_hx - hx
-                square = all_hxx - hxx - knot * (2 * far_hx - knot * far_h)
-                table[cut, EXCESS] += _gain(far_gx - knot * far_g, far_hx - knot * far_h, square, all_g, all_h)
-    for kind in range(OVER + 1):
-        for cut in range(size):
-            if table[cut, kind] > gains[kind]:
-                gains[kind], cuts[kind] = table[cut, kind], cut
-    gains[UP_TO], cuts[UP_TO] = gains[OVER], cuts[OVER]
-
-
-@kernel
-def _best_levels(sums: Doubles, size: int, chosen: Mask) -> float:
-    """Gather levels greedily, for as long as the gain outgrows the luck of having more sets to choose from."""
-    outputs = sums.shape[1] // 2
-    totals, gathered = np.zeros((2, outputs)), np.zeros((2, outputs))
-    for index in range(size + 1):
-        for output in range(outputs):
-            totals[0, output] += sums[index, output]
-            totals[1, output] += sums[index, outputs + output] + sums[index, -1]
-    gain = 0.0
-    for count in range(max(size // 2, min(size, 1))):
-        best, best_gain = -1, gain + (math.log((size - count) / (count + 1)) if count else 0.0)
-        for index in range(size):
-            trial = 0.0
-            for output in range(outputs):
-                g = gathered[0, output] + sums[index, output]
-                h = gathered[1, output] + sums[index, outputs + output] + sums[index, -1]
-                trial += _gain(g, h, h, totals[0, output], totals[1, output])
-            if trial > best_gain and not chosen[index]:
-                best, best_gain = index, trial
-        if best < 0:
-            break
-        chosen[best], gain = True, best_gain
-        for output in range(outputs):
-            gathered[0, output] += sums[best, output]
-            gathered[1, output] += sums[best, outputs + output] + sums[best, -1]
-    return gain
+    The rows of `state`: the three moments of the step, and those of the hinge; h p^2 times the hinge; the best hinge's
+    gain and bin; the best step's; and the two totals.
+    """
+    for lane in range(LANES):
+        g, hq = state[0, lane] + sums[lane], state[1, lane] + sums[LANES + lane]
+        h = state[2, lane] + sums[2 * LANES + lane]
+        gx, hqx = state[3, lane] + distance * g, state[4, lane] + distance * hq
+        hxx = state[5, lane] + distance * (2 * state[6, lane] + distance * h)
+        state[0, lane], state[1, lane], state[2, lane] = g, hq, h
+        state[3, lane], state[4, lane], state[5, lane] = gx, hqx, hxx
+        state[6, lane] += distance * h
+        bent = _gain(gx, hqx, hxx, state[11, lane], state[12, lane]) * is_bent
+        state[8, lane] = knot if bent > state[7, lane] else state[8, lane]
+        state[7, lane] = max(bent, state[7, lane])
+        stepped = _gain(g, hq, h, state[11, lane], state[12, lane])
+        state[10, lane] = edge if stepped > state[9, lane] else state[10, lane]
+        state[9, lane] = max(stepped, state[9, lane])

@@ -3,17 +3,21 @@
 Scores have a row for each class. With two classes the first one's score is held at zero and left out.
 """
 
+import math
 from collections.abc import Callable
 from functools import reduce
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from limen.core.kernels import kernel
 from limen.core.records import Array, Doubles
 
 _MAX_STEPS = 60
 _STEPS_PER_CURVATURE = 6
 _MAX_HALVINGS = 20
+_LIGHT = 0.5  # of the mean weight
+_FEW_ROWS = 20  # for each term; so few are not thinned
 
 
 class Slope(NamedTuple):
@@ -42,6 +46,12 @@ def softmax(scores: Doubles) -> tuple[Doubles, Doubles]:
 def class_probabilities(scores: Doubles) -> Doubles:
     """A row for every class, also where there are two."""
     return softmax(np.vstack([-scores, scores]) / 2 if len(scores) == 1 else scores)[0]
+
+
+def brier_scores(log_odds: Doubles, targets: Doubles) -> Doubles:
+    """Each row's squared error of probability, which tells two models apart with far fewer rows than their costs do."""
+    weights = targets.sum(axis=0)
+    return np.square(weights * class_probabilities(log_odds) - targets).sum(axis=0) / np.maximum(weights, 1e-300)
 
 
 def log_loss(targets: Doubles) -> Loss:
@@ -75,8 +85,30 @@ def smoothed_cost(regrets: Doubles) -> Loss:
 
 
 def curvatures(design: Doubles, weights: Doubles) -> Doubles:
-    """`design @ diag(w) @ design.T` for each row `w` of the weights."""
-    return np.array([(rooted := design * root) @ rooted.T for root in np.sqrt(weights)])
+    """`design @ diag(w) @ design.T` for each row `w` of the weights, nearly: light rows are thinned out."""
+    grams, room = np.empty((len(weights), len(design), len(design))), np.empty(design.size)
+    for gram, weight in zip(grams, weights, strict=True):
+        rooted = _rooted(design, weight, room)
+        np.matmul(rooted, rooted.T, out=gram)
+    return grams
+
+
+@kernel
+def _rooted(design: Doubles, weights: Doubles, room: Doubles) -> Doubles:
+    """The rows times the roots of their weights. Of the light ones, an evenly spread few stand for all."""
+    rows, roots = np.empty(len(weights), np.uint32), np.empty(len(weights))
+    least, count = _LIGHT * weights.sum() / len(weights) * (len(weights) > _FEW_ROWS * len(design)), 0
+    for row in range(len(weights)):
+        rows[count], roots[count] = row, max(weights[row], least)
+        count += weights[row] > least * ((row * 40503 & 65535) / 65536)  # 40503 / 65536 is the golden ratio
+    for place in range(count):
+        roots[place] = math.sqrt(roots[place])
+    rooted = room[: len(design) * count].reshape(len(design), count)
+    for term in range(len(design)):
+        values, out = design[term], rooted[term]
+        for place in range(count):
+            out[place] = values[rows[place]] * roots[place]
+    return rooted
 
 
 def minimise(
@@ -86,37 +118,60 @@ def minimise(
     penalty: Doubles,
     anchor: Doubles | float = 0.0,
     tolerance: float = 1e-3,
+    signs: Doubles | None = None,
+    inverses: Array | None = None,
 ) -> tuple[Doubles, Slope]:
-    """Minimise `loss(c @ design) + (c - anchor) @ penalty @ (c - anchor) / 2` over the coefficients `c`.
+    """Minimise `loss(c @ design) + sum(penalty * (c - anchor)^2) / 2` over the coefficients `c`.
 
     Each score takes its own weighted least-squares step. L-BFGS corrects the steps for the scores' effects on each
     other, and for the change of the weights since they were last formed. Halving keeps every step downhill.
+
+    A coefficient whose entry of `signs` is 1 or -1 keeps that sign or is zero (Bertsekas's projected Newton method).
+    `inverses` of the curvatures at the start save working them out.
     """
 
     def assess(coefficients: Doubles) -> tuple[Slope, float, Doubles]:
-        slope, pull = loss(coefficients @ design), (coefficients - anchor) @ penalty
+        slope, pull = loss(coefficients @ design), (coefficients - anchor) * penalty
         return slope, slope.value + float(np.vdot(pull, coefficients - anchor)) / 2, slope.gradient @ design.T + pull
 
-    coefficients = start
+    def allowed(coefficients: Doubles) -> Doubles:
+        return coefficients if signs is None else np.where(coefficients * signs < 0, 0, coefficients)
+
+    coefficients, diagonal = allowed(start), np.arange(len(design))
     slope, value, gradient = assess(coefficients)
     memory: list[tuple[Doubles, Doubles]] = []
+    held = np.zeros(start.shape, bool)
     for count in range(_MAX_STEPS):
-        if count % max(_STEPS_PER_CURVATURE, len(design) // 10) == 0:  # inverting is dear for a wide design
-            inverses, memory = np.linalg.inv(curvatures(design, slope.curvature) + penalty), []
-        step = -_corrected(gradient, inverses, memory)
+        is_stale = count % max(_STEPS_PER_CURVATURE, len(design) // 10) == 0  # inverting is dear for a wide design
+        is_stale &= count > 0 or inverses is None or signs is not None
+        if is_stale:
+            hessians = curvatures(design, slope.curvature)
+            hessians[:, diagonal, diagonal] += penalty
+        if signs is not None:
+            before, held = held, (coefficients == 0) & (gradient * signs > 0)
+            is_stale |= not np.array_equal(before, held)
+        if is_stale:
+            apart = (
+                np.where(held[:, None] | held[:, :, None], np.eye(len(design)), hessians) if held.any() else hessians
+            )
+            inverses, memory = np.linalg.inv(apart), []
+        assert inverses is not None
+        step = -_corrected(gradient * ~held, inverses, memory)
         promised = -np.vdot(step, gradient)
         if promised < tolerance:
             break
         for _ in range(_MAX_HALVINGS):
-            new_slope, new_value, new_gradient = assess(coefficients + step)
+            moved = allowed(coefficients + step)
+            new_slope, new_value, new_gradient = assess(moved)
             if new_value < value - 1e-4 * promised:
                 break
             step, promised = step / 2, promised / 2
         else:
             break
-        if np.vdot(step, new_gradient - gradient) > 0:
-            memory.append((step, new_gradient - gradient))
-        coefficients, slope, value, gradient = coefficients + step, new_slope, new_value, new_gradient
+        step, change = moved - coefficients, (new_gradient - gradient) * ~held
+        if np.vdot(step, change) > 0:
+            memory.append((step, change))
+        coefficients, slope, value, gradient = moved, new_slope, new_value, new_gradient
     return coefficients, slope
 
 
