@@ -22,6 +22,7 @@ from limen.maths.rule.learn import QUOTA, learn_rule
 from limen.maths.rule.settings import RuleSettings
 from limen.maths.rule.smoothing import learn_smoothing
 from limen.maths.rule.validation import cross_validate
+from limen.maths.rule.wording import term_text
 
 _OF_FIND = ("class_", "not_", "no_counter_examples", "selection", "p_values")
 _NO_MAP_ACCURACY = (
@@ -84,6 +85,13 @@ def fit(
     return job.finish(summary, fit_words, **study.parts, validation=validations[0])
 
 
+def _times_chosen(rule: Any, validation: Any) -> dict[str, int] | None:
+    if not rule.settings.is_grown or rule.size.terms > rule.settings.most_grown:
+        return None
+    terms = rule.discriminant.terms
+    return dict(zip((term_text(term, rule.features) for term in terms), validation.times_chosen(terms), strict=True))
+
+
 def _summary(study: Study, validation: Any, holdout: dict | None, outputs: Mapping[str, str]) -> dict[str, Any]:
     rule: Any = study.saved.model
     assert study.draw is not None
@@ -104,6 +112,7 @@ def _summary(study: Study, validation: Any, holdout: dict | None, outputs: Mappi
             "formula": rule.formula(),
             "size": rule.size._asdict(),
             "cost_by_terms": None if rule.path is None else rule.path.costs,
+            "times_chosen": _times_chosen(rule, validation),
             "costs": rule.costs,
             "costs_by_row": rule.costs_by_row,
             **figures(validation, sample, rule, sample),

@@ -99,7 +99,7 @@ SCHEMA: dict[type, str] = {
     Rule: "type=fit features classes costs costs_by_row settings discriminant posterior history path notes profile "
     "further bands factor_means",
     Bands: "decisions cutoffs",
-    RuleSettings: "basis max_terms terms screen solver weighting schedule seed",
+    RuleSettings: "basis max_terms terms screen solver weighting schedule seed monotonic_cst min_recall",
     Formula: "type=formula terms constants coefficients",
     Factor: "feature kind knot fill levels",
     Posterior: "formula levels",

@@ -6,6 +6,7 @@ from limen.core.phrases import Summary, confusion_grid, counted, facts, grid, li
 from limen.jobs.text.decisions import closing, decided, input_facts
 
 _MOST_LINES, _FIRST_LINES = 150, 30
+_MOST_RARE = 8  # terms named for being seldom chosen
 _HEADINGS = {
     "auc": "AUC",
     "ks": "KS",
@@ -88,6 +89,11 @@ def _size(summary: Summary) -> Iterator[tuple[str, str]]:
         steps = ", ".join(f"{terms}:\xa0{number(cost)}" for terms, cost in enumerate(costs) if terms in shown)
         further = summary["decisions"][len(summary["classes"]) :] if size["formulas"] == 1 else ()
         yield "Cost by terms", f"{steps}{f' (without {listed(further)})' * bool(further)}; choose with `terms`"
+    if chosen := summary["times_chosen"]:
+        folds, rarer = summary["folds"], sorted(chosen.items(), key=lambda item: item[1])
+        rarer = [(term, count) for term, count in rarer if count < folds]
+        steady = f"all {counted(folds, 'fold')} chose the features of {len(chosen) - len(rarer)} of the terms"
+        yield "Steadiness", "; ".join([steady, *(f"{count} those of {term}" for term, count in rarer[:_MOST_RARE])])
 
 
 def _confusion(summary: Summary) -> str:

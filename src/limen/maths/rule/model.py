@@ -119,7 +119,7 @@ class Rule(Record, frozen=True, tag="fit"):
     @property
     def is_reconciled(self) -> bool:
         """Whether probabilities are moved to agree with the decision."""
-        return not (self.costs_by_row or self.further)
+        return not (self.costs_by_row or self.further or self.settings.min_recall)
 
     @property
     def is_pairwise(self) -> bool:

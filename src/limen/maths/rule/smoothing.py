@@ -51,7 +51,7 @@ class SmoothedRule:
 def learn_smoothing(rule: Any, sample: Sample) -> Neighbourhood | None:
     """None if it would cost more on the labelled pixels, as where things are as small as a pixel."""
     assert sample.canvas is not None
-    if len(rule.decisions) > MOST_CLASSES:
+    if len(rule.decisions) > MOST_CLASSES or rule.settings.min_recall:
         return None
     shown, around = sample.take(np.flatnonzero(sample.canvas.positions >= 0)), Surroundings(sample.canvas)
     smoothed = SmoothedRule(rule, around.neighbourhood)
