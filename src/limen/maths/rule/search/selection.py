@@ -25,6 +25,7 @@ _WORTH = 0.007  # the share of the loss that a coefficient must remove
 _PRICE = 0.25  # and the log-likelihood
 _MANY_ROWS = 2_500  # beyond which smaller gains are sure enough to be worth a term
 _CAUTION = 0.1  # the share of their luck that terms still pay, where they are fitted to probabilities
+_LUCK_A_TERM = 15  # or more, so that this much luck is priced as one more term: knots and products must be read too
 _LABEL_SHARE = 0.2  # of each row's probabilities, so that the rule can mend what the reference has wrong
 _RIVAL = 1.08  # times the reference's Brier score; a line that is worse is no rival
 _FAR = 0.15  # of the line's Brier score
@@ -111,9 +112,11 @@ def _shortest_copy(problem: Problem, proposer: Proposer, reference: Reference, s
     labels = problem.targets / np.maximum(problem.targets.sum(axis=0), 1e-300)
     share = _LABEL_SHARE if len(problem) >= FEWEST_TO_SPLIT else 1
     lesson = replace(problem, beliefs=(1 - share) * class_probabilities(reference.log_odds) + share * labels)
-    search = Search(problem, proposer, lesson.tilted_targets, _CAUTION)
     most, worth = settings.most_grown, _WORTH * min(_MANY_ROWS / len(problem), 1) ** 0.5 / (len(problem.costs) - 1)
     worth *= not _has_split_targets(problem)
+    loss = log_loss(lesson.targets)(reference.log_odds).value
+    caution = float(np.clip(worth * loss / _LUCK_A_TERM, _CAUTION, 1))
+    search = Search(problem, proposer, lesson.tilted_targets, caution)
     # Pruning the reference's terms is quick. Where few may stay, growing afresh finds better ones.
     start = reference.terms if settings.terms is None and most >= USUAL_MAX_TERMS else ()
     found = search.grow(most, _PRICE if settings.terms is None else None, worth, start)
