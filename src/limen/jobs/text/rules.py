@@ -23,6 +23,7 @@ def fit_words(summary: Summary) -> str:
         paragraph(*saving_sentences(summary)),
         grid(_figures(summary)) if summary["unit"] == "row" else "",
         facts([*_size(summary), *input_facts(summary)]),
+        _steadiness(summary),
         _confusion(summary),
         confusion_grid(f"Held out, {_held_out(holdout)}", {**summary, **holdout}) if holdout else "",
         paragraph(*summary["caveats"]),
@@ -89,11 +90,16 @@ def _size(summary: Summary) -> Iterator[tuple[str, str]]:
         steps = ", ".join(f"{terms}:\xa0{number(cost)}" for terms, cost in enumerate(costs) if terms in shown)
         further = summary["decisions"][len(summary["classes"]) :] if size["formulas"] == 1 else ()
         yield "Cost by terms", f"{steps}{f' (without {listed(further)})' * bool(further)}; choose with `terms`"
-    if chosen := summary["times_chosen"]:
-        folds, rarer = summary["folds"], sorted(chosen.items(), key=lambda item: item[1])
-        rarer = [(term, count) for term, count in rarer if count < folds]
-        steady = f"all {counted(folds, 'fold')} chose the features of {len(chosen) - len(rarer)} of the terms"
-        yield "Steadiness", "; ".join([steady, *(f"{count} those of {term}" for term, count in rarer[:_MOST_RARE])])
+
+
+def _steadiness(summary: Summary) -> str:
+    chosen, folds = summary["times_chosen"] or {}, summary["folds"]
+    rarer = sorted((count, term) for term, count in chosen.items() if count < folds)
+    if not rarer:
+        return "Every fold chose terms on the same features." if chosen else ""
+    rows = [f"  {count} of {folds}  {term}" for count, term in rarer[:_MOST_RARE]]
+    heading = f"The least steady of the {len(chosen)} terms, and how many folds chose a term on the same features:"
+    return "\n".join([heading, *rows])
 
 
 def _confusion(summary: Summary) -> str:
