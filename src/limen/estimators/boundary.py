@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from msgspec.structs import replace
+from msgspec.structs import asdict
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import Tags, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
@@ -156,7 +156,12 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
             row_costs,
             further=further,
         )
-        settings = replace(settings, monotonic_cst=self._directions(features))
+        recalls = self.min_recall
+        if hasattr(recalls, "items"):  # 1, 1.0 and True are one label, however each is written
+            recalls = {classes[classes.index(key)] if key in classes else key: share for key, share in recalls.items()}
+        settings = RuleSettings(
+            **asdict(settings) | {"monotonic_cst": self._directions(features), "min_recall": recalls}
+        )
         self.model_ = learn_rule(sample, costs, settings)
         return self
 
@@ -328,7 +333,6 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
             max_terms=None if self.max_terms is None else _whole("max_terms", self.max_terms),
             terms=None if self.terms is None else _whole("terms", self.terms),
             screen=None if self.screen is None else _whole("screen", self.screen),
-            min_recall=self.min_recall,
             solver=self.solver,
             weighting=self.weighting,
             schedule=tuple(map(float, self.schedule)),

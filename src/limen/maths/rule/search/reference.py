@@ -67,12 +67,14 @@ def left_out(model: Logistic, proposer: Proposer) -> Doubles:
     Noise that wins a search with a gain of g has fitted 2 g degrees of freedom, not one. A term that gains far more
     than the luckiest noise would have been chosen anyway.
     """
-    terms, classes = model.design.terms, max(len(model.coefficients) - 1, 1)
+    terms, scores = model.design.terms, max(len(model.coefficients) - 1, 1)
     if not terms:
         return model.left_out()
     luck = proposer.luck(terms) + math.log(max(len(proposer.line.terms) / len(terms), 1))
     leads = np.sqrt(2 * model.strengths.max(axis=0)) - np.sqrt(2 * luck)  # in standard errors
-    return model.left_out(1 + 2 * np.mean(luck * np.exp(-np.square(leads.clip(min=0) / _SURE) / 2)) / classes)
+    # The tail of chi-squared widens with its degrees of freedom (Laurent and Massart's bound).
+    freedom = 2 * (luck + np.sqrt((scores - 1) * luck)) / scores
+    return model.left_out(1 + np.mean(freedom * np.exp(-np.square(leads.clip(min=0) / _SURE) / 2)))
 
 
 def _search(problem: Problem, proposer: Proposer) -> Search:
