@@ -113,11 +113,11 @@ class EffectDisplay(Display):
 
 
 class PathDisplay(Display):
-    """The held-out cost against the number of terms, with a band of one standard error."""
+    """The estimated cost against the number of terms, with a band of one standard error."""
 
     def __init__(self, path: Path | None) -> None:
         if path is None:
-            raise InputError("only the basis 'auto' grows a formula, so this rule has no cost by number of terms")
+            raise InputError("only the basis 'auto' or 'additive', without `min_recall`, gives a cost by terms")
         self.path = path
 
     @classmethod
@@ -131,7 +131,7 @@ class PathDisplay(Display):
     def _draw(self, ax: Axes) -> None:
         costs, errors, chosen = self.path.costs, self.path.errors, self.path.chosen
         ax.fill_between(range(len(costs)), costs - errors, costs + errors, color=BLUE, alpha=0.15, linewidth=0)
-        ax.plot(costs, color=BLUE, linewidth=2, label="held-out cost")
+        ax.plot(costs, color=BLUE, linewidth=2, label="estimated cost on new rows")
         ax.plot(chosen, costs[chosen], "o", color=RED, markersize=8, label=f"chosen: {chosen}")
         ax.set(xlabel="Terms", ylabel="Mean cost", ylim=(min(0, ax.get_ylim()[0]), None))
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
