@@ -101,6 +101,15 @@ def test_near_copies_of_a_column_do_not_cancel_each_other(seed):
     assert slopes.min() >= 0
 
 
+def test_a_twin_column_is_left_out_unless_the_difference_tells():
+    rng = np.random.default_rng(0)
+    minutes, noise = rng.normal(size=(2, 3000))
+    X = np.c_[minutes, 0.17 * minutes + noise / 500]
+    bent, differing = (labelled(log_odds, rng) for log_odds in (3 * np.sin(3 * minutes), 3 * noise))
+    assert BoundaryClassifier().fit(X, bent).model_.discriminant.used.tolist() == [0]
+    assert BoundaryClassifier().fit(X, differing).score(X, noise > 0) > 0.9
+
+
 def test_the_seed_does_not_change_a_grown_formula():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(600, 12))

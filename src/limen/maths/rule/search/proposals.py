@@ -20,6 +20,8 @@ Item = TypeVar("Item", bound=Hashable)
 
 _LINE_VALUES = 20_000_000  # in the line's design, and in its classes' covariances
 _WIDEST_LINE = 2_000
+_TWIN, _TWIN_GAP = 0.998, 0.07  # a correlation, and the difference that it leaves as a share of the spread
+_TELLING = 10  # chi-squared
 _SCANNED_VALUES = 1_000_000
 _FEATURE_RANGE = (150, 1_000)  # scanned, the more the fewer the rows
 _LINEAR, _SINGLES, _RUNNERS_UP = 20, 16, 10  # proposed in each round
@@ -57,6 +59,11 @@ class Proposer:
             pulls = np.concatenate([np.square(gradient @ part.T).sum(axis=0) for part in parts])
             terms = [terms[position] for position in _largest(pulls, widest)]
         self.line = Design.of(terms, columns, problem.directions)
+        if twins := _twins(self.line, gradient, curvature):
+            self.line = self.line.keeping(np.delete(np.arange(len(terms)), twins))
+            left_out = {terms[position][0].feature for position in twins}
+            self._plain = [each for each in self._plain if not (each.is_numeric and each.feature in left_out)]
+            searched = searched[~np.isin(searched, list(left_out))]
 
         self._binned = Binned(columns, features, fills, searched)
         most = int(np.clip(_SCANNED_VALUES // len(problem), *_FEATURE_RANGE))
@@ -158,6 +165,26 @@ class Proposer:
         chosen = sorted(dict.fromkeys(items), key=lambda item: self._last_asked.get(item, 0))[:count]
         self._last_asked |= dict.fromkeys(chosen, self._round)
         return chosen
+
+
+def _twins(line: Design, gradient: Doubles, curvature: Doubles) -> list[int]:
+    """The positions of numbers that repeat an earlier one, as a charge does the minutes, with no sign that their
+    difference tells anything. Terms on both would cancel each other to no purpose.
+    """
+    numbers = [position for position, term in enumerate(line.terms) if term[0].is_numeric]
+    values, twins = line.matrix[1:], []
+    some = values[numbers, :: max(values.shape[1] // 1_000, 1)]
+    some -= some.mean(axis=1, keepdims=True)
+    some /= np.linalg.norm(some, axis=1, keepdims=True) + 1e-300
+    for later, earlier in np.argwhere(np.tril(np.abs(some @ some.T) > _TWIN, -1)).tolist():
+        if numbers[later] not in twins and numbers[earlier] not in twins:
+            own, other = values[numbers[later]], values[numbers[earlier]]
+            difference = own - (own @ other / len(own)) * other
+            is_close = np.abs(difference).mean() < _TWIN_GAP * np.abs(own - np.median(own)).mean()  # not only far rows
+            tests = np.square(gradient @ difference) / (curvature @ np.square(difference) + 1e-9)
+            if is_close and tests.max() < _TELLING:
+                twins.append(numbers[later])
+    return twins
 
 
 def _largest(values: Doubles, count: int) -> Array:

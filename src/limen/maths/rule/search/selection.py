@@ -21,7 +21,7 @@ from limen.maths.rule.terms import Term, monotone_sign
 
 FULL_BUDGET = 10_000  # rows that are enough to hold out
 _POLISHING = 3  # rounds
-_WORTH = 0.007  # the share of the loss that a coefficient must remove
+_WORTH = 0.008  # the share of the loss that a coefficient must remove
 _PRICE = 0.25  # and the log-likelihood
 _MANY_ROWS = 2_500  # beyond which smaller gains are sure enough to be worth a term
 _CAUTION = 0.1  # the share of their luck that terms still pay, where they are fitted to probabilities
