@@ -183,7 +183,8 @@ def _twins(line: Design, gradient: Doubles, curvature: Doubles) -> list[int]:
             is_close = np.abs(difference).mean() < _TWIN_GAP * np.abs(own - np.median(own)).mean()  # not only far rows
             tests = np.square(gradient @ difference) / (curvature @ np.square(difference) + 1e-9)
             if is_close and tests.max() < _TELLING:
-                twins.append(numbers[later])
+                is_bound = line.signs[numbers[later]] and not line.signs[numbers[earlier]]  # then the user named it
+                twins.append(numbers[earlier if is_bound else later])
     return twins
 
 

@@ -83,7 +83,7 @@ class Binned:
         return Scan(np.where(gains > 0, (gains - caution * self._luck).round(3), -np.inf)[:count], cuts, levels)
 
     def best(self, scan: "Scan", counts: list[int]) -> list[list[Factor]]:
-        """So many factors for each question, or as many as gain anything."""
+        """Take so many factors for each question out of the scan, or as many as gain anything."""
         gains = scan.gains.reshape(len(counts), -1)
         found: list[list[Factor]] = [[] for _ in counts]
         for question, count in enumerate(counts):

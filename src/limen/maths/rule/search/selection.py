@@ -52,7 +52,11 @@ class Selection(NamedTuple):
     lesson: Problem | None = None
     path: Path | None = None
     line: Logistic | None = None  # fitted already, if the terms are its own
-    notes: tuple[str, ...] = ()
+    is_long: bool = False  # a line with more terms than a grown formula may have
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return (_LONG_LINE,) * self.is_long
 
 
 def select_terms(problem: Problem, features: Features, settings: RuleSettings, budget: int) -> Selection:
@@ -137,7 +141,7 @@ def _shortest_copy(problem: Problem, proposer: Proposer, reference: Reference, s
             decisions += decisions[-1:] * (size + 1 - len(decisions))
             decisions[size] = lesson.cheapest(line.log_odds)
     path = _path(problem, lesson, reference, decisions, size)
-    return Selection(round_knots(terms, problem.columns), [], lesson, path, line, (_LONG_LINE,) * (len(terms) > most))
+    return Selection(round_knots(terms, problem.columns), [], lesson, path, line, len(terms) > most)
 
 
 def _needs_line(
@@ -148,10 +152,8 @@ def _needs_line(
     if width > (most or width) or set(terms) == set(reference.line.design.terms):
         return False
     targets, margin = problem.targets[:, judged], 1 + min(_WORTH * (width - len(terms)), _FAR)
-    if (
-        reference.line_score
-        > (_RIVAL if width > len(terms) else 1 + _WORTH) * brier_scores(reference.left_out, targets).sum()
-    ):
+    rivalry = _RIVAL if width > len(terms) else 1 + _WORTH
+    if reference.line_score > rivalry * brier_scores(reference.left_out, targets).sum():
         return False
     short = fit_logistic(Design.of(terms, problem.columns, problem.directions), problem.targets, TOLERANCE)
     score = brier_scores(left_out(short, proposer)[:, judged], targets).sum()

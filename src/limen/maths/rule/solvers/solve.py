@@ -95,8 +95,7 @@ def solve_from_lesson(problem: Problem, selection: Selection) -> Solution:
         model = _near_the_boundary(selection.terms, lesson, _LESSON_RIDGE)
     else:  # rounding has moved the terms' origins, which standardising undoes
         model = replace(selection.line, design=_design(selection.terms, lesson))
-    is_long = bool(selection.notes)
-    if len(lesson.costs) > 2 and not is_long:
+    if len(lesson.costs) > 2 and not selection.is_long:
         steps = [sparse_rule(model, lesson)]
         formula = rounded_formula(model.design, steps[0])
     else:
