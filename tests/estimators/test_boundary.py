@@ -95,12 +95,15 @@ def test_it_works_in_a_pipeline_and_a_grid_search():
 def test_on_real_tables_it_is_as_cheap_and_as_well_calibrated_as_logistic_regression(shared, table, wanted, most):
     frame = pd.read_csv(shared / "tables" / table)
     y, X = (frame.pop("class") == wanted).to_numpy(int), pd.get_dummies(frame, dtype=float)
-    X_train, X_test, y_train, y_test = train_test_split(X, y, train_size=min(len(y) // 2, 3000), random_state=0)
-    costs = np.array([[0, 1], [5, 0]])
-    theirs = make_pipeline(StandardScaler(), LogisticRegression()).fit(X_train, y_train).predict_proba(X_test)
-    grown, line = (fit((X_train, y_train), costs=costs, basis=basis, max_terms=30) for basis in ("auto", "linear"))
-    assert costs[y_test, grown.predict(X_test)].mean() < most * costs[y_test, (theirs @ costs).argmin(axis=1)].mean()
-    assert brier_score_loss(y_test, line.predict_proba(X_test)[:, 1]) <= brier_score_loss(y_test, theirs[:, 1])
+    costs, results = np.array([[0, 1], [5, 0]]), []
+    for seed in range(3):  # one split of a small table is off by a tenth either way
+        X_train, X_test, y_train, y_test = train_test_split(X, y, train_size=min(len(y) // 2, 3000), random_state=seed)
+        theirs = make_pipeline(StandardScaler(), LogisticRegression()).fit(X_train, y_train).predict_proba(X_test)
+        grown, line = (fit((X_train, y_train), costs=costs, basis=basis, max_terms=30) for basis in ("auto", "linear"))
+        spent = [costs[y_test, decided].mean() for decided in (grown.predict(X_test), (theirs @ costs).argmin(axis=1))]
+        results.append(spent + [brier_score_loss(y_test, each[:, 1]) for each in (line.predict_proba(X_test), theirs)])
+    own_cost, their_cost, own_brier, their_brier = np.mean(results, axis=0)
+    assert own_cost < most * their_cost and own_brier <= their_brier
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,6 @@ from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
 
 from limen.core.costs import check_costs
-from limen.core.features import Features
 from limen.core.records import Doubles, require
 from limen.core.sample import Quota, Sample
 from limen.errors import listing
@@ -65,7 +64,7 @@ def check_constraints(sample: Sample, settings: RuleSettings) -> None:
 
 def _learn(sample: Sample, costs: Doubles, settings: RuleSettings, budget: int) -> Rule:
     problem, features, row_costs = _pose(sample, costs, settings), sample.features, sample.row_costs
-    solution, path = _solve(problem, features, settings, budget)
+    solution, path = _solve(problem, sample, settings, budget)
     return Rule(
         features=features,
         classes=sample.classes,
@@ -86,11 +85,15 @@ def learn_formula(sample: Sample, settings: RuleSettings) -> Formula:
     """The formula of least weighted error for two classes, positive where it decides for the second."""
     problem = _pose(sample, 1 - np.eye(2), settings)
     with threadpool_limits(1, "blas"):
-        return _solve(problem, sample.features, settings, FULL_BUDGET)[0].formula
+        return _solve(problem, sample, settings, FULL_BUDGET)[0].formula
 
 
-def _pose(sample: Sample, costs: Doubles, settings: RuleSettings) -> Problem:
-    """Check the weights and costs, and copy the rows that will be learned from."""
+def _pose(sample: Sample, costs: Doubles, settings: RuleSettings, to_search: bool = False) -> Problem:
+    """Check the weights and costs, and copy the rows that will be learned from.
+
+    The rows `to_search` are fewer, and the same for any seed: other terms would change many more decisions than other
+    coefficients do.
+    """
     rows, labels, row_costs = sample.rows, sample.labels, sample.row_costs
     weights = np.ones(len(rows)) if sample.weights is None else np.asarray(sample.weights, np.float64)
     require(weights.shape == (len(rows),), f"the weights have shape {weights.shape}; give one for each row")
@@ -102,9 +105,9 @@ def _pose(sample: Sample, costs: Doubles, settings: RuleSettings) -> Problem:
         require(np.isfinite(row_costs).all(), "the costs by row hold a missing or infinite value")
     kept = np.flatnonzero(weights)
     weights = weights[kept]
-    most = min(QUOTA.labelled, affordable_rows(rows.shape[1]))
-    if len(kept) > most and settings.solver != "paper":
-        positions, factors = Quota(most).draw(labels[kept], settings.seed)
+    most = _SEARCH_ROWS if to_search else min(QUOTA.labelled, affordable_rows(rows.shape[1]))
+    if len(kept) > most and (to_search or settings.solver != "paper"):
+        positions, factors = Quota(most).draw(labels[kept], 1 if to_search else settings.seed)
         kept, weights = kept[positions], weights[positions] * factors
     require(np.ptp(labels[kept]) > 0, "the rows that have weight hold only one class; a rule needs at least two")
     directions = settings.monotonic_cst or {}
@@ -120,7 +123,8 @@ def _pose(sample: Sample, costs: Doubles, settings: RuleSettings) -> Problem:
     return problem.merged(sample.features) if len(problem) <= _SEARCH_ROWS else problem
 
 
-def _solve(problem: Problem, features: Features, settings: RuleSettings, budget: int) -> tuple[Solution, Path | None]:
+def _solve(problem: Problem, sample: Sample, settings: RuleSettings, budget: int) -> tuple[Solution, Path | None]:
+    features = sample.features
     require(
         settings.solver != "paper" or len(problem.costs) <= _MAX_PAPER_CLASSES,
         f"the solver 'paper' fits every pair of classes and takes at most {_MAX_PAPER_CLASSES}; choose 'auto'",
@@ -129,7 +133,7 @@ def _solve(problem: Problem, features: Features, settings: RuleSettings, budget:
         require(
             not size > _LARGEST_VALUE, f"{feature.name!r} holds a value of size {size:g}; make it missing, or rescale"
         )
-    few = problem if len(problem) <= _SEARCH_ROWS else problem.sample(_SEARCH_ROWS, seed=1).merged(features)
+    few = problem if len(problem) <= _SEARCH_ROWS else _pose(sample, problem.costs, settings, to_search=True)
     selection = select_terms(few, features, settings, budget)
     if settings.solver == "paper":
         return solve_as_published(problem, selection, settings), selection.path
