@@ -133,7 +133,12 @@ def _solve(problem: Problem, sample: Sample, settings: RuleSettings, budget: int
         require(
             not size > _LARGEST_VALUE, f"{feature.name!r} holds a value of size {size:g}; make it missing, or rescale"
         )
-    few = problem if len(problem) <= _SEARCH_ROWS else _pose(sample, problem.costs, settings, to_search=True)
+    if len(problem) <= _SEARCH_ROWS:
+        few = problem
+    elif settings.is_grown:
+        few = _pose(sample, problem.costs, settings, to_search=True)
+    else:
+        few = problem.sample(_SEARCH_ROWS, settings.seed + 1).merged(features)
     selection = select_terms(few, features, settings, budget)
     if settings.solver == "paper":
         return solve_as_published(problem, selection, settings), selection.path
