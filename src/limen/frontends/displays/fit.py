@@ -117,7 +117,7 @@ class EffectDisplay(Display):
 
 
 class PathDisplay(Display):
-    """The held-out cost against the number of terms, with a band of one standard error.
+    """The estimated cost against the number of terms, with a band of one standard error.
 
     `stated` is the cost of the whole job in cross-validation, and its standard error. That holds whole groups to be
     one observation, as the search does not, so it gives the band too.
@@ -125,7 +125,7 @@ class PathDisplay(Display):
 
     def __init__(self, path: Path | None, stated: tuple[float, float] | None = None) -> None:
         if path is None:
-            raise InputError("only the basis 'auto' grows a formula, so this rule has no cost by number of terms")
+            raise InputError("only the basis 'auto' or 'additive', without `min_recall`, gives a cost by terms")
         self.path, self.stated = path, stated
 
     @classmethod
@@ -139,7 +139,7 @@ class PathDisplay(Display):
     def _draw(self, ax: Axes) -> None:
         costs, errors, chosen = self.path.costs, self.stated[1] if self.stated else self.path.errors, self.path.chosen
         ax.fill_between(range(len(costs)), costs - errors, costs + errors, color=BLUE, alpha=0.15, linewidth=0)
-        ax.plot(costs, color=BLUE, linewidth=2, label="in the search")
+        ax.plot(costs, color=BLUE, linewidth=2, label="estimated in the search")
         ax.plot(chosen, costs[chosen], "o", color=RED, markersize=8, label=f"chosen: {chosen}")
         if self.stated:
             ax.errorbar(chosen, *self.stated, fmt="D", color=INK, markersize=4, capsize=3, zorder=3, label="stated")
