@@ -110,6 +110,7 @@ def _summary(study: Study, validation: Any, holdout: dict | None, outputs: Mappi
             "classes": rule.classes,
             "decisions": rule.decisions,
             "formula": rule.formula(),
+            "scorecard": rule.scorecard(),
             "size": rule.size._asdict(),
             "cost_by_terms": None if rule.path is None else rule.path.costs,
             "times_chosen": _times_chosen(rule, validation),

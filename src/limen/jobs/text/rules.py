@@ -1,9 +1,10 @@
 """The summary of fit in plain words."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from limen.core.phrases import Summary, confusion_grid, counted, facts, grid, listed, number, page, paragraph, percent
 from limen.jobs.text.decisions import closing, decided, input_facts
+from limen.maths.rule.scorecard.card import cutoff_sentence, doubling_sentence
 
 _MOST_LINES, _FIRST_LINES = 150, 30
 _MOST_RARE = 8  # terms named for being seldom chosen
@@ -31,6 +32,18 @@ def fit_words(summary: Summary) -> str:
         closing(summary),
         "" if "model" in summary["outputs"] else "To keep the rule, add `model` FILE.json.",
     )
+
+
+def rule_phrase(summary: Summary) -> str:
+    if card := summary["scorecard"]:
+        return f"A scorecard of {counted(len(card['features']), 'feature')}"
+    return f"A formula of {counted(summary['size']['terms'], 'term')}"
+
+
+def card_parts(card: Summary, notes: Sequence[str]) -> Summary:
+    """With the words that a page puts around its tables."""
+    risks = [(each["score"], percent(each["risk"]), each["decision"]) for each in card["risks"]]
+    return {**card, "cutoffs": cutoff_sentence(card), "risks": risks, "notes": [doubling_sentence(card), *notes]}
 
 
 def shortened(formula: str) -> str:
@@ -84,7 +97,10 @@ def saving_sentences(summary: Summary) -> Iterator[str]:
 def _size(summary: Summary) -> Iterator[tuple[str, str]]:
     size, costs = summary["size"], summary["cost_by_terms"]
     shared = f", shared by {size['formulas']} formulas with {counted(size['coefficients'], 'coefficient')}"
-    yield "Size", counted(size["terms"], "term") + (shared if size["formulas"] > 1 else "")
+    if summary["scorecard"]:
+        yield "Size", f"{counted(size['terms'], 'term')} in {counted(len(summary['scorecard']['features']), 'feature')}"
+    else:
+        yield "Size", counted(size["terms"], "term") + (shared if size["formulas"] > 1 else "")
     if costs is not None:
         shown = {0, 1, 2, 3, 5, 10, 20, 50, 100, size["terms"], len(costs) - 1}
         steps = ", ".join(f"{terms}:\xa0{number(cost)}" for terms, cost in enumerate(costs) if terms in shown)

@@ -1,7 +1,7 @@
 """A fitted rule: plain data, with the one routine that every caller decides by."""
 
 from collections.abc import Collection
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from limen.maths.rule.costs import TIE, choose, class_pairs, decided_probabiliti
 from limen.maths.rule.formula import Formula
 from limen.maths.rule.posterior import Posterior, reconciled
 from limen.maths.rule.reasons import Reasons, strongest
+from limen.maths.rule.scorecard.card import Card, card_lines, describe
 from limen.maths.rule.settings import RuleSettings
 from limen.maths.rule.solvers.newton import class_probabilities
 from limen.maths.rule.wording import label_text, missing_value_lines, number_text, sum_lines
@@ -67,7 +68,7 @@ class Rule(Record, frozen=True, tag="fit"):
     solver one for each pair. With `costs_by_row`, `costs` holds the mean costs of each class's training rows.
 
     `further` decisions follow the classes. With them there is a sum for each decision, or one sum and its `bands`.
-    `factor_means` are those of the discriminant's factors over the training rows.
+    `factor_means` are those of the discriminant's factors over the training rows. A scorecard has a `card`.
     """
 
     features: Features
@@ -84,6 +85,7 @@ class Rule(Record, frozen=True, tag="fit"):
     further: tuple[Label, ...] = ()
     bands: Bands | None = None
     factor_means: tuple[float, ...] = ()
+    card: Card | None = None
 
     radius: ClassVar[int] = 0
     background: ClassVar[None] = None
@@ -106,6 +108,8 @@ class Rule(Record, frozen=True, tag="fit"):
         self.posterior.formula.check(self.features)
         self.posterior.check(count)
         check_profile(self.profile, self.features)
+        if self.card:
+            self.card.check(self)
 
     @property
     def decisions(self) -> tuple[Label, ...]:
@@ -129,6 +133,14 @@ class Rule(Record, frozen=True, tag="fit"):
     def size(self) -> Size:
         coefficients = self.discriminant.coefficients
         return Size(len(coefficients), len(self.discriminant.terms), int(np.count_nonzero(coefficients)))
+
+    @property
+    def score_formula(self) -> Formula:
+        """The discriminant, or the points of a scaled card."""
+        return self.card.score(self.discriminant) if self.card else self.discriminant
+
+    def scorecard(self) -> dict[str, Any] | None:
+        return describe(self) if self.card else None
 
     def standings(self, rows: Array) -> Doubles:
         """Shape (decisions, rows), the highest being decided; or (1, rows), rising towards the second class."""
@@ -155,7 +167,9 @@ class Rule(Record, frozen=True, tag="fit"):
         """The score is the lead over the runner-up among more than two classes, and the probability the decision's."""
         standings = self.standings(rows)
         decisions, made = self._choose(standings), {}
-        if "score" in layers:
+        if "score" in layers and self.card:
+            made["score"] = self.score_formula.score(rows)
+        elif "score" in layers:
             made["score"] = standings[0] if len(standings) == 1 else np.ptp(np.sort(standings, axis=0)[-2:], axis=0)
         if "probability" in layers or "probabilities" in layers:
             probabilities = self._probabilities(rows, decisions)
@@ -213,6 +227,8 @@ class Rule(Record, frozen=True, tag="fit"):
 
     def formula(self) -> str:
         """The whole rule, in the user's names, units and labels."""
+        if self.card:
+            return "\n".join([*card_lines(describe(self)), *self.notes])
         labels, formula = [label_text(label) for label in self.decisions], self.discriminant
         if self.bands:
             names, decision = ["score"], _band_text(self.bands, labels)
