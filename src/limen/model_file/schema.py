@@ -30,6 +30,7 @@ from limen.maths.find.threshold import Curve
 from limen.maths.rule.formula import Formula
 from limen.maths.rule.model import Bands, History, Path, Rule
 from limen.maths.rule.posterior import Posterior
+from limen.maths.rule.scorecard.card import Card
 from limen.maths.rule.settings import RuleSettings
 from limen.maths.rule.terms import Factor
 
@@ -100,9 +101,10 @@ SCHEMA: dict[type, str] = {
     Gaussian: "type=gaussian scaling mean whitening",
     Mixture: "type=mixture components log_weights",
     Rule: "type=fit features classes costs costs_by_row settings discriminant posterior history path notes profile "
-    "further bands factor_means",
+    "further bands factor_means card",
+    Card: "risky base",
     Bands: "decisions cutoffs",
-    RuleSettings: "basis max_terms terms screen solver weighting schedule seed monotonic_cst min_recall",
+    RuleSettings: "basis max_terms terms screen solver weighting schedule seed monotonic_cst min_recall scaling",
     Formula: "type=formula terms constants coefficients",
     Factor: "feature kind knot fill levels",
     Posterior: "formula levels",

@@ -58,3 +58,14 @@ def choose(standings: Doubles) -> Array:
     if len(standings) == 1:
         return (standings[0] > TIE).astype(np.intp)
     return (standings - TIE * np.arange(len(standings))[:, None]).argmax(axis=0)
+
+
+def cheapest_in_turn(costs: Doubles) -> tuple[tuple[int, ...], list[float]]:
+    """The cheapest decisions as the second class grows likelier, and the log-odds at which each yields to the next."""
+    decisions, levels = [int(np.lexsort(costs[::-1])[0])], []
+    while len(rivals := np.flatnonzero(costs[1] < costs[1, decisions[-1]])):
+        losses, gains = costs[0, rivals] - costs[0, decisions[-1]], costs[1, decisions[-1]] - costs[1, rivals]
+        first = np.lexsort((-gains, losses / gains))[0]
+        decisions.append(int(rivals[first]))
+        levels.append(float(np.log(losses[first] / gains[first])))
+    return tuple(decisions), levels

@@ -8,10 +8,12 @@ import numpy as np
 
 from limen.core.records import Doubles, require
 from limen.core.sample import Quota, Sample
+from limen.maths.rule.costs import cheapest_in_turn
 from limen.maths.rule.formula import Formula
 from limen.maths.rule.model import Bands, Rule
 from limen.maths.rule.posterior import Posterior
 from limen.maths.rule.reasons import factor_means
+from limen.maths.rule.scorecard.cutoffs import learn_with_cutoffs
 from limen.maths.rule.settings import RuleSettings
 from limen.maths.rule.solvers.rounding import shortest
 
@@ -30,6 +32,8 @@ def learn_further(
     score, and the further ones are posed as classes that have no rows.
     """
     require(settings.solver != "paper", "the solver 'paper' decides only among the classes; choose 'auto'")
+    if settings.basis == "scorecard":
+        return learn_with_cutoffs(sample, costs, learn)
     count, plain = len(sample.classes), replace(sample, further=())
     if count == 2 and sample.row_costs is None:
         rule = learn(plain, costs[:, :2])
@@ -46,11 +50,11 @@ def learn_further(
 
 
 def _with_bands(rule: Rule, sample: Sample, costs: Doubles) -> Rule:
-    """The score is kept if the log-odds are a straight function of it, as they are of a card's points.
+    """The score is kept if the log-odds are a straight function of it.
 
     Otherwise it was narrowed to one boundary and is poor at the others, so the log-odds take its place.
     """
-    decisions, levels = _cheapest(costs)
+    decisions, levels = cheapest_in_turn(costs)
     positions, factors = _ENOUGH.draw(sample.labels, 0)
     rows, formula = np.asarray(sample.rows[positions], np.float64), rule.discriminant
     line = rule.posterior.formula
@@ -78,14 +82,3 @@ def _mapped(formula: Formula, weights: Doubles, shift: float = 0.0) -> Formula:
     """Weighted sums of its sums, in short decimals still."""
     short = np.vectorize(lambda value: float(f"{value:.12g}"), otypes=[float])
     return Formula(formula.terms, short(weights @ formula.constants + shift), short(weights @ formula.coefficients))
-
-
-def _cheapest(costs: Doubles) -> tuple[tuple[int, ...], list[float]]:
-    """The cheapest decisions as the second class grows likelier, and the log-odds at which each yields to the next."""
-    decisions, levels = [int(np.lexsort(costs[::-1])[0])], []
-    while len(rivals := np.flatnonzero(costs[1] < costs[1, decisions[-1]])):
-        losses, gains = costs[0, rivals] - costs[0, decisions[-1]], costs[1, decisions[-1]] - costs[1, rivals]
-        first = np.lexsort((-gains, losses / gains))[0]
-        decisions.append(int(rivals[first]))
-        levels.append(float(np.log(losses[first] / gains[first])))
-    return tuple(decisions), levels

@@ -17,6 +17,7 @@ from limen.maths.rule.model import Path, Rule
 from limen.maths.rule.problem import FEWEST_TO_SPLIT, Problem, affordable_rows
 from limen.maths.rule.reasons import factor_means
 from limen.maths.rule.recall import learn_with_recall
+from limen.maths.rule.scorecard.learn import Scorecard, learn_scorecard
 from limen.maths.rule.search.selection import FULL_BUDGET, select_terms
 from limen.maths.rule.settings import RuleSettings
 from limen.maths.rule.solvers.solve import Solution, solve_as_published, solve_by_narrowing, solve_from_lesson
@@ -78,6 +79,7 @@ def _learn(sample: Sample, costs: Doubles, settings: RuleSettings, budget: int) 
         notes=(*solution.notes, *[_TOO_FEW] * (len(problem) < FEWEST_TO_SPLIT)),
         profile=learn_profile(sample.rows, solution.formula.used, sample.labels),
         factor_means=factor_means(solution.formula, problem.columns, problem.weights),
+        card=solution.card if isinstance(solution, Scorecard) else None,
     )
 
 
@@ -123,8 +125,13 @@ def _pose(sample: Sample, costs: Doubles, settings: RuleSettings, to_search: boo
     return problem.merged(sample.features) if len(problem) <= _SEARCH_ROWS else problem
 
 
-def _solve(problem: Problem, sample: Sample, settings: RuleSettings, budget: int) -> tuple[Solution, Path | None]:
+def _solve(
+    problem: Problem, sample: Sample, settings: RuleSettings, budget: int
+) -> tuple[Solution | Scorecard, Path | None]:
     features = sample.features
+    if settings.basis == "scorecard":
+        card = learn_scorecard(problem, features, settings, problem.directions)
+        return card, card.path
     require(
         settings.solver != "paper" or len(problem.costs) <= _MAX_PAPER_CLASSES,
         f"the solver 'paper' fits every pair of classes and takes at most {_MAX_PAPER_CLASSES}; choose 'auto'",

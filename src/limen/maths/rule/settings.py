@@ -7,8 +7,9 @@ from typing import Literal, get_args
 from msgspec.structs import force_setattr
 
 from limen.core.records import Record, require
+from limen.maths.rule.scorecard.settings import check_card_settings
 
-Basis = Literal["auto", "additive", "linear", "squares", "quadratic"]
+Basis = Literal["auto", "additive", "linear", "squares", "quadratic", "scorecard"]
 Solver = Literal["auto", "paper"]
 Weighting = Literal["absolute", "squared"]
 
@@ -30,6 +31,7 @@ class RuleSettings(Record, frozen=True, eq=True):
     seed: int = 0
     monotonic_cst: dict[str, int] | None = None
     min_recall: dict[str, float] | None = None
+    scaling: tuple[float, ...] = ()
 
     def __post_init__(self) -> None:
         for name, choices in (("basis", Basis), ("solver", Solver), ("weighting", Weighting)):
@@ -52,6 +54,7 @@ class RuleSettings(Record, frozen=True, eq=True):
         )
         require(all(0 < step < math.inf for step in self.schedule), "schedule must hold positive numbers, one a step")
         require(self.seed >= 0, f"the seed is {self.seed}; give a whole number from 0 up")
+        check_card_settings(self)
         for name, value in self._by_name("monotonic_cst", "{'income': -1}").items():
             require(value in (-1, 0, 1), f"`monotonic_cst` is {value!r} for {name!r}; give 1 (rising), -1 or 0 (free)")
         for name, value in self._by_name("min_recall", "{'ill': 0.95}").items():
@@ -81,7 +84,7 @@ class RuleSettings(Record, frozen=True, eq=True):
 
     @property
     def is_grown(self) -> bool:
-        return self.basis in ("auto", "additive")
+        return self.basis in ("auto", "additive", "scorecard")
 
     @property
     def most_grown(self) -> int:
