@@ -7,6 +7,7 @@ import numpy as np
 from msgspec.structs import asdict
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import Tags, check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -31,9 +32,10 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
         `costs[true class, decision]`, laid out as a confusion matrix. An array follows the order of `classes_`.
         A pandas frame is matched by its labels, and its rows are decisions if its index is named "decision".
         A frame may have further decisions than the classes, such as "refer". By default every mistake costs 1.
-    basis : {"auto", "additive", "linear", "squares", "quadratic"} or transformer, default="auto"
+    basis : {"auto", "additive", "linear", "squares", "quadratic", "scorecard"} or transformer, default="auto"
         "auto" grows a short formula from linear terms, hinges, steps, categories and products of two. "additive" does
         so without products. The outputs of a transformer enter linearly.
+        "scorecard" gives whole points to ranges and categories, for two classes; its terms are the steps between them.
     max_terms : int, default=None
         The most terms to use. By default a grown formula has at most 30, unless only a line on all features does well,
         and any other basis has all of its terms. With more than two classes, all formulas draw on the same terms.
@@ -53,6 +55,9 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
     schedule : sequence of float, default=()
         For "paper": `W` at each step after ordinary least squares. By default four steps at each of 2, 4, 6 and 8,
         and at higher values for as long as the cost still falls.
+    scaling : (points, odds, points to double), default=()
+        For "scorecard": with `(600, 50, 20)`, `points` gives 600 at odds of 50 to 1 against the class that is dearer to
+        miss, or else the rarer, and 20 more each time those odds double.
     random_state : int, RandomState or None, default=None
         Draws the rows of a very large table, and the folds of a fixed basis. None gives the same formula as 0.
 
@@ -69,6 +74,8 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
         The mean cost on the training rows at each step of the solver.
     path_ : Path or None
         For a grown formula: `costs[n]` estimates the cost of `n` terms on new rows, with standard error `errors[n]`.
+    scorecard_ : dict or None
+        A scorecard's lines, cut-offs and risks, as in the JSON summary.
     transformer_ : transformer or None
         The fitted copy of a transformer given as the basis.
     n_features_in_ : int
@@ -98,6 +105,7 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
         screen: int | None = None,
         weighting: Any = "absolute",
         schedule: Sequence[float] = PAPER_SCHEDULE,
+        scaling: tuple[float, ...] = (),
     ) -> None:
         self.costs = costs
         self.basis = basis
@@ -110,6 +118,7 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
         self.screen = screen
         self.weighting = weighting
         self.schedule = schedule
+        self.scaling = scaling
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, row_costs: Any = None, groups: Any = None) -> Self:
         """Learn the rule.
@@ -191,6 +200,12 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
         """The probability of each class. Under unequal costs the likeliest class need not be the one to decide."""
         return self._over_rows(X, lambda rows: self.model_.probabilities(rows))
 
+    @available_if(lambda self: self.basis == "scorecard")
+    @lazy_on_dask
+    def points(self, X: Any) -> Any:
+        """Each row's score on the card. Without `scaling` that is `decision_function`."""
+        return self._over_rows(X, lambda rows: self.model_.score_formula.score(rows).astype(np.int64))
+
     def explain(self, X: Any) -> Any:
         """What each feature adds to each row's score, against the average training row.
 
@@ -267,12 +282,17 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
     def path_(self) -> Path | None:
         return self.model_.path
 
+    @property
+    def scorecard_(self) -> dict[str, Any] | None:
+        return self.model_.scorecard()
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        tags.classifier_tags.multi_class = self.basis != "scorecard"
         return tags
 
     @lazy_on_dask
@@ -336,6 +356,7 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
             solver=self.solver,
             weighting=self.weighting,
             schedule=tuple(map(float, self.schedule)),
+            scaling=self.scaling,
             seed=int(state if isinstance(state, int | np.integer) else check_random_state(state).randint(2**31 - 1)),
         )
 

@@ -55,10 +55,13 @@ def _named_numbers(context: click.Context, option: click.Parameter, texts: tuple
 @options.overwrite
 @method(
     "--basis",
-    type=click.Choice(["auto", "additive", "linear", "squares", "quadratic"]),
-    help="The terms; auto grows a short formula, and additive one without products.  [default: auto]",
+    type=click.Choice(["auto", "additive", "linear", "squares", "quadratic", "scorecard"]),
+    help="The terms; auto grows a short formula, additive one without products, "
+    "and scorecard gives whole points to ranges.  [default: auto]",
 )
-@method("--max-terms", type=int, metavar="N", help="The most terms.  [default: 30, or a line where needed]")
+@method(
+    "--max-terms", type=int, metavar="N", help="The most terms.  [default: 30, or a line where needed; 20 on a card]"
+)
 @method("--terms", type=int, metavar="N", help="Take the grown formula of this many terms.")
 @method(
     "--monotonic-cst",
@@ -71,6 +74,12 @@ def _named_numbers(context: click.Context, option: click.Parameter, texts: tuple
     callback=_named_numbers,
     metavar="CLASS=SHARE",
     help="Catch at least this share of the class in new rows, such as ill=0.95. May be repeated.",
+)
+@method(
+    "--scaling",
+    callback=options.numbers,
+    metavar="POINTS,ODDS,DOUBLE",
+    help="With scorecard: 600,50,20 gives 600 points at odds of 50 to 1, and 20 more each time they double.",
 )
 @method("--screen", type=int, metavar="N", help="Keep only the N features best correlated with the costs.")
 @method("--solver", type=click.Choice(["auto", "paper"]), help="paper is the published iteration.  [default: auto]")

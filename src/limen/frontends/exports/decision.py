@@ -99,6 +99,8 @@ class Decision:
         regrets = rule.costs - rule.costs.diagonal()[:, None]
         if self.value == "probability":
             odds, deciding = [rule.posterior.formula], deciding * _needs_reconciling(rule, regrets)
+        elif self.value == "score" and rule.card:
+            deciding = [rule.score_formula]
         elif self.value == "score" and len(rule.discriminant.constants) > 1 and not rule.is_pairwise:
             whole = rule.discriminant
             deciding = [Formula(whole.terms, whole.constants[[wanted]], whole.coefficients[[wanted]])]

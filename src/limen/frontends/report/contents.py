@@ -98,6 +98,7 @@ def _of_fit(result: Result) -> dict[str, Any]:
     return {
         "headline": _worth(result),
         "lead": " ".join(rule_words.saving_sentences(result)),
+        "card": result["scorecard"] and rule_words.card_parts(result["scorecard"], rule.notes),
         "warnings": [*result["caveats"], *words.drift_sentences(result)],
         "inputs": list(words.input_facts(result)),
         "formula": _blocks(result["formula"]),
@@ -120,7 +121,7 @@ def _of_fit(result: Result) -> dict[str, Any]:
 
 
 def _worth(result: Result) -> str:
-    formula, each = f"A formula of {counted(result['size']['terms'], 'term')}", f"a {result['unit']}"
+    formula, each = rule_words.rule_phrase(result), f"a {result['unit']}"
     constant = f"always deciding {result['constant_decision']}" + ", within the polygons" * result["in_polygons"]
     cost, saved = result["cost"], result["constant_cost"] - result["cost"]
     if saved <= 0:
