@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from limen.core.records import Doubles
-from limen.maths.rule.solvers.newton import log_loss, minimise
 
 RIDGE = 0.7
 _DOUBTED_ROWS = 4
@@ -33,9 +32,9 @@ def doubted(targets: Doubles, rows: float) -> Doubles:
 
 
 def at_boundary(targets: Doubles, log_odds: float) -> Doubles:
-    """Reweighted so that these log-odds become even, with the same total."""
-    tilted = doubted(targets, _DOUBTED_ROWS) * np.exp([[log_odds / 2], [-log_odds / 2]])
-    return tilted * (targets.sum() / (tilted.sum() or 1))
+    """Reweighted so that these log-odds become even. Unequal weights are less evidence (Kish's effective size)."""
+    targets, tilts = doubted(targets, _DOUBTED_ROWS), np.exp([[log_odds / 2], [-log_odds / 2]])
+    return targets * tilts * ((targets * tilts).sum() / ((targets * tilts**2).sum() or 1))
 
 
 def boundary_loss(scores: Doubles, targets: Doubles) -> tuple[Doubles, Doubles, Doubles]:
@@ -83,11 +82,15 @@ def fit_boundary(design: Doubles, targets: Doubles, start: Doubles) -> Fit:
 def fit_line(scores: Doubles, memberships: Doubles, slope: float | None = None) -> tuple[float, float]:
     """The likeliest log-odds at a score of zero, and their slope unless that is given (Platt's scaling)."""
     targets = doubted(memberships, 1)
-    centre = np.average(scores, weights=targets.sum(axis=0))
-    design = np.array([np.ones(len(scores)), scores - centre][: 1 if slope else 2])
-    penalty = np.diag([1e-9, 1e-3][: len(design)])
-    start = np.eye(1, len(design)) * np.log(targets[1].sum() / targets[0].sum())
-    loss, fixed = log_loss(targets), (slope or 0) * (scores - centre)
-    level, *found = minimise(lambda odds: loss(odds + fixed), design, start, penalty)[0][0]
-    slope = slope or float(found[0])
-    return float(level - slope * centre), slope
+    weights = targets.sum(axis=0)
+    centre = np.average(scores, weights=weights)
+    design = np.array([np.ones(len(scores)), scores - centre])
+    line, free = np.array([np.log(targets[1].sum() / targets[0].sum()), slope or 0]), design[: 1 if slope else 2]
+    for _ in range(_MOST_STEPS):
+        risks = 0.5 + np.tanh(line @ design / 2) / 2
+        curvature = free * (weights * risks * (1 - risks)) @ free.T + 1e-6 * np.eye(len(free))
+        step = np.linalg.solve(curvature, free @ (targets[1] - weights * risks))
+        if (reach := np.abs(step @ free).max()) < 1e-6:
+            break
+        line[: len(free)] += step * np.log1p(reach) / reach  # so damped, Newton's step always goes downhill
+    return float(line[0] - line[1] * centre), float(line[1])
