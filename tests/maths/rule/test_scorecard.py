@@ -64,7 +64,7 @@ def odd_rows():
 
 
 def test_a_known_card_is_recovered_with_its_risks():
-    X, y, risks = loans(8_000, seed=1)
+    X, y, risks = loans(8_000)
     model = card().fit(X, y)
     points = {each["feature"]: {x["text"]: x["points"] for x in each["lines"]} for each in model.scorecard_["features"]}
     assert points == {
