@@ -260,3 +260,15 @@ def test_the_job_prints_reports_and_applies_the_card(tmp_path):
     saved.write_text(json.dumps(stored))
     with pytest.raises(limen.InputError, match="not that of a scorecard"):
         limen.load(saved)
+
+
+@pytest.mark.parametrize("wanted", [0, 1])
+def test_a_card_keeps_its_recall_and_directions_in_whole_points(wanted):
+    X, y, _ = loans(1_000)
+    new, truths, _ = loans(20_000, seed=1)
+    options = {"min_recall": {wanted: 0.9}, "monotonic_cst": {"income": 1}, "scaling": (600, 50, 20)}
+    model = card(**options).fit(X, y)
+    assert (card().fit(X, y).predict(new[truths == wanted]) == wanted).mean() < 0.9
+    assert (model.predict(new[truths == wanted]) == wanted).mean() >= 0.9
+    assert (model.decision_function(X.assign(income=99)) >= model.decision_function(X.assign(income=9))).all()
+    assert model.points(X).tolist() == [by_hand(model.scorecard_, row) for row in X.to_dict("records")]

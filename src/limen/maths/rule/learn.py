@@ -48,6 +48,7 @@ def learn_rule(sample: Sample, costs: Doubles, settings: RuleSettings, budget: i
 
 def check_constraints(sample: Sample, settings: RuleSettings) -> None:
     kinds, labels = {feature.name: feature.kind for feature in sample.features}, list(map(str, sample.classes))
+    has_one_score = not sample.further or sample.row_costs is None or settings.basis == "scorecard"
     for name, direction in (settings.monotonic_cst or {}).items():
         require(name in kinds, f"`monotonic_cst` names {name!r}, which is none of the features {listing(kinds)}")
         require(
@@ -55,7 +56,7 @@ def check_constraints(sample: Sample, settings: RuleSettings) -> None:
             f"`monotonic_cst` names {name!r}, whose categories have no order; give them as numbers",
         )
         require(
-            not direction or (len(labels) == 2 and (not sample.further or sample.row_costs is None)),
+            not direction or (len(labels) == 2 and has_one_score),
             "`monotonic_cst` steers one score, so it needs two classes, and no further decisions with costs by row",
         )
     for label in settings.min_recall or {}:

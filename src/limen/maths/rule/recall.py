@@ -18,6 +18,7 @@ from limen.core.threads import map_threads
 from limen.errors import InputError
 from limen.maths.rule.model import History, Rule
 from limen.maths.rule.problem import split_rows
+from limen.maths.rule.scorecard.card import point_worth
 from limen.maths.rule.settings import RuleSettings
 from limen.maths.rule.wording import label_text
 
@@ -64,7 +65,8 @@ def learn_with_recall(
 
     map_threads(judge, split_rows(sample.labels, sample.groups, len(sample.rows), seed=0))
     rises = _rises([held_out, _standings(rule, sample.rows)], demands, sample, is_final)
-    constants = rule.discriminant.constants + (np.diff(rises) if len(rises) == 2 else rises)
+    moves = np.diff(rises) if len(rises) == 2 else rises
+    constants = rule.discriminant.constants + (-np.floor(0.5 - moves / point_worth(rule)) if rule.card else moves)
     notes = tuple(
         f"It is set to catch at least {100 * demand.recall:g}% of {label_text(sample.classes[demand.position])} "
         f"in new rows, with {demand.confidence:.0%} confidence."
@@ -118,6 +120,8 @@ def _surcharges(rule: Rule, sample: Sample, demands: list[Demand]) -> Doubles:
 
 def _standings(rule: Rule, rows: Array) -> Doubles:
     standings = rule.standings(rows)
+    if rule.card:  # each fold's card has points of its own size, so they are compared as log-odds beyond the cut-off
+        standings = (standings - 0.5) * point_worth(rule)
     return np.vstack([0 * standings, standings]) if len(standings) == 1 else standings
 
 
