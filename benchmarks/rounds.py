@@ -34,11 +34,9 @@ def seconds(work: Callable[[], object]) -> float:
 
 def study(scene: str, examples: str, label: str, name: str) -> None:
     """The answers are those of the model of the examples, one in ten reversed."""
-    opened = []
-    print(
-        f"open a study: {seconds(lambda: opened.append(limen.Study(scene, examples=examples, label=label, class_=name))):.2f} s"
-    )
-    [own], rng = opened, np.random.default_rng(0)
+    start, rng = time.perf_counter(), np.random.default_rng(0)
+    own = limen.Study(scene, examples=examples, label=label, class_=name)
+    print(f"open a study: {time.perf_counter() - start:.1f} s")
     print(f"learn from the examples: {seconds(lambda: own.summary):.2f} s")
     truth = own.write().map
 
@@ -57,7 +55,7 @@ def study(scene: str, examples: str, label: str, name: str) -> None:
 
 def until_drawn(page: Page, selector: str, action: Callable[[], object]) -> float:
     before = page.eval_on_selector_all(selector, "tiles => tiles.map(tile => tile.src)")
-    return seconds(lambda: (action(), page.wait_for_function(_LOADED, arg=[selector, before], timeout=120_000)))
+    return seconds(lambda: (action(), page.wait_for_function(_LOADED, arg=[selector, before], timeout=30_000)))
 
 
 def browse(scene: str, examples: str, label: str, name: str, folder: str) -> None:
@@ -73,11 +71,12 @@ def browse(scene: str, examples: str, label: str, name: str, folder: str) -> Non
             page.mouse.move(900, 400)
             page.mouse.down()
             page.mouse.move(400, 400, steps=3)
+            page.wait_for_timeout(100)  # or it would glide on
             page.mouse.up()
 
         def settle() -> None:
             page.wait_for_timeout(1_000)
-            page.wait_for_function(_LOADED, arg=[tiles, []], timeout=120_000)
+            page.wait_for_function(_LOADED, arg=[tiles, []], timeout=30_000)
 
         def report(what: str, selector: str, action: Callable[[int], object], count: int) -> None:
             times = [

@@ -60,7 +60,8 @@ class Canvas(NamedTuple):
         rows, columns = np.divmod(self.positions, self.valid.shape[1])
         reach = -(-radius // _ALIGNMENT)
         bands = np.unique(rows // _ALIGNMENT)[:, None] + np.arange(-reach, reach + 1)
-        kept = np.flatnonzero(np.isin(np.arange(len(self.valid)) // _ALIGNMENT, bands))
+        kept = (np.unique(bands)[:, None] * _ALIGNMENT + np.arange(_ALIGNMENT)).ravel()
+        kept = kept[(kept >= 0) & (kept < len(self.valid))]
         if len(kept) == len(self.valid):
             return self
         positions = np.searchsorted(kept, rows) * self.valid.shape[1] + columns

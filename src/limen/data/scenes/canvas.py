@@ -79,7 +79,9 @@ def draw_everywhere(scene: Scene, seed: int, map: Map) -> tuple[Canvas, Array, i
     """Single pixels that all had the same chance, each in a chip; their ids; and how many pixels have data."""
     pitch = _SMALL_SIDE + _GAP
     count = min(_MOST_SMALL_CHIPS, 2 * MOST_BYTES // scene.pixel_bytes // pitch**2)
-    chips, valid = draw_uniform(scene, count, _SMALL_SIDE, COVERAGE._replace(small_bytes=2**62), seed, map)
+    chips, valid = draw_uniform(
+        scene, count, _SMALL_SIDE, COVERAGE._replace(small_bytes=2**62, cuts_chips=True), seed, map
+    )
     middles = (np.arange(len(chips.centres)) * pitch + _SMALL_SIDE // 2) * pitch + _SMALL_SIDE // 2
     return _laid_out(scene, chips, middles), chips.centres, valid
 

@@ -68,11 +68,15 @@ STREAM = 0
 
 
 class Coverage(NamedTuple):
-    """How much of a scene is read: a share of it, but at least so many plots, and all of a scene that is small."""
+    """How much of a scene is read: a share of it, but at least so many plots, and all of a scene that is small.
+
+    Chips that reach past a tile would cost its eight neighbours. With `cuts_chips`, they end at its edge.
+    """
 
     share: float
     least_plots: int
     small_bytes: int
+    cuts_chips: bool = False
 
 
 class Plot(NamedTuple):
@@ -96,6 +100,8 @@ def draw_uniform(scene: Scene, count: int, side: int, coverage: Coverage, seed: 
     order = np.arange(len(tiling)) if whole else tiling.spread_order()
     area = sum(tiling[number].height * tiling[number].width for number in order[:planned])
     read = partial(_read_plot, scene, side, planned == len(tiling), seed)
+    if coverage.cuts_chips and scene.block[0] > THIN_BLOCK:
+        read = partial(_read_within, scene, side, seed)
     rate = min(1.0, SPARE * count / area)
     plots: dict[Piece, Plot] = {}
     done = 0
@@ -138,6 +144,10 @@ def _read_plot(scene: Scene, side: int, every_pixel: bool, seed: int, rate: floa
         if block.valid[inner.within(piece)].any() or not block.valid.any():
             return _draw(block, inner, scene.grid, side, seed, rate)
     return _draw(scene.read(piece.grown(side // 2).clipped(scene.grid)), piece, scene.grid, side, seed, rate)
+
+
+def _read_within(scene: Scene, side: int, seed: int, rate: float, piece: Piece) -> Plot:
+    return _draw(scene.read(piece), piece, scene.grid, side, seed, rate)
 
 
 def _draw(block: SceneBlock, piece: Piece, grid: Grid, side: int, seed: int, rate: float) -> Plot:

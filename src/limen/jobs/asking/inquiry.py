@@ -84,10 +84,10 @@ class Inquiry:
     @property
     def _teachers(self) -> list[Entry]:
         """What was picked; and for a class that has only a few single examples, the first answers that name it."""
-        teachers, counts = self.ledger.picked, self._given_rows.copy()
+        teachers, counts, keys = self.ledger.picked, self._given_rows.copy(), self.ledger.keys
         for entry in teachers:
             counts[entry.answer or ""] += len(entry.spot.ids)
-        for entry in (entry for entry in self.ledger.answered if entry.answer in self.ledger.keys):
+        for entry in (entry for entry in self.ledger.answered if entry.answer in keys):
             if counts[entry.answer or ""] < FEWEST and len(self._rows_of(entry).rows):
                 counts[entry.answer or ""] += 1
                 teachers.append(entry)
@@ -144,17 +144,17 @@ class Inquiry:
     def _fit(self, prior: Prior, answered: Sequence[Entry]) -> Fitted:
         by_id = {int(entry.spot.ids[0]): entry for entry in answered if entry.is_certain}
         inputs, ids = self._inputs(prior, np.array(list(by_id), np.int64))
-        questions = [by_id[id] for id in ids.tolist()]
-        signs = [self.signs(entry.answer, entry) for entry in questions]
+        questions, decided = [by_id[id] for id in ids.tolist()], self.decided
+        signs = [_signs(decided, entry.answer, entry) for entry in questions]
         if questions:
             examples, keys, ranks = self._keep("examples", prior, lambda: self._examples(prior))
             kept = np.flatnonzero(ranks < len(questions))
             inputs, signs = (
                 Inputs.joined([inputs, examples.take(kept)]),
-                [*signs, *(self.signs(keys[at]) for at in kept)],
+                [*signs, *(_signs(decided, keys[at]) for at in kept)],
             )
         with threadpool_limits(1, "blas"):
-            return Fitted(Posterior(prior, inputs, np.reshape(signs, (-1, len(self.decided))).T), questions)
+            return Fitted(Posterior(prior, inputs, np.reshape(signs, (-1, len(decided))).T), questions)
 
     def _examples(self, prior: Prior) -> tuple[Inputs, list[str], Array]:
         assert self.draw is not None
@@ -174,14 +174,6 @@ class Inquiry:
             rows = self._keep("beyond", beyond.tolist(), lambda: self.population.pick(beyond, self.run))
             parts, beyond = [*parts, *([prior.inputs(rows)] if len(rows.rows) else [])], np.asarray(rows.ids)
         return Inputs.joined(parts), np.r_[ids[positions >= 0], beyond]
-
-    def signs(self, answer: str | None, question: Entry | None = None) -> list[int]:
-        """For each of the `decided`. An answer of "no" says nothing of a class that its question was not about."""
-        decided = self.decided
-        if answer == NONE and question is not None and question.ticket:
-            asked = [key == NONE or question.position_of(key) is not None for key in decided]
-            return [int(all(asked)) if key == NONE else -own for key, own in zip(decided, asked, strict=True)]
-        return [1 if key == (answer if answer in decided else NONE) else -1 for key in decided]
 
     def beliefs(self) -> tuple[Doubles, Doubles]:
         """For the pool: each sought class's probabilities, which are 0 or 1 once known; and a question's chances."""
@@ -205,7 +197,7 @@ class Inquiry:
         ids, decisions = [], []
         for entry in sorted(self.ledger.entries, key=lambda entry: len(entry.spot.ids) > 1):
             key = entry.answer if entry.answer in decided else NONE
-            is_clear = entry.is_certain and key in decided and all(self.signs(entry.answer, entry))
+            is_clear = entry.is_certain and key in decided and all(_signs(decided, entry.answer, entry))
             if is_clear and (len(entry.spot.ids) == 1 or key == NONE):
                 ids.append(entry.spot.ids)
                 decisions.append(np.full(len(entry.spot.ids), decided.index(key or ""), np.uint8))
@@ -213,3 +205,11 @@ class Inquiry:
             return None
         unique, firsts = np.unique(np.concatenate(ids), return_index=True)
         return Settled(unique, np.concatenate(decisions)[firsts])
+
+
+def _signs(decided: Sequence[str], answer: str | None, question: Entry | None = None) -> list[int]:
+    """For each of these classes. An answer of "no" says nothing of one that its question was not about."""
+    if answer == NONE and question is not None and question.ticket:
+        asked = [key == NONE or question.position_of(key) is not None for key in decided]
+        return [int(all(asked)) if key == NONE else -own for key, own in zip(decided, asked, strict=True)]
+    return [1 if key == (answer if answer in decided else NONE) else -1 for key in decided]

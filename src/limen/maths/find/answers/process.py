@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from limen.core.clusters import squared_distances
 from limen.core.records import Array, Doubles, Floats
 from limen.core.sample import Sample
+from limen.core.threads import map_threads
 from limen.maths.find.answers.probit import fit_sites
 from limen.maths.find.answers.refinement import ALIKE, LOCAL, REGIONAL, Inputs, Looks, Refinement, smoothed_components
 from limen.maths.find.model import Finder
@@ -20,6 +21,7 @@ _SLOPE, _LEVEL, _SLOPE_DOUBT, _LEVEL_DOUBT = 13.0, -1.0, 6.0, 0.55
 _PIXEL_SPREAD, _ROW_SPREAD = 0.51, 0.7  # of the pool's looks about their mean, in the units of the covariance
 _REGION = 0.7  # of the pool's distance from its middle
 _MOST_COLUMNS = 48  # beyond these, rows are compared by their principal components
+_PART = 120_000  # pixels of a canvas
 _NEIGHBOURS = 4_000  # rows of the pool among which an answer's nearest are sought
 
 
@@ -50,11 +52,21 @@ class Prior:
         return Inputs(likeness, self.looks.of_rows(sample.rows, None), np.empty((0, len(sample.rows)), np.float32))
 
     def _described(self, sample: Sample) -> Inputs:
-        """As the whole scene will be, but with the looks unstretched."""
+        """As the whole scene will be, but with the looks unstretched. A part at a time stays in the core's cache."""
+        assert sample.canvas is not None
+        order = np.argsort(sample.canvas.positions, kind="stable")
+        parts = np.split(order, np.flatnonzero(np.diff(sample.canvas.positions[order] // _PART)) + 1)
+        return Inputs.joined(map_threads(lambda part: self._of_part(sample.take(part)), parts)).take(np.argsort(order))
+
+    def _of_part(self, sample: Sample) -> Inputs:
         model = self.model
         assert sample.canvas is not None and sample.places is not None and model.neighbourhood is not None
         values, valid, positions, _ = sample.canvas.trimmed(model.radius)
-        planes = (model.planes(values.reshape(len(values), -1).T) * valid.ravel()).reshape(-1, *valid.shape)
+        kept = np.flatnonzero(valid)
+        own = model.planes(values.reshape(len(values), -1).take(kept, axis=1).T)
+        planes = np.zeros((len(own), *valid.shape), own.dtype)
+        for plane, known in zip(planes, own, strict=True):
+            plane[valid] = known
         scores, components = (
             model.finish(planes, valid, (0, 0)),
             smoothed_components(model.neighbourhood, planes, valid),
