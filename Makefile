@@ -5,10 +5,10 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
 .PHONY: demo test lint benchmark constraints
 
-demo: .venv/installed  ## Map the forest around Raleigh from a few polygons.
+demo: .venv/installed  ## Map the forest around Raleigh from a few polygons and answers.
 	mkdir -p demo
 	$(BIN)/limen find examples/raleigh.tif --examples examples/raleigh_polygons.gpkg --label label --class forest \
-		-o demo/forest.tif --model demo/forest.json --overwrite
+		--answers examples/raleigh_answers.gpkg -o demo/forest.tif --model demo/forest.json --overwrite
 
 test: .venv/installed-dev  ## Run the tests.
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python -m pytest --numprocesses auto --dist loadfile

@@ -26,7 +26,8 @@ def signature(name, function):
 
 def described(name, value):
     text = f"{signature(name, value)}\n\n{inspect.cleandoc(value.__doc__)}"
-    for method in vars(value) if inspect.isclass(value) else ():
+    own = [kind for kind in getattr(value, "__mro__", ())[::-1] if kind.__name__ == value.__name__]
+    for method in dict.fromkeys(name for kind in own for name in vars(kind)):
         bound = getattr(value, method)
         if not method.startswith(("_", "set_")) and inspect.isroutine(bound) and bound.__doc__:
             text += f"\n\n{signature('.' + method, bound)}\n    " + inspect.cleandoc(bound.__doc__).replace(

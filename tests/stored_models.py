@@ -91,7 +91,8 @@ def use(saved):
     if isinstance(model, Finder):
         blended = _with_neighbours(model, rows)
         model.assess(model.tally(blended))
-        answers = [model.decide(blended), model.probability(blended), model.p_values(blended)]
+        answers = [model.decide(blended), model.probability(blended)]
+        answers += [] if model.refinement else [model.p_values(blended)]
     elif isinstance(model, MultiFinder):
         results = model.results_of(_with_neighbours(model, rows), ["score", "probability"])
         answers = [results.decisions, *results.layers.values()]

@@ -22,7 +22,7 @@ _HOMES = {
     "ScoreDisplay": "limen.frontends.displays.find",
     "SignificanceClassifier": "limen.estimators.significance",
     "TradeOffDisplay": "limen.frontends.displays.find",
-    "Study": "limen.frontends.report.jobs",
+    "Study": "limen.frontends.study",
     "ask": "limen.jobs.ask",
     "apply": "limen.jobs.apply",
     "check": "limen.frontends.report.jobs",
@@ -57,10 +57,10 @@ if TYPE_CHECKING:
     from limen.frontends.displays.fit import ReliabilityDisplay as ReliabilityDisplay
     from limen.frontends.displays.maps import MapDisplay as MapDisplay
     from limen.frontends.export import export as export
-    from limen.frontends.report.jobs import Study as Study
     from limen.frontends.report.jobs import check as check
     from limen.frontends.report.jobs import find as find
     from limen.frontends.report.jobs import fit as fit
+    from limen.frontends.study import Study as Study
     from limen.jobs.apply import apply as apply
     from limen.jobs.ask import ask as ask
     from limen.jobs.sample import sample as sample

@@ -10,19 +10,21 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from job_inputs import scene_values, table_columns, write_labels, write_scene, write_table
+from job_inputs import lake, scene_values, table_columns, write_labels, write_scene, write_table
 from scene_files import read_raster, write_raster
 from stored_models import decisions
 
 import limen
 from limen.model_file.file import VERSION
 
+_REFER = "bad as good=5, bad as refer=0.5, good as refer=0.5"
 TABLE_MODELS = {
     **{
         f"find_{statistic}": (limen.find, {"label": "known", "ignore": "outcome", "statistic": statistic})
         for statistic in ("auto", "gaussian", "mixture", "rule")
     },
     "fit_auto": (limen.fit, {"label": "outcome", "ignore": "known", "costs": "bad as good=5", "missing": "-999"}),
+    "fit_scorecard": (limen.fit, {"label": "outcome", "ignore": "known", "basis": "scorecard", "costs": _REFER}),
     "fit_classes": (limen.fit, {"label": "region", "ignore": "known", "terms": 4}),
     "fit_paper": (limen.fit, {"label": "region", "ignore": "known", "basis": "quadratic", "solver": "paper"}),
 }
@@ -46,6 +48,12 @@ def make(folder, scratch):
     labels = write_raster(scratch / "classes.tif", marks, nodata=0)
     model = folder / "find_classes_scene.json"
     limen.find(scene, scratch / "map.tif", examples=labels, class_=[7, 3], not_=9, model=model, overwrite=True)
+    study, bad = limen.Study(loans, label="known", ignore="outcome"), table_columns(400)["outcome"] == "bad"
+    study.answer({each.id: bad[each.row] for each in study.ask(20)})
+    study.write(model=folder / "find_answers.json", overwrite=True)
+    study = limen.Study(scene, examples=labels, class_=7)
+    study.answer({each.id: lake()[each.row, each.column] for each in study.ask(20)})
+    study.write(model=folder / "find_answers_scene.json", overwrite=True)
 
     for model in folder.glob("*.json"):
         model.with_suffix(".decisions").write_text(decisions(model, scratch) + "\n")

@@ -102,8 +102,6 @@ def estimate(answers: Answers, pool: Pool, found_in_all: float | None = None) ->
     """`found_in_all` is what the model finds in the whole population, which shows how far the pool is from that."""
     parts, count = answers.trusts / answers.trusts.sum(), len(answers.truths)
     weights, found, members = parts * answers.weights, float(pool.sizes @ pool.found), pool.sizes * pool.probabilities
-    # Where most rows like it have been asked about, a held-out mistake stands for few others.
-    remaining = weights * np.exp(-count / (pool.population * answers.weights))
     kind, typical = _LARGEST_KIND * members.sum(), float(parts @ parts)
     corrections = weights * np.nan_to_num(answers.truths - answers.guesses)
     fewer, more = _unseen(pool, pool.chances > 0, typical, kind)
@@ -114,17 +112,24 @@ def estimate(answers: Answers, pool: Pool, found_in_all: float | None = None) ->
     capped = corrections * np.minimum(np.median(weights) * max(math.sqrt(count / _CAPPED), 2) / weights, 1)
     share = _at(_within(share, 0, 1), float(parts @ answers.means + capped.sum()))
     hits, misses = (
-        _total(
-            members[side].sum(),
-            remaining * own,
-            answers.truths,
-            answers.probabilities,
-            _unseen(pool, side, typical, most),
-        )
-        for side, own, most in ((pool.found, answers.found, 0), (~pool.found, ~answers.found, kind))
+        _members(answers, weights * (answers.found == side), pool, pool.found == side, typical, kind * (not side))
+        for side in (True, False)
     )
     in_pool = _consistent(found, share, hits, misses)
     return _of_population(in_pool, pool, found_in_all)._replace(corrections=tuple(corrections.tolist()))
+
+
+def _members(answers: Answers, weights: Doubles, pool: Pool, among: Mask, typical: float, kind: float) -> Figure:
+    """Among some of the pool's rows, of which those that were answered are known.
+
+    A row that is drawn `x` times on average is asked about with the chance `c = 1 - exp(-x)`. Its held-out mistake then
+    stands for `1 / c - 1` other rows, with the variance `(1 - c) / c^2`.
+    """
+    x = (len(weights) / (pool.population * answers.weights)).clip(max=100)
+    mistakes = weights * np.nan_to_num(answers.truths - answers.probabilities)
+    variance = float(np.square(mistakes * x / -np.expm1(-x)) @ np.exp(-x))
+    expected, unseen = float(pool.sizes[among] @ pool.probabilities[among]), _unseen(pool, among, typical, kind)
+    return _total(expected, weights * x / np.expm1(x), answers.truths, answers.probabilities, unseen, variance)
 
 
 def _of_population(in_pool: Estimate, pool: Pool, found_in_all: float | None) -> Estimate:
@@ -157,11 +162,10 @@ def _total(
     truths: Doubles,
     guesses: Doubles,
     unseen: tuple[float, float],
-    variance: float | None = None,
+    variance: float,
 ) -> Figure:
     """The members among some rows. An answer of "cannot tell" is taken as yes for one end, and as no for the other."""
     unsure, corrections = weights * np.isnan(truths), weights * np.nan_to_num(truths - guesses)
-    variance = float(corrections @ corrections) if variance is None else variance
     variance += float(unsure**2 @ (guesses * (1 - guesses)))
     down, up = (each / 2 + math.sqrt(Z * Z * variance + each * each / 4) for each in unseen)
     return _figure(expected + corrections.sum(), down + float(unsure @ guesses), up + float(unsure @ (1 - guesses)))

@@ -51,7 +51,7 @@ class SceneView:
             for order, (name, address) in enumerate(self._wanted().items())
         }
         self._addresses = self._wanted()
-        self._map.on("init", self._start)
+        self._map.on("init", self._fit)
         self._map.on("map-click", self._clicked, ["latlng", "zoom"])
         self._map.on("map-mousemove", self._moved, ["latlng"], throttle=0.08)
         self._map.on("map-zoomend", lambda event: self._scale(event.args["zoom"]), ["zoom"])
@@ -66,6 +66,10 @@ class SceneView:
             ui.select(names, value=band, label=label).props("dense options-dense").classes("band")
             for label, band in zip(("Red", "Green", "Blue"), self._bands, strict=True)
         ]
+        whole = ui.button(icon="fit_screen", on_click=self._fit).props(
+            "flat dense color=grey-8 aria-label='Whole scene'"
+        )
+        whole.props("flat dense aria-label='Whole scene'").tooltip("Whole scene")
         ui.space()
         with ui.row().classes("items-center no-wrap gap-3") as self._of_overlay:
             self._shown = ui.toggle({"off": "Scene", "map": "Map", "unsure": "Unsure"}, value="map")
@@ -94,9 +98,8 @@ class SceneView:
     def close_up(self, row: int, column: int, reach: int) -> str:
         return f"close/{row}/{column}?reach={reach}&{self._query}"
 
-    def _start(self) -> None:
+    def _fit(self) -> None:
         self._map.run_map_method("fitBounds", self._corners, {"animate": False})
-        self._addresses["opacity"] = ""
 
     def refresh(self, question: tuple[int, int] | None, outline: list[tuple[float, float]]) -> None:
         """While a question is asked the map is hidden, since it would give away the model's guess."""

@@ -14,8 +14,8 @@ from limen.data.scenes.maps.colours import Colour, colours_of
 from limen.data.staging import PathLike
 from limen.errors import InputError
 from limen.frontends.app.marks import Mark, marks_of
-from limen.frontends.report.jobs import Study
 from limen.frontends.report.record import command_of
+from limen.frontends.study import Study
 from limen.jobs.asking import concluding
 from limen.jobs.asking.files import read_answers, save_ledger
 from limen.jobs.asking.ledger import NONE, UNSURE, YES, Entry, key_of

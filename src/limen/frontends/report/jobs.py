@@ -13,7 +13,6 @@ from limen.data.staging import PathLike
 from limen.jobs import check as _check
 from limen.jobs import find as _find
 from limen.jobs import fit as _fit
-from limen.jobs.asking import study as _study
 from limen.jobs.result import Result
 
 _DOCUMENTED = """report : path, optional
@@ -21,7 +20,7 @@ _DOCUMENTED = """report : path, optional
 """
 
 
-def _with_report(job: Callable[..., Result]) -> Callable[..., Result]:
+def with_report(job: Callable[..., Result]) -> Callable[..., Result]:
     @wraps(job)
     def run(*arguments: Any, report: PathLike | None = None, **options: Any) -> Result:
         if report is None:
@@ -43,9 +42,4 @@ def _with_report(job: Callable[..., Result]) -> Callable[..., Result]:
     return run
 
 
-find, fit, check = _with_report(_find.find), _with_report(_fit.fit), _with_report(_check.check)
-
-
-class Study(_study.Study):
-    __doc__ = _study.Study.__doc__
-    write = _with_report(_study.Study.write)
+find, fit, check = with_report(_find.find), with_report(_fit.fit), with_report(_check.check)
