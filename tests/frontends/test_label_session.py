@@ -16,7 +16,7 @@ from limen.data.scenes.grid import Piece
 from limen.frontends.app import imagery
 from limen.frontends.app.session import Session
 from limen.frontends.app.tiles import NATIVE, Tiles
-from limen.jobs.asking.ledger import NONE
+from limen.jobs.asking.words import NONE
 
 pytestmark = pytest.mark.usefixtures("scratch")
 MIDDLE = 2 ** (NATIVE - 1)
@@ -84,6 +84,17 @@ def test_two_processes_keep_each_others_labels():
     second.add((60, 70), "lake", "lake")
     first.add(cells(2, 2, 5, 5), NONE, "")
     assert gpd.read_file("lake.gpkg")["answer"].tolist() == ["lake", "lake", "none of these"]
+
+
+def test_a_correction_in_the_file_stands_and_erasing_a_class_keeps_its_answers():
+    session = Session(write_scene(), "lake.gpkg")
+    session.add((50, 60), "7", "7")
+    answer(session, 3)
+    saved = gpd.read_file("lake.gpkg")
+    saved.assign(answer=["cannot tell", *saved["answer"][1:]]).to_file("lake.gpkg")
+    session.remove(1)
+    resumed = Session("scene.tif", "lake.gpkg").state.summary
+    assert (resumed["class"], resumed["answers"]["answered"], resumed["answers"]["cannot_tell"]) == (7, 3, 1)
 
 
 def test_deleting_can_be_undone_and_an_empty_study_leaves_no_file(tmp_path):

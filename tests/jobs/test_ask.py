@@ -78,6 +78,7 @@ def test_a_half_filled_file_counts_what_it_has_and_notes_skipping(points):
     )
     assert [in_order["answers"][key] for key in ("answered", "unanswered")] == [12, 8]
     assert "skipped" not in in_order.text and "8 questions skipped" in skipping.text
+    assert "8 questions skipped or deleted" in limen.find("scene.tif", answers=points[8:], **LAKE).text
 
 
 def test_cannot_tell_widens_the_interval(points):
@@ -176,8 +177,55 @@ def test_rows_go_to_a_spreadsheet_and_back(name):
         limen.find(pd.read_csv(data).sort_values("debt"), label="known", answers=name)
 
 
-def test_a_key_of_the_first_version_still_reads():
-    ticket = read_ticket(
-        "k1ipz464mzzuhuwagoaf5m3poncftm5zxc245abeoooxttlkmwzw7zjtlbvpg2gf6ngram3xzbzwzsnraqaaaiap3gldfeaaaaaa7qaaaah4"
+def test_answers_from_an_area_of_the_same_size_elsewhere_stay_out_of_the_estimate():
+    rows = np.indices(lake().shape)[0]
+    north, south = (write_raster(f"{top}.tif", (abs(rows - top - 20) < 20).astype("uint8")) for top in (36, 52))
+    study = limen.Study(write_scene(), area=north)
+    study.add_examples((60, 60))
+    study.answer({each.id: bool(lake()[each.row, each.column]) for each in study.ask(30)})
+    study.save_answers("north.gpkg")
+    assert [limen.find("scene.tif", answers="north.gpkg", area=area)["share"] is None for area in (north, south)] == [
+        0,
+        1,
+    ]
+
+
+def test_answers_about_a_nameless_class_are_never_given_to_one_of_several():
+    write_labels()
+    limen.ask(
+        write_scene(), "nameless.gpkg", examples=gpd.GeoSeries([cells(45, 50, 8, 8)], crs=32633).to_frame("geometry")
     )
-    assert (ticket.id, ticket.population, ticket.drawn(0)[::2]) == (3915, 4454, (1.0, 0.5))
+    points = gpd.read_file("nameless.gpkg")
+    points = points.assign(answer=truths(points))
+    assert figures(points)[1] is not None
+    with pytest.raises(limen.InputError, match="a class without a name"):
+        figures(points, class_=None)
+
+
+@pytest.mark.parametrize(("name", "offered"), [(0, "'yes', 'no'"), ("no", "'it is', 'it is not'")])
+def test_a_class_whose_name_means_no_is_not_inverted(name, offered):
+    study = limen.Study(write_scene(), class_=name)
+    first, second = study.ask(2)
+    with pytest.raises(limen.InputError, match=f"could name that class, or mean no; give one of {offered}"):
+        study.answer({first.id: name})
+    study.answer({first.id: True, second.id: False})
+    study.save_answers("saved.gpkg")
+    counts = limen.Study("scene.tif", answers="saved.gpkg").summary["answers"]
+    assert (counts["members"], counts["others"]) == (1, 1)
+
+
+def test_saving_keeps_what_was_added_or_corrected_in_the_file(points):
+    points.assign(remark=["cloudy", *[None] * 19]).to_file("first.gpkg")
+    study = limen.Study("scene.tif", answers="first.gpkg", **LAKE)
+    study.ask(2)
+    study.save_answers("first.gpkg")
+    saved = gpd.read_file("first.gpkg")
+    assert saved["remark"].tolist() == ["cloudy", *[""] * 21]
+    saved.assign(answer=saved["answer"].replace("yes", "no")).to_file("first.gpkg")
+    with pytest.raises(limen.InputError, match="holds answers that this study lacks"):
+        study.save_answers("first.gpkg")
+
+
+def test_a_key_of_the_first_version_still_reads():
+    ticket = read_ticket("k1klubsb4zzuhuwacnzuiwmbiasgrweylesiaqfraqaaaiapyaaaaeaaaaaa7qaaeahy")
+    assert (ticket.id, ticket.population, ticket.classes, ticket.drawn(0)[::2]) == (3915, 4454, ("bad",), (1.0, 0.5))

@@ -134,6 +134,14 @@ def test_several_classes_each_get_a_size(named):
     assert (limen.apply("model.json", "cover.tif").map == result.map).all()
 
 
+def test_answers_of_none_of_these_make_room_for_the_rest():
+    labels = write_raster("labels.tif", np.where(cover_labels() < 40, cover_labels(), 0), nodata=0)
+    study = teach(
+        limen.Study(write_cover(), examples=labels), np.where(land_cover() < 40, land_cover().astype(str), "none")
+    )
+    assert (study.write().map.to_numpy()[land_cover() == 40] == 0).mean() > 0.9
+
+
 def test_a_class_added_later_is_estimated_only_from_later_questions():
     study = limen.Study(write_cover())
     study.add_examples([(20, 40), (60, 45)], "wheat")

@@ -126,6 +126,7 @@ def _members(answers: Answers, weights: Doubles, pool: Pool, among: Mask, typica
     stands for `1 / c - 1` other rows, with the variance `(1 - c) / c^2`.
     """
     x = (len(weights) / (pool.population * answers.weights)).clip(max=100)
+    weights = weights * (pool.population > len(pool.sizes) or pool.chances[among].any())
     mistakes = weights * np.nan_to_num(answers.truths - answers.probabilities)
     variance = float(np.square(mistakes * x / -np.expm1(-x)) @ np.exp(-x))
     expected, unseen = float(pool.sizes[among] @ pool.probabilities[among]), _unseen(pool, among, typical, kind)

@@ -57,5 +57,5 @@ def ask(
     questions = draw_questions(inquiry, n)
     require(bool(questions), f"every {inquiry.source.unit} has been answered; run find with these `answers`")
     field = write_entries(inquiry, questions, job.staging.path(output))
-    asked = {"asked": len(questions), "field": field, "choices": inquiry.ledger.choices(inquiry.ledger.keys)}
+    asked = {"asked": len(questions), "field": field, "choices": inquiry.ledger.choices}
     return job.finish(summary | asked | {"command": "ask", "outputs": job.outputs}, ask_words)

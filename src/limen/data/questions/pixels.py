@@ -14,7 +14,7 @@ from limen.core.records import Array, require
 from limen.core.sample import Map, Sample
 from limen.data.memory import InMemory, Input, as_path, libraries_of
 from limen.data.options import NO_FIELD
-from limen.data.questions.population import ANSWER, KEY, NUMBER, Line, Population, Spot, as_text
+from limen.data.questions.population import ANSWER, KEY, NUMBER, Line, Population, Spot, as_text, columns_of, notes_in
 from limen.data.questions.ticket import digest
 from limen.data.run import Run
 from limen.data.scenes.canvas import chips_around, draw_everywhere, fits_whole, on_whole
@@ -29,6 +29,7 @@ from limen.data.scenes.scene import Scene
 from limen.data.source import Draw
 from limen.errors import listing
 
+_FORMATS = (".gpkg", ".geojson", ".csv", ".xlsx")  # a shapefile would cut the key and its name short
 _MOST_SPANNED = 16_000_000  # pixels in the box around one shape
 
 
@@ -120,9 +121,7 @@ class Pixels(Population):
         return {"row": row, "column": column, "x": float(x), "y": float(y)}
 
     def check_name(self, path: Path) -> None:
-        check_form_name(
-            path, (".gpkg", ".geojson", ".csv", ".xlsx")
-        )  # a shapefile would cut the key and its name short
+        check_form_name(path, _FORMATS)
 
     def write(self, path: Path, lines: Sequence[Line], choices: Sequence[str]) -> str:
         grid, spots = self._scene.grid, [line.spot for line in lines if line.spot]
@@ -131,6 +130,7 @@ class Pixels(Population):
         shapes[:] = [spot.shape or point for spot, point in zip(spots, shapes, strict=True)]
         fields = {NUMBER: np.array([int(line.number) for line in lines], np.int32)}
         fields |= {name: np.array([line[at] or None for line in lines], object) for at, name in ((1, ANSWER), (2, KEY))}
+        fields |= {name: np.array(cells, object) for name, cells in columns_of(lines).items()}
         write_form(path, fields, shapes, grid.crs, self.hectares is not None, {ANSWER: choices})
         return ANSWER
 
@@ -143,4 +143,6 @@ class Pixels(Population):
         )
         cells = (map(as_text, vectors.fields[name]) if name else [""] * len(vectors.shapes) for name in names)
         places = (f"{vectors.unit} {number}" for number in vectors.numbers)
-        return [Line(*each) for each in zip(*cells, self._spots(vectors, str(file)), places, strict=True)]
+        added = {name: vectors.fields[name] for name in vectors.fields if name not in names and name.lower() != "fid"}
+        spots, notes = self._spots(vectors, str(file)), notes_in(added, len(vectors.shapes))
+        return [Line(*each) for each in zip(*cells, spots, places, notes, strict=True)]

@@ -1,9 +1,10 @@
 """The rows or pixels that can be asked about."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,13 +28,17 @@ class Spot(NamedTuple):
 
 
 class Line(NamedTuple):
-    """A record of a file of questions, as text. It has no `spot` if it lies nowhere in the data."""
+    """A record of a file of questions, as text. It has no `spot` if it lies nowhere in the data.
+
+    `notes` are what it has in any fields that a user added.
+    """
 
     number: str
     answer: str
     key: str
     spot: Spot | None
     place: str = ""
+    notes: Mapping[str, str] = MappingProxyType({})
 
 
 class Population(ABC):
@@ -102,6 +107,17 @@ def open_population(source: Source, draw: Draw, seed: int, run: Run) -> Populati
     from limen.data.questions.pixels import Pixels
 
     return Pixels(source.data, draw, seed, run.mapper("Sampling"))
+
+
+def notes_in(columns: Mapping[str, Sequence[Any]], count: int) -> list[dict[str, str]]:
+    """For each record, what these columns hold."""
+    return [{name: text for name, cells in columns.items() if (text := as_text(cells[at]))} for at in range(count)]
+
+
+def columns_of(lines: Sequence[Line]) -> dict[str, list[str]]:
+    """Their notes as columns again."""
+    names = dict.fromkeys(name for line in lines for name in line.notes)
+    return {name: [line.notes.get(name, "") for line in lines] for name in names}
 
 
 def as_text(value: Any) -> str:

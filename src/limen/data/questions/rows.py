@@ -12,7 +12,7 @@ from limen.core.records import Array, require
 from limen.core.sample import UNLABELLED, Sample
 from limen.core.text import fold
 from limen.data.memory import Input
-from limen.data.questions.population import ANSWER, KEY, NUMBER, Line, Population, Spot
+from limen.data.questions.population import ANSWER, KEY, NUMBER, Line, Population, Spot, columns_of, notes_in
 from limen.data.run import Run
 from limen.data.source import Draw
 from limen.data.tables.blocks import TableBlocks
@@ -53,6 +53,7 @@ class Rows(Population):
     def write(self, path: Path, lines: Sequence[Line], choices: Sequence[str]) -> str:
         numbers = np.array([line.spot.ids[0] for line in lines if line.spot], np.int64)
         added = {name: np.array([line[at] for line in lines]) for at, name in enumerate((NUMBER, ANSWER, KEY))}
+        added |= {name: np.array(cells) for name, cells in columns_of(lines).items()}
         return write_form(path, self._table, numbers, {ROW: numbers + 1} | added, {ANSWER: choices})[ANSWER]
 
     def read(self, file: Input) -> list[Line]:
@@ -68,4 +69,7 @@ class Rows(Population):
         cells = (table.texts(name) if table.has(name) else [""] * len(rows) for name in (number, answer, key))
         spots = [Spot(np.array([int(each) - 1])) if 1 <= each < 2**53 and each % 1 == 0 else None for each in rows]
         places = (f"record {each}" for each in range(1, len(rows) + 1))
-        return [Line(*each) for each in zip(*cells, spots, places, strict=True)]
+        own = {table.column(name) for name in (number, answer, key, row) if table.has(name)}
+        added = (name for name in table.names if name not in own and not self._table.has(name))
+        notes = notes_in({name.removesuffix("".join(endings[-1:])): table.texts(name) for name in added}, len(rows))
+        return [Line(*each) for each in zip(*cells, spots, places, notes, strict=True)]

@@ -23,7 +23,7 @@ class Ticket(msgspec.Struct, frozen=True, array_like=True):
 
     `grid` and `pool` are digests of the scene's grid and of the rows that could be asked about, which stand for
     `population` rows. `round` is a digest of the questions drawn together, among which this one has its `order`.
-    `classes` are digests of the classes' names, and `marks` of some of the row's values.
+    `classes` are the names of those that it was about, and `marks` digests of some of the row's values.
     """
 
     id: int
@@ -32,7 +32,7 @@ class Ticket(msgspec.Struct, frozen=True, array_like=True):
     population: int
     round: int
     order: int
-    classes: tuple[int, ...]
+    classes: tuple[str | None, ...]
     marks: tuple[int, ...]
     figures: bytes
 

@@ -11,7 +11,7 @@ from limen.data.scenes.labels.forms import points_at
 from limen.errors import InputError
 from limen.frontends.app.session import Choice, Session, new_choice
 from limen.frontends.app.widgets import REST, Watcher, attempt, button, swatch
-from limen.jobs.asking.ledger import NONE
+from limen.jobs.asking.words import NONE
 
 _MOST_LISTED = 40
 _HINTS = {
@@ -65,7 +65,8 @@ class Examples:
     def refresh(self) -> None:
         self._classes.refresh()
         self._list.refresh()
-        self._name.set_visibility(not self._session.inquiry.ledger.is_nameless)
+        ledger = self._session.inquiry.ledger
+        self._name.set_visibility(not ledger.is_nameless and not ledger.is_fixed)
 
     def _draw_classes(self) -> None:
         if not self.choices:

@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 
 from limen.jobs.asking.inquiry import Inquiry
-from limen.jobs.asking.ledger import NONE, key_of
+from limen.jobs.asking.words import NONE, key_of
 from limen.maths.find.inspection import groups_by_likeness
 from limen.maths.find.model import Finder
 

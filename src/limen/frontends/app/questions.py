@@ -6,7 +6,8 @@ from nicegui import ui
 
 from limen.frontends.app.session import Choice, Session
 from limen.frontends.app.widgets import Watcher, attempt, button
-from limen.jobs.asking.ledger import NONE, UNSURE, Entry
+from limen.jobs.asking.ledger import Entry
+from limen.jobs.asking.words import NONE, UNSURE
 
 _REACH = 10  # pixels to each side in the close view
 
@@ -18,16 +19,21 @@ class Questions:
         self._session, self._close_up = session, close_up
         self._revisited: int | None = None
         self._shown: Entry | None = None
+        self._replied: Entry | None = None  # which stays on the screen until its answer is saved
         self._is_drawing = False
         self._watcher = Watcher(lambda: (self.current, self._picture, session.state.choices), self._draw)
 
     @property
     def current(self) -> Entry | None:
         questions = self._session.state.questions
-        wanted = (
-            each for each in questions if (each.number == self._revisited if self._revisited else not each.answer)
-        )
+        wanted = (each for each in questions if self._is_wanted(each))
         return next(wanted, None)
+
+    def _is_wanted(self, question: Entry) -> bool:
+        """The file may also hold questions about classes that are not sought now."""
+        if not any(choice.key in question.asked for choice in self._session.state.choices):
+            return False
+        return question.number == self._revisited if self._revisited else not question.answer
 
     @property
     def place(self) -> tuple[int, int] | None:
@@ -47,7 +53,7 @@ class Questions:
     def _options(self, question: Entry) -> dict[str, Choice]:
         """By their keys on the keyboard."""
         asked = [choice for choice in self._session.state.choices if question.position_of(choice.key) is not None]
-        if question.ticket and len(question.ticket.classes) == 1:
+        if len(question.asked) == 1:
             return {"y": asked[0]._replace(name="Yes"), "n": Choice(NONE, "No", (0, 0, 0))}
         keys = "123456789acdefghijklopqrtuvwxyz"
         return {keys[at : at + 1] or choice.key: choice for at, choice in enumerate(asked)} | {
@@ -56,6 +62,7 @@ class Questions:
 
     def _draw(self) -> None:
         question = self._shown = self.current
+        self._replied = self._replied if question is self._replied else None
         if question is None:
             ui.label("Choosing questions…" if self._session.state.choices else "First add an example.").classes("hint")
             return
@@ -95,13 +102,18 @@ class Questions:
         )
 
     def _back(self) -> None:
-        self._revisited = self._earlier or self._revisited
+        if self._shown and self._shown is self._replied:
+            self._revisited = self._shown.number
+        else:
+            self._revisited = self._earlier or self._revisited
 
     async def _reply(self, key: str) -> None:
         """To the question on the screen, which another tab may have answered meanwhile."""
-        if (question := self._shown) is not None:
-            is_revisited, self._revisited = question.number == self._revisited, None
-            await attempt(self._session.reply, question.number, key, is_revisited)
+        question = self._shown
+        if question is not None and (question is not self._replied or question.number == self._revisited):
+            is_revisited, self._revisited, self._replied = question.number == self._revisited, None, question
+            if not await attempt(self._session.reply, question.number, key, is_revisited):
+                self._replied = None
 
     async def press(self, key: str) -> None:
         if key in ("b", "backspace", "arrowleft"):

@@ -42,6 +42,9 @@ class RowView:
                 "Give the number of a row to see it here, or go to the questions." if self._row is None else "Reading…"
             ).classes("hint")
             return
+        if not any(self._texts[self._row]):
+            ui.label(f"There is no row {self._row + 1:,}.").classes("hint")
+            return
         ui.label(f"Row {self._row + 1:,}").classes("text-lg font-medium")
         groups, features = self._groups(), self._session.inquiry.population.pool.features
         positions = {self._table.column(feature.name): at for at, feature in enumerate(features)}

@@ -17,8 +17,9 @@ from limen.frontends.app.marks import Mark, marks_of
 from limen.frontends.report.record import command_of
 from limen.frontends.study import Study
 from limen.jobs.asking import concluding
-from limen.jobs.asking.files import read_answers, save_ledger
-from limen.jobs.asking.ledger import NONE, UNSURE, YES, Entry, key_of
+from limen.jobs.asking.files import read_answers, save_ledger, stamp
+from limen.jobs.asking.ledger import Entry
+from limen.jobs.asking.words import NONE, YES, as_label, key_of, spelt
 from limen.jobs.result import Result
 
 _ROUND = 10
@@ -71,7 +72,7 @@ class Session(Study):
             not self.is_scene or self.path.suffix.lower() in (".gpkg", ".geojson"),
             f"{answers} cannot hold polygons; end the name in .gpkg",
         )
-        self._lock, self._waiting, self._stamp = threading.Lock(), list[object](), _stamp(self.path)
+        self._lock, self._waiting, self._stamp = threading.Lock(), list[object](), stamp(self.path)
         self._undone: list[tuple[list[Entry], list[Entry]]] = []  # what each change of examples added and removed
         self._written: dict[Path, Any] = {}
         self._is_stale = True
@@ -83,7 +84,7 @@ class Session(Study):
             if key == NONE:
                 self.add_counter_examples(where)
             else:
-                self.add_examples(where, self.inquiry.ledger.names.get(key, _as_label(name)))
+                self.add_examples(where, self.inquiry.ledger.names.get(key, as_label(name)))
 
     def remove(self, number: int) -> None:
         with self._changing(undoable=True):
@@ -101,15 +102,17 @@ class Session(Study):
         """Answer a question with the key of a class, `NONE` or `UNSURE`."""
         with self._changing():
             ledger = self.inquiry.ledger
-            is_single = len(ledger.asked_by(next(each for each in ledger.questions if each.number == number))) == 1
-            words = {UNSURE: None, NONE: "none of these"}
-            self.answer({number: words.get(key, True if is_single else ledger.names.get(key))}, overwrite=overwrite)
+            question = next((each for each in ledger.questions if each.number == number), None)
+            require(question is not None, f"question {number} is no longer in {self.path.name}")
+            assert question is not None
+            require(overwrite or question.answer in (None, key), f"question {number} was answered in another tab")
+            self.answer({number: spelt(key, question.asked, ledger.names)}, overwrite=True)
 
     def keep_asking(self) -> None:
-        if all(entry.answer for entry in self.state.questions):
-            with self._changing(teaches=False):
-                if not self.unanswered:
-                    require(bool(self.ask(_ROUND)), "there is nothing left to ask")
+        with self._changing(teaches=False):
+            ledger = self.inquiry.ledger
+            if not any(set(entry.asked) & set(ledger.keys) for entry in ledger.questions if not entry.answer):
+                require(bool(self.ask(_ROUND)), "there is nothing left to ask")
 
     def outputs(self, stem: str) -> list[Path]:
         """The result, the model and the report, beside the answers."""
@@ -122,14 +125,16 @@ class Session(Study):
     def publish(self, stem: str, overwrite: bool) -> Written:
         """What this session wrote itself is replaced without asking."""
         output, model, report = files = self.outputs(stem)
-        overwrite |= all(_stamp(file) in (None, self._written.get(file)) for file in files)
+        overwrite |= all(stamp(file) in (None, self._written.get(file)) for file in files)
+        with self._changing(teaches=False):  # which takes in any change of the file
+            pass
         with self._lock:
             try:
                 result = self.write(output, model=model, report=report, overwrite=overwrite)
             finally:
                 self._update(step=None)
-            self._written |= {file: _stamp(file) for file in files}
-            return Written(result, files, command_of(result))
+            self._written |= {file: stamp(file) for file in files}
+            return Written(result, files, command_of(result, report=report))
 
     @contextmanager
     def _changing(self, undoable: bool = False, teaches: bool = True) -> Iterator[None]:
@@ -140,12 +145,13 @@ class Session(Study):
             ledger, undone, is_changed = self.inquiry.ledger, list(self._undone), False
             before = list(ledger.entries)
             try:
-                if _stamp(self.path) not in (None, self._stamp):  # by a GIS, or by a second limen
-                    with self._running():
-                        read_answers(self.inquiry, [self.path])
+                if stamp(self.path) not in (None, self._stamp):  # by a GIS, or by a second limen
+                    self._reread()
+                    before, undone = list(ledger.entries), []
                 start = list(ledger.entries)
                 yield
-                self._save()
+                if ledger.entries != start or not self.path.exists():
+                    self._save()
                 added, removed = (
                     [e for e in one if e not in other]
                     for one, other in ((ledger.entries, start), (start, ledger.entries))
@@ -161,12 +167,19 @@ class Session(Study):
                 if self._is_stale and not self._waiting:
                     self._learn()
 
+    def _reread(self) -> None:
+        """All that this session knew is in the file already, so the file's word stands."""
+        seen, self.inquiry.ledger.entries = stamp(self.path), []
+        with self._running():
+            read_answers(self.inquiry, [self.path])
+        self._stamp, self._undone, self._is_stale, self._filed = seen, [], True, (self.path, self._answered())
+
     def _save(self) -> None:
         if self.inquiry.ledger.entries:
             save_ledger(self.inquiry, self.path)
         else:
             self.path.unlink(missing_ok=True)
-        self._stamp, self._filed = _stamp(self.path), (self.path if self.path.exists() else None, self._answered())
+        self._stamp, self._filed = stamp(self.path), (self.path if self.path.exists() else None, self._answered())
 
     def _show_labels(self, **more: Any) -> None:
         ledger, view = self.inquiry.ledger, more.get("view", self.state.view)
@@ -229,11 +242,3 @@ def new_choice(name: str, known: tuple[Choice, ...]) -> Choice:
     )
     colours = colours_of(dict(enumerate([*(choice.name for choice in known), name], 1)))
     return Choice(key_of(name), name, colours[len(known) + 1])
-
-
-def _as_label(name: str) -> Any:
-    return int(name) if name.isdecimal() and name.isascii() else name
-
-
-def _stamp(path: Path) -> tuple[int, int] | None:
-    return (path.stat().st_size, path.stat().st_mtime_ns) if path.exists() else None

@@ -16,9 +16,7 @@ async def attempt(action: Callable[..., Any], *arguments: Any) -> Any:
     try:
         return await run.io_bound(action, *arguments) or True
     except (InputError, OSError) as error:
-        ui.notify(
-            f"Not taken: {with_flags(str(error))}", type="negative", multi_line=True, timeout=9000, close_button=True
-        )
+        ui.notify(f"Not taken: {with_flags(str(error))}", type="negative", multi_line=True, timeout=9000)
         return None
 
 

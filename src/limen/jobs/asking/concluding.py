@@ -14,7 +14,7 @@ from limen.errors import InputError
 from limen.jobs import summaries
 from limen.jobs.asking import figures
 from limen.jobs.asking.inquiry import Inquiry
-from limen.jobs.asking.ledger import NONE
+from limen.jobs.asking.words import NONE
 from limen.jobs.deciding import Totals
 from limen.jobs.job import Job
 from limen.jobs.result import Answer

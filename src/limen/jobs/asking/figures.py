@@ -1,6 +1,6 @@
 """What the answers say: each class's size, the errors of what is found, and whether to go on asking."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -10,7 +10,8 @@ from limen.assess.accuracy import Figure
 from limen.assess.sequential import FEWEST, Answers, Estimate, Pool, estimate, more_needed
 from limen.core.phrases import counted, listed
 from limen.jobs.asking.inquiry import Inquiry
-from limen.jobs.asking.ledger import NONE, UNSURE, Entry
+from limen.jobs.asking.ledger import Entry
+from limen.jobs.asking.words import NONE, UNSURE
 from limen.maths.find.answers.learn import decisions_of, threshold_of
 
 _SAME_SIZE = 0.02  # data whose size differs by less, as when a few rows have been labelled since, is the same
@@ -21,13 +22,27 @@ _RECENT = 10  # answers, by which it is judged whether the model still changes
 
 def counted_for(inquiry: Inquiry, key: str) -> list[Entry]:
     """The answers that are a probability sample of this data, for this class."""
+    apart = _pools_of_other_data(inquiry)
     return [
-        entry for entry in inquiry.ledger.answered if entry.position_of(key) is not None and _is_of_all(inquiry, entry)
+        each for each in inquiry.ledger.answered if key in each.asked and each.ticket and each.ticket.pool not in apart
     ]
 
 
-def _is_of_all(inquiry: Inquiry, entry: Entry) -> bool:
-    return entry.ticket is not None and abs(entry.ticket.population / inquiry.population.count - 1) <= _SAME_SIZE
+def _pools_of_other_data(inquiry: Inquiry) -> set[int]:
+    """Those that stood for more or fewer rows than there are, or for others."""
+    lost, apart = defaultdict(list), set()
+    for ticket in (entry.ticket for entry in inquiry.ledger.questions if entry.ticket):
+        lost[ticket.pool].append(ticket.id in inquiry.without_data)
+        apart |= {ticket.pool} if abs(ticket.population / inquiry.population.count - 1) > _SAME_SIZE else set()
+    return apart | {pool for pool, each in lost.items() if np.mean(each) > 2 * _SAME_SIZE}
+
+
+def _skipped(inquiry: Inquiry) -> Counter[int]:
+    """For each round, the questions before its last answer that have none, or that were deleted."""
+    orders = defaultdict(list)
+    for ticket in (entry.ticket for entry in inquiry.ledger.answered if entry.ticket):
+        orders[ticket.round].append(ticket.order)
+    return +Counter({round: max(own) + 1 - len(own) for round, own in orders.items()})
 
 
 def estimates(inquiry: Inquiry, threshold: float, found_in_all: Sequence[float] = ()) -> list[Estimate | None]:
@@ -57,7 +72,7 @@ def _answers(inquiry: Inquiry, entries: Sequence[Entry], key: str, threshold: fl
     truths = np.array([entry.answer == key if entry.is_certain else np.nan for entry in entries], float)
     waiting = {entry.ticket.round for entry in inquiry.ledger.questions if entry.ticket and not entry.answer}
     numbers = np.array([entry.ticket.round for entry in entries if entry.ticket])
-    rounds = np.where(np.isin(numbers, list(waiting)), -1 - np.arange(len(numbers)), numbers)
+    rounds = np.where(np.isin(numbers, [*waiting, *_skipped(inquiry)]), -1 - np.arange(len(numbers)), numbers)
     if not (fitted := inquiry.fitted()) or key not in inquiry.decided:
         return Answers(truths, rounds, weights, trusts, means, guesses, guesses, np.zeros(len(entries), bool))
     # One that could not be told taught nothing, so the pool's own figures are held out already.
@@ -117,7 +132,7 @@ def account(inquiry: Inquiry, figures: Sequence[Estimate | None], precision: flo
 
 def _changed(inquiry: Inquiry) -> float | None:
     """By the last few answers: one minus the overlap of what was found before them and what is now."""
-    if len(inquiry.ledger.answered) < _RECENT or inquiry.prior() is None:
+    if sum(entry.is_certain for entry in inquiry.ledger.answered[-_RECENT:]) <= _RECENT / 2 or inquiry.prior() is None:
         return None
     sizes, found = inquiry.population.sizes, []
     for fitted in (inquiry.fitted(_RECENT), inquiry.fitted()):
@@ -128,7 +143,7 @@ def _changed(inquiry: Inquiry) -> float | None:
 
 
 def _heavy(inquiry: Inquiry, key: str, figures: Estimate | None) -> list[int]:
-    if figures is None:
+    if figures is None or key not in inquiry.decided or not figures.share.value:
         return []
     pairs = zip(counted_for(inquiry, key), figures.corrections, strict=True)
     least = max(_HEAVY * figures.share.value, (figures.share.margin or 0) / 2)
@@ -136,44 +151,29 @@ def _heavy(inquiry: Inquiry, key: str, figures: Estimate | None) -> list[int]:
 
 
 def caveats(inquiry: Inquiry, figures: Sequence[Estimate | None]) -> Iterator[str]:
-    answered, unit = inquiry.ledger.answered, inquiry.source.unit
-    if apart := [entry for entry in answered if not _is_of_all(inquiry, entry)]:
+    ledger, unit, apart = inquiry.ledger, inquiry.source.unit, _pools_of_other_data(inquiry)
+    if count := sum(entry.ticket.pool in apart for entry in ledger.answered if entry.ticket):
         yield (
-            f"{counted(len(apart), 'answer')} came from questions about more or fewer {unit}s than these, as under "
-            "another `mask` or `area`. Those teach the model, and stay out of the estimates."
+            f"{counted(count, 'answer')} came from questions about other {unit}s than these, as under another `mask` "
+            "or `area`. Those teach the model, and stay out of the estimates."
         )
-    if answered and not all(figures):
-        some = listed(name for name, each in zip(inquiry.ledger.sought, figures, strict=True) if not each) * any(
-            figures
-        )
-        yield f"An estimate {f'for {some} ' * bool(some)}takes {FEWEST} answers to limen's own questions."
-    if heavy := sorted(
-        {
-            number
-            for key, each in zip(inquiry.ledger.keys, figures, strict=True)
-            for number in _heavy(inquiry, key, each)
-        }
-    ):
+    if ledger.answered and not all(figures):
+        lacking = listed(name for name, each in zip(ledger.sought, figures, strict=True) if not each)
+        whose = f"for {lacking} " * any(figures)
+        yield f"An estimate {whose}takes {FEWEST} answers to limen's own questions, other than 'cannot tell'."
+    heavy = {number for pair in zip(ledger.keys, figures, strict=True) for number in _heavy(inquiry, *pair)}
+    if heavy:
         yield (
-            f"The interval rests much on a surprise, at question{'s' * (len(heavy) > 1)} {listed(heavy, 6)}. "
+            f"The interval rests much on a surprise, at question{'s' * (len(heavy) > 1)} {listed(sorted(heavy), 6)}. "
             "Correct an answer that was a slip; if it is right, add examples like it."
         )
-    lasts = {entry.ticket.round: entry.ticket.order for entry in answered if entry.ticket}
-    skipped = [
-        entry.number
-        for entry in inquiry.ledger.questions
-        if entry.ticket and not entry.answer and entry.ticket.order < lasts.get(entry.ticket.round, 0)
-    ]
-    if skipped:
+    if count := _skipped(inquiry).total():
         yield (
-            f"{counted(len(skipped), 'question')} skipped ({listed(skipped, 6)}) {'are' if len(skipped) > 1 else 'is'} "
-            "taken to be like the others. If they were skipped for being hard, answer them with 'cannot tell'."
+            f"{counted(count, 'question')} skipped or deleted: the estimates hold only if that had nothing to do with "
+            "their answers. Answer all, and a hard one with 'cannot tell'."
         )
-    if (
-        (strays := sum(entry.answer == NONE for entry in answered))
-        and len(inquiry.decided) > 1
-        and NONE not in inquiry.decided
-    ):
+    strays = sum(entry.answer == NONE for entry in ledger.answered)
+    if strays and len(inquiry.decided) > 1 and NONE not in inquiry.decided:
         yield (
             f"{counted(strays, 'answer')} named none of the classes, yet every {unit} was given one. To allow for "
             "the rest, name the classes with `class_`."

@@ -36,6 +36,12 @@ def read_answers(inquiry: Inquiry, files: Sequence[Any]) -> None:
         entries = list(inquiry.ledger.entries_in(lines, file))
         _require_own(inquiry, entries, file)
         inquiry.ledger.add(entries)
+        asked = {key for entry in entries for key in entry.asked}
+        require(
+            not asked or not asked.isdisjoint(inquiry.ledger.keys),
+            f"{file} was asked about another class: {listed(inquiry.ledger.names[key] for key in sorted(asked))}; "
+            "give the `class_` that `limen ask` had",
+        )
     inquiry.require_data(inquiry.ledger.picked)
 
 
@@ -57,6 +63,7 @@ def _require_own(inquiry: Inquiry, entries: Sequence[Entry], file: str) -> None:
     positions = population.positions(ids)
     found = population.pool.take(positions) if (positions >= 0).all() else population.pick(ids, inquiry.run)
     rows = dict(zip(np.asarray(found.ids).tolist(), found.rows, strict=True))
+    inquiry.without_data |= set(ids.tolist()) - rows.keys()
     changed = [
         entry
         for entry, ticket in questions
@@ -71,21 +78,41 @@ def write_entries(inquiry: Inquiry, entries: Sequence[Entry], path: Path) -> str
     inquiry.population.check_name(path)
     ledger = inquiry.ledger
     lines = [ledger.line(entry) for entry in sorted(entries, key=lambda entry: (not entry.ticket, entry.number))]
-    return inquiry.population.write(path, lines, ledger.choices(ledger.keys))
+    return inquiry.population.write(path, lines, ledger.choices)
 
 
 def save_ledger(inquiry: Inquiry, path: Path) -> None:
-    """In the place of any file of that name."""
+    """In the place of any file of that name, unless that has other sheets or layers."""
+    require(_part_count(path) < 2, f"{path} has other sheets or layers, which would be lost; move them to another file")
     with Staging([path], inquiry.source.data.files, overwrite=True) as staging:
         write_entries(inquiry, inquiry.ledger.entries, staging.path(path))
 
 
+def _part_count(path: Path) -> int:
+    if path.exists() and path.suffix.lower() == ".gpkg":
+        import pyogrio
+
+        return len(pyogrio.list_layers(path))
+    if path.exists() and path.suffix.lower() == ".xlsx":
+        from python_calamine import CalamineWorkbook, SheetVisibleEnum
+
+        with CalamineWorkbook.from_path(path) as book:
+            return sum(sheet.visible == SheetVisibleEnum.Visible for sheet in book.sheets_metadata)
+    return 0
+
+
+def stamp(path: Path) -> tuple[Path, int, int] | None:
+    """By which a later change of a file shows."""
+    return (path.resolve(), path.stat().st_size, path.stat().st_mtime_ns) if path.is_file() else None
+
+
 def require_all_held(inquiry: Inquiry, path: Path) -> None:
-    """That a file, if there is one, is of answers, and that the ledger has an answer wherever it has."""
-    held = {entry.spot.ids.tobytes() for entry in inquiry.ledger.entries if entry.answer}
-    lines = inquiry.population.read(path) if path.exists() else []
+    """That a file is one of answers, and that the ledger has each of those and of its notes."""
+    ledger = inquiry.ledger
+    held = {(entry.spot.ids.tobytes(), entry.answer, *entry.notes.items()) for entry in ledger.entries}
+    filled = (each for each in ledger.entries_in(inquiry.population.read(path), str(path)) if each.answer or each.notes)
     require(
-        all(line.spot and line.spot.ids.tobytes() in held for line in lines if line.answer),
+        all((each.spot.ids.tobytes(), each.answer, *each.notes.items()) in held for each in filled),
         f"{path} holds answers that this study lacks; choose another name, or open the study with it as `answers`",
     )
 

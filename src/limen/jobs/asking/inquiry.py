@@ -16,8 +16,9 @@ from limen.data.options import LabelOptions
 from limen.data.questions.population import open_population
 from limen.data.run import Run
 from limen.data.source import Draw, Settled
-from limen.jobs.asking.ledger import NONE, Entry, Ledger, key_of
+from limen.jobs.asking.ledger import Entry, Ledger
 from limen.jobs.asking.teaching import FEWEST, Picked, rows_of, taught_examples, with_picked
+from limen.jobs.asking.words import NONE, key_of
 from limen.jobs.job import Job
 from limen.jobs.learning import learn_to_find
 from limen.maths.find.answers import design
@@ -31,6 +32,8 @@ from limen.maths.find.statistics.ensemble import Ensemble
 from limen.maths.find.statistics.learners import LEARNERS
 
 Kept = TypeVar("Kept")
+
+_STRAYS = 3  # answers of "none of these", from which not every row is given a class; fewer may be slips
 
 
 class Fitted(NamedTuple):
@@ -57,7 +60,7 @@ class Inquiry:
         classes = labels.named if is_blank else self.given.sample.classes
         given = classes if is_blank else classes[: self.given.sample.sought]
         self.ledger = Ledger(classes, given, is_fixed=bool(labels.named))
-        self._is_open = bool(labels.named + labels.not_)
+        self.without_data: set[int] = set()  # the ids of questions that lie where there is none now
         self._kept: dict[str, tuple[Any, Any]] = {}
         self._rows: dict[Entry, Sample] = {}
 
@@ -99,12 +102,13 @@ class Inquiry:
 
         def make() -> Draw | None:
             picked = [Picked(self._rows_of(entry), entry.answer or "", entry.name) for entry in teachers]
-            is_closed = not self._is_open and all(each.key != NONE for each in picked)
             draw = with_picked(self.given, picked, self.ledger.sought, is_closed)
             return draw if len(draw.sample.examples) else None
 
         teachers = self._teachers
-        return self._keep("draw", teachers, make)
+        strays = sum(entry.answer == NONE and len(entry.asked) > 1 for entry in self.ledger.entries)
+        is_closed = self.given.sample.closed and strays < _STRAYS and all(each.answer != NONE for each in teachers)
+        return self._keep("draw", (teachers, is_closed), make)
 
     @property
     def decided(self) -> list[str]:
@@ -130,7 +134,7 @@ class Inquiry:
                 return Prior(model, self.population.pool)
 
         plain = FindSettings(seed=self.settings.seed)
-        return self._keep("prior" if settings in (None, plain) else "chosen", self._teachers, make)
+        return self._keep("prior" if settings in (None, plain) else "chosen", (self._teachers, self.decided), make)
 
     def fitted(self, without_last: int = 0) -> Fitted | None:
         if (prior := self.prior()) is None:

@@ -1,45 +1,36 @@
-"""Every question, answer and hand-picked example of a study, and how they are read from what people type."""
+"""Every question, answer and hand-picked example of a study."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from limen.core.phrases import listed
 from limen.core.records import require
-from limen.data.questions.population import KEY, Line, Spot, as_text
-from limen.data.questions.ticket import Ticket, digest, read_ticket
-from limen.data.tables.parse.labels import label_key
-from limen.errors import InputError, listing
+from limen.data.questions.population import KEY, Line, Spot
+from limen.data.questions.ticket import Ticket, read_ticket
+from limen.jobs.asking import words
+from limen.jobs.asking.words import NONE, UNSURE, YES, key_of
 
-# An answer is a class's key or one of these. A class without a name has the key `YES`.
-YES, NONE, UNSURE = "yes", "\0none", "\0unsure"
 PICKED = "example"  # in place of a key, for what was picked by hand
-_YES = {"yes", "y", "1", "true", "t"}
-_NO = {"no", "n", "0", "false", "f"}
-_NONE_OF_THESE = "none of these"
-_NONE = {_NONE_OF_THESE, "none", "other"}
-_UNSURE = {
-    "cannot tell",
-    "can't tell",
-    "can\N{RIGHT SINGLE QUOTATION MARK}t tell",
-    "cant tell",
-    "unsure",
-    "unknown",
-    "?",
-}
 
 
 @dataclass(frozen=True, eq=False)
 class Entry:
-    """A question, which has a `ticket` and may lack its `answer`, or else something that was picked by hand."""
+    """A question, which has a `ticket` and may lack its `answer`, or else something that was picked by hand.
+
+    `asked` are the keys of the classes that a question is about. `notes` are any fields that a user added to its file.
+    """
 
     number: int
     spot: Spot
     answer: str | None
     ticket: Ticket | None = None
+    asked: tuple[str, ...] = ()
     file: str = ""
+    notes: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -50,29 +41,31 @@ class Entry:
         return self.answer not in (None, UNSURE)
 
     def position_of(self, key: str) -> int | None:
-        """Of a class among those that the question was about. A class without a name is any single one."""
-        classes = self.ticket.classes if self.ticket else ()
-        if digest(key) in classes:
-            return classes.index(digest(key))
-        return 0 if len(classes) == 1 and digest(YES) in (classes[0], digest(key)) else None
+        """Of a class among those that the question was about."""
+        return self.asked.index(key) if key in self.asked else None
 
 
 class Ledger:
     """`names` are all the classes that have been met, by their keys.
 
-    Those that were `given` are sought. So is any other that gets an example, unless the given ones are fixed.
+    Those that were `given` are sought. Unless they are fixed, so is any other that has an example or was asked about
+    beside them.
     """
 
     def __init__(self, classes: Iterable[Any], given: Iterable[Any], is_fixed: bool) -> None:
         self.entries: list[Entry] = []
         self.names: dict[str, Any] = {YES: None} | {key_of(name): name for name in classes}
-        self._given, self._is_fixed = [key_of(name) for name in given], is_fixed
+        self._given, self.is_fixed = [key_of(name) for name in given], is_fixed
 
     @property
     def keys(self) -> list[str]:
         """Of the classes that are sought."""
-        picked = [] if self._is_fixed else [entry.answer for entry in self.picked if entry.answer in self.names]
-        return list(dict.fromkeys([*self._given, *filter(None, picked)])) or [YES]
+        if self.is_fixed:
+            return self._given
+        rounds = dict.fromkeys(entry.asked for entry in self.entries)
+        asked = [key for keys in rounds if not self._given or set(keys) & set(self._given) for key in keys]
+        picked = [entry.answer for entry in self.picked if entry.answer and entry.answer != NONE]
+        return list(dict.fromkeys([*self._given, *picked, *asked])) or [YES]
 
     @property
     def is_nameless(self) -> bool:
@@ -104,10 +97,12 @@ class Ledger:
         return max((entry.number for entry in (self.questions if of_questions else self.picked)), default=0) + 1
 
     def meet(self, lines: Sequence[Line]) -> None:
-        """Take in the examples that limen saved, before any answer that may name their classes."""
+        """Learn the classes from what limen wrote, before reading what someone may have typed about them."""
         saved = [line for line in lines if line.key.lower() == PICKED and line.answer]
-        for name in (line.answer for line in saved if label_key(line.answer) != _NONE_OF_THESE):
-            self.names.setdefault(key_of(name), int(name) if name.isdecimal() and name.isascii() else name)
+        tickets = filter(None, (read_ticket(line.key) for line in lines))
+        named = [*(line.answer for line in saved), *(name for ticket in tickets for name in ticket.classes)]
+        for name in (name for name in named if name is not None and key_of(name) != words.NONE_OF_THESE):
+            self.names.setdefault(key_of(name), words.as_label(name))
         self.add(self.entries_in(saved, ""))
 
     def pick(self, spots: Sequence[Spot], key: str) -> list[Entry]:
@@ -119,7 +114,7 @@ class Ledger:
         for number, typed in answers.items():
             require(number in questions, f"there is no question {number!r}; give the `id` of one that was asked")
             entry = questions[number]
-            answer = self.understand(typed, self.asked_by(entry), f"question {number}")
+            answer = words.understand(typed, entry.asked, self.names, f"question {number}")
             require(
                 overwrite or not entry.is_certain or answer == entry.answer,
                 f"question {number} has another answer already; to change it, give `overwrite`",
@@ -129,49 +124,18 @@ class Ledger:
         _require_agreement(entries)
         self.entries = entries
 
-    def understand(self, typed: Any, asked: Sequence[str], where: str) -> str:
-        """What an answer means, to a question about the classes with these keys."""
-        word = UNSURE if typed is None else label_key(as_text(typed))
-        if len(asked) == 1 and word in _YES | _NO:
-            return asked[0] if word in _YES else NONE
-        if word in self.names and (word != YES or YES in asked) and not isinstance(typed, bool | np.bool_):
-            return word
-        if word in _UNSURE | {UNSURE}:
-            return UNSURE
-        if word in _NONE | _NO - {"0"}:
-            return NONE
-        raise InputError(f"{where}: {as_text(typed)!r} is no answer; give one of {listing(self.choices(asked))}")
-
-    def choices(self, asked: Sequence[str]) -> list[str]:
-        named = ["yes", "no"] if len(asked) == 1 else [*(self._spelt(key) for key in asked), _NONE_OF_THESE]
-        return [*named, "cannot tell"]
-
-    def asked_by(self, entry: Entry) -> list[str]:
-        """The keys of the classes that its answer speaks of."""
-        if entry.ticket is None:
-            return self.keys
-        asked = [key for key in self.keys if entry.position_of(key) is not None]
-        require(bool(asked), f"{entry.name} was asked about another class; give the `class_` that `limen ask` had")
-        if len(entry.ticket.classes) == 1:
-            return asked[:1]
-        return [*asked, *(key for key in self.names if key not in asked and digest(key) in entry.ticket.classes)]
-
-    def _spelt(self, key: str) -> str:
-        return YES if self.names[key] is None else str(self.names[key])
+    @property
+    def choices(self) -> list[str]:
+        return words.choices(self.keys, self.names)
 
     def line(self, entry: Entry) -> Line:
-        if entry.answer is None or entry.answer == UNSURE:
-            word = "cannot tell" * bool(entry.answer)
-        elif entry.ticket and len(entry.ticket.classes) == 1 and entry.answer in (NONE, *self.asked_by(entry)):
-            word = "no" if entry.answer == NONE else "yes"
-        else:
-            word = _NONE_OF_THESE if entry.answer == NONE else self._spelt(entry.answer)
-        return Line(str(entry.number), word, entry.ticket.text if entry.ticket else PICKED, entry.spot)
+        word, key = words.spelt(entry.answer, entry.asked, self.names), entry.ticket.text if entry.ticket else PICKED
+        return Line(str(entry.number), word, key, entry.spot, notes=entry.notes)
 
     def entries_in(self, lines: Sequence[Line], file: str) -> Iterator[Entry]:
         """A line without a key was added by hand. Any that is damaged, or lies nowhere, is refused."""
-        words = {label_key(line.answer) for line in lines if line.key.lower() != PICKED}
-        for line in (line for line in lines if line.answer or line.key):
+        keys = self.keys
+        for line in sorted((line for line in lines if line.answer or line.key), key=lambda line: not line.key):
             is_picked = line.key.lower() in ("", PICKED)
             ticket, number = None if is_picked else read_ticket(line.key), line.number[:9]
             where = f"{file}, {f'question {number}' if number and not is_picked else line.place}".lstrip(", ")
@@ -180,19 +144,24 @@ class Ledger:
                 f"{where}: its {KEY} has been changed; restore that, or clear it to keep the answer as an example",
             )
             require(not is_picked or line.spot is not None, f"{where} does not lie in the data; remove it")
-            spot = line.spot or Spot(np.empty(0, np.int64))
-            entry = Entry(int(number) if number.isdecimal() else 0, spot, None, ticket, file)
+            spot, answer = line.spot or Spot(np.empty(0, np.int64)), None
+            ticket, asked = self._about(ticket, keys, where) if ticket else (None, ())
+            keys = list(asked) if keys == [YES] and not self._given and asked else keys
             if line.answer and line.key.lower() == PICKED:
-                yield replace(entry, answer=label_key(line.answer) if label_key(line.answer) in self.names else NONE)
+                answer = key_of(line.answer) if key_of(line.answer) in self.names else NONE
             elif line.answer:
-                asked = self.asked_by(entry)
-                if len(asked) == 1 and (both := words & {"0", "1"} & self.names.keys() - {*asked}):
-                    codes = {word for word in words - {"0", "1"} if word.isdecimal()}
-                    require(not codes, f"{file}: {min(both)} could be a class, or mean yes or no; answer yes or no")
-                if (answer := self.understand(line.answer, asked, where)) != UNSURE or ticket:
-                    yield replace(entry, answer=answer)
-            elif ticket:
-                yield entry
+                answer = words.understand(line.answer, asked or keys, self.names, where)
+            if ticket or answer not in (None, UNSURE):
+                yield Entry(int(number) if number.isdecimal() else 0, spot, answer, ticket, asked, file, line.notes)
+
+    def _about(self, ticket: Ticket, keys: Sequence[str], where: str) -> tuple[Ticket, tuple[str, ...]]:
+        """The keys of its classes. A single class without a name, there or here, is taken to be the other's."""
+        if ticket.classes == (None,):
+            require(len(keys) == 1, f"{where} was about a class without a name; say which with `class_`")
+            name = self.names[keys[0]]
+            ticket = msgspec.structs.replace(ticket, classes=(None if name is None else str(name),))
+        is_nameless = len(ticket.classes) == 1 and self._given == [YES] and self.names[YES] is None
+        return ticket, (YES,) if is_nameless else tuple(map(key_of, ticket.classes))
 
     def add(self, entries: Iterable[Entry]) -> None:
         """A question or an example that comes twice is one. Nothing is added if any two answers conflict."""
@@ -203,20 +172,18 @@ class Ledger:
                 spare += [entry] * ((entry.ticket is None, entry.number) in taken)
                 kept[_identity(entry)] = entry
                 taken.add((entry.ticket is None, entry.number))
-            elif earlier.is_certain and entry.is_certain:
+            else:
                 _require_agreement([earlier, entry])
-            elif entry.answer and not earlier.is_certain:
-                kept[_identity(entry)] = replace(entry, number=earlier.number)
+                better = entry if entry.answer and not earlier.is_certain else earlier
+                notes = {**entry.notes, **earlier.notes}
+                if better is entry or notes != earlier.notes:
+                    kept[_identity(entry)] = replace(better, number=earlier.number, notes=notes)
         _require_agreement(list(kept.values()))
         lasts = {kind: max(number for own, number in taken if own == kind) for kind in (True, False)}
         for entry in spare:
             lasts[entry.ticket is None] += 1
             kept[_identity(entry)] = replace(kept[_identity(entry)], number=lasts[entry.ticket is None])
         self.entries = list(kept.values())
-
-
-def key_of(name: Any) -> str:
-    return YES if name is None else label_key(name)
 
 
 def _identity(entry: Entry) -> tuple:

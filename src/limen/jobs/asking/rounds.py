@@ -37,10 +37,10 @@ def draw_questions(inquiry: Inquiry, count: int) -> list[Entry]:
             population.count,
             digest(ids.tolist(), asked),
             order,
-            tuple(map(digest, ledger.keys)),
+            tuple(None if name is None else str(name) for name in ledger.sought),
             marks_of(pool.rows[position], pool.features, columns),
             Ticket.packed(sizes[position] * count / chance, trust, means, probabilities[:, position]),
         )
-        entries.append(Entry(first + order, Spot(np.array([id])), None, ticket))
+        entries.append(Entry(first + order, Spot(np.array([id])), None, ticket, tuple(ledger.keys)))
     ledger.add(entries)
     return entries

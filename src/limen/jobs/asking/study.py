@@ -11,11 +11,11 @@ from limen.core.records import Label, require
 from limen.data.options import Outputs
 from limen.data.staging import PathLike
 from limen.jobs.asking import concluding
-from limen.jobs.asking.files import open_inquiry, require_all_held, save_ledger
-from limen.jobs.asking.ledger import NONE, YES, key_of
+from limen.jobs.asking.files import open_inquiry, require_all_held, save_ledger, stamp
 from limen.jobs.asking.rounds import draw_questions
+from limen.jobs.asking.words import NONE, YES, key_of
 from limen.jobs.find import check_options, find
-from limen.jobs.job import Job, Running, starting
+from limen.jobs.job import Job, Running, answer_files, starting
 from limen.jobs.result import Result
 from limen.jobs.text.decisions import decision_words
 
@@ -64,6 +64,8 @@ class Study:
         bound = inspect.signature(find).bind(list(data) if isinstance(data, Iterator) else data, **options)
         bound.apply_defaults()
         self._arguments, self._precision = bound.arguments, precision
+        files = answer_files(self._arguments["answers"])
+        self._stamps = {None, *(stamp(Path(file)) for file in files if isinstance(file, PathLike))}  # of what it holds
         with starting(dict(self._arguments), reads_model=False) as job:
             check_options(job)
             self._inquiry = open_inquiry(job)
@@ -154,8 +156,10 @@ class Study:
 
         An existing file is replaced only if all that it holds is in this study too.
         """
-        require_all_held(self._inquiry, Path(path))
+        if stamp(Path(path)) not in self._stamps:
+            require_all_held(self._inquiry, Path(path))
         save_ledger(self._inquiry, Path(path))
+        self._stamps.add(stamp(Path(path)))
         self._filed = path, self._answered()
 
     def _answered(self) -> list[Any]:

@@ -12,7 +12,7 @@ from limen.core.sample import UNLABELLED, Sample, random_keys
 from limen.data.questions.population import Population
 from limen.data.run import Run
 from limen.data.source import Draw
-from limen.jobs.asking.ledger import NONE, key_of
+from limen.jobs.asking.words import NONE, key_of
 from limen.maths.find.statistics.preprocessing import learn_scaling
 
 FEWEST = 8  # rows of a class; fewer are made up with their nearest
@@ -64,7 +64,7 @@ def with_picked(draw: Draw, picked: Sequence[Picked], sought: Sequence[Any], clo
     sought = [name for name in sought if key_of(name) in present]
     keys = [key_of(name) for name in sought]
     if not picked and keys == held[: sample.sought] and np.bincount(sample.labels[is_example], None, 1).min() > 1:
-        return draw
+        return replace(draw, sample=replace(sample, closed=closed))
     if sample.groups is None:  # the names are those of the examples, in their order
         sample = replace(sample, groups=np.argsort(np.argsort(~is_example, kind="stable")))
     groups = np.asarray(sample.groups)

@@ -27,7 +27,9 @@ def advice(summary: Summary) -> str:
         size = "area" if summary.get("area_ha") or summary.get("estimated_area_ha") else "count"
         whose = f"The {size} of every major class" if "estimates" in summary else f"The {size}"
         known = f"{whose} is known to within {percent(answers['margin'])} of itself"
-        if needed := answers["more_needed"]:
+        if answers["margin"] > 1:
+            sentences.append(f"{whose} is not yet known even roughly. If the class is rare, more examples help most.")
+        elif needed := answers["more_needed"]:
             wanted = f"{100 * answers['wanted_margin']:g}%"
             sentences.append(f"{known}; {wanted} would take about {number(float(f'{needed:.2g}'), 1)} more answers.")
         else:

@@ -22,6 +22,10 @@ def decision_words(summary: Summary) -> str:
     rows = [*answer_facts(summary), *(input_facts(summary) if "examples" in summary else ())]
     if "decided" not in summary:
         start = "There is no model yet: add an example, or answer questions until one is of the class."
+        if summary["share_interval"]:
+            rows.insert(
+                0, ("True share", bound(summary["share_interval"], lambda *ends: " to ".join(map(percent, ends))))
+            )
         return page(start, facts(rows) if rows else "", *map(paragraph, warnings(summary)))
     if "found" not in summary:
         table = (
