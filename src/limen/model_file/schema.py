@@ -118,6 +118,8 @@ def migrate(stored: dict[str, Any], version: int) -> None:
     if version == 1:  # It had no profile and at most one mask band, and `max_terms` had no effect on a fixed basis.
         if (bands := stored.get("bands")) and (mask := bands.pop("mask", None)):
             bands["masks"] = [mask]
+        if bands:  # no cloud layer masked unasked
+            bands["keeps_clouds"] = True
         if (settings := stored["model"]["settings"]).get("basis", "auto") != "auto":
             settings["max_terms"] = None
         if evidence := stored["model"].get("evidence"):  # a share from polygons was an estimate
