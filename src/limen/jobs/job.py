@@ -74,7 +74,10 @@ def job(*groups: type, without: Sequence[str] = ()) -> Callable[[Callable[..., R
             with starting(
                 bound.arguments, reads_model=own[0].name == "model", only_learns=work.__name__ == "fit"
             ) as started:
-                return work(started, **{parameter.name: started.arguments[parameter.name] for parameter in own})
+                result = work(started, **{parameter.name: started.arguments[parameter.name] for parameter in own})
+            if hasattr(result.data, "release"):  # a notebook keeps its results, and they their scenes
+                result.data.release()
+            return result
 
         run.__signature__ = signature  # type: ignore[attr-defined]
         return run
@@ -91,8 +94,10 @@ def starting(arguments: dict[str, Any], reads_model: bool, only_learns: bool = F
     for name in (name for name in ("result", "truth") if isinstance(arguments.get(name), Result)):
         arguments[name] = arguments[name].as_input()
     decides = not only_learns or options_of(Outputs, arguments) != Outputs()
+    given = arguments.get("data")
+    is_held = any(map(is_in_memory, given if isinstance(given, list | tuple) else [given]))
     require(
-        not (only_learns and decides) or arguments["output"] is not None or is_in_memory(arguments["data"]),
+        not (only_learns and decides) or arguments["output"] is not None or is_held,
         "`reasons` are columns of the decided table; name that with `output`"
         if arguments.get("reasons")
         else "the options for a map need the map itself; name it with `output`",

@@ -97,7 +97,7 @@ class Result(Mapping[str, Any]):
             return self.kept
         from limen.jobs.apply import apply
 
-        shared = inspect.signature(apply).parameters.keys() & self.arguments.keys() - {"model"}
+        shared = inspect.signature(apply).parameters.keys() & self.arguments.keys() - {"model", "bands"}  # it has those
         arguments = {name: self.arguments[name] for name in shared}
         if (frame := getattr(self.data, "frame", None)) is not None:
             arguments["data"] = frame  # as it was then

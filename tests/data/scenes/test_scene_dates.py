@@ -213,3 +213,21 @@ def test_a_cube_takes_a_mask_with_a_time_axis_and_a_layer_from_a_file():
     assert (result.map.values == (np.arange(50) < 18)).mean() > 0.99
     with pytest.raises(InputError, match="no step on 2020-07-01"):
         limen.find(data, examples="lake.gpkg", mask=data.sel(band="red")[:2] == 5000)
+
+
+def test_an_array_of_scl_masks_the_files_of_its_days():
+    scl = np.full((3, 2, 40, 50), 4, "u1")
+    scl[:, :, :5] = scl[0, :, :20] = 9
+    mask = cube(scl, [f"{day}T10:30" for day in DAYS]).sel(band="red", drop=True).rename("scl")
+    result = limen.find(files([f"{day}.tif" for day in DAYS]), examples=lake_examples(), mask=mask)
+    np.testing.assert_array_equal(result.map.values == 255, scl[1, 0] == 9)
+
+
+@pytest.mark.filterwarnings("error::rasterio.errors.NotGeoreferencedWarning")
+def test_the_map_of_a_list_of_arrays_has_their_axes_and_shows_itself_quietly():
+    lake = np.tile(np.arange(50) < 18, (40, 1))
+    data = cube(IMAGES + 60 * lake, DAYS).rio.write_crs(4326).rename(y="lat", x="lon")
+    data = data.assign_coords(lat=45 - np.arange(40) / 1e4, lon=15 + np.arange(50) / 1e4)
+    result = limen.fit(list(data), examples=2 - lake.astype("u1"), max_terms=1, min_pixels=2)
+    np.testing.assert_array_equal(data[0, 0].where(result.map == 1).notnull(), lake)
+    assert "image/png" in result._repr_html_()

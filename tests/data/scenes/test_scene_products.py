@@ -1,6 +1,8 @@
+import gc
 import json
 import os
 import shutil
+import tempfile
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -8,13 +10,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from product_files import LAKE, LAND, SIDE, item, lake_examples, landsat, reflectance, rows, sentinel
-from scene_files import noise, read_raster, read_whole, write_raster
+import rasterio
+from product_files import LAKE, LAND, LOSSLESS, SIDE, item, lake_examples, landsat, reflectance, rows, sentinel
+from scene_files import NORTH, UTM, WEST, noise, read_raster, read_whole, shifted, write_raster
 
 import limen
 from limen.data.scenes.grid import Piece
 from limen.data.scenes.opening import open_scene
 from limen.data.scenes.options import SceneOptions
+from limen.data.scenes.products.sentinel2 import NAMES, OF_THE_AIR
 from limen.data.scenes.read import spool
 from limen.data.scenes.read.rasters import RasterFile
 from limen.errors import InputError
@@ -232,8 +236,11 @@ def test_an_item_and_an_mtl_open_by_their_addresses():
 
 def test_a_server_that_fails_midway_leaves_nothing():
     path = item(repeat=12)
-    with serving(lambda path, start: path.name == "nir.tif" and start > 0) as address:
+    failing = ["nir.tif"]
+    with serving(lambda path, start: path.name in failing and start > 0) as address:
         refused(f"{address}/{path}", r"the server failed while .*nir\.tif was read")
+        failing.clear()
+        assert valid_in(f"{address}/{path}").all()
     with serving(lambda path, start: path.suffix == ".json") as address:
         refused(f"{address}/{path}", "item.json cannot be read")
 
@@ -258,3 +265,120 @@ def test_the_spool_decodes_a_block_once_and_is_right_when_it_is_full(monkeypatch
             raster.read([0], Piece(row, column, 60, 50)), image[:, row : row + 60, column : column + 50]
         )
     assert len(calls) == decodings if decodings else len(calls) > 4
+
+
+@pytest.mark.parametrize("form", ["zip", "tar"])
+def test_an_archive_opens_by_its_address(form):
+    folder = sentinel(cloud=CLOUD) if form == "zip" else landsat(cloud=CLOUD)
+    archive = Path(shutil.make_archive("product", form, ".", folder)).name
+    with serving() as address:
+        assert_is_the_ground(f"{address}/{archive}?signature=secret", 0 if form == "zip" else 20200601)
+        assert "secret" not in str(limen.find(f"{address}/{archive}?sig=secret", examples=lake_examples()).summary)
+        refused(f"{address}/absent.{form}", "404")
+        refused(f"{address}/product.tar.gz", "download it")
+    with serving(lambda path, start: start > 0) as address:
+        refused(f"{address}/{archive}", "cannot be read.*try again|the server failed")
+
+
+@pytest.mark.parametrize("cloud", [1, 255])
+def test_a_yes_or_no_mask_may_be_called_scl(cloud):
+    image, mask = noise(2, SIDE, SIDE), (CLOUD * cloud).astype("u2")
+    stack = write_raster("stack.tif", np.array([*image, mask]), {"descriptions": ["red", "nir", "SCL"]})
+    np.testing.assert_array_equal(valid_in(stack, mask=("SCL",)), ~CLOUD)
+    assert valid_in(stack).all()
+    np.testing.assert_array_equal(
+        valid_in(write_raster("a.tif", image), mask=(write_raster("SCL_clouds.tif", mask),)), ~CLOUD
+    )
+
+
+def test_a_model_of_the_first_release_is_not_masked_by_a_layer_that_it_ignored():
+    stored = Path(__file__).parents[2] / "models" / "version_1"
+    model = next(stored.glob("*scene.json"))
+    with rasterio.open(stored / "scene.tif") as scene:
+        values, names, nodata = scene.read(), [*scene.descriptions, "SCL"], scene.nodata
+    scl = np.full_like(values[:1], 4)
+    scl[:, :5] = 9
+    stack = write_raster("stack.tif", np.concatenate([values, scl]), {"descriptions": names}, nodata=nodata)
+    found = limen.apply(model, stack, bands=f"1-{len(values)}").map.values
+    np.testing.assert_array_equal(found, limen.apply(model, stored / "scene.tif").map.values)
+
+
+def test_a_job_gives_back_the_disk_that_its_blocks_took(monkeypatch):
+    files = []
+    monkeypatch.setattr(spool, "_SPOOL", spool.Spool())
+    monkeypatch.setattr(
+        tempfile, "TemporaryFile", lambda make=tempfile.TemporaryFile, **how: files.append(make(**how)) or files[-1]
+    )
+    result = limen.find([sentinel(cloud=CLOUD), sentinel("20230701", "2A")], examples=lake_examples())
+    assert files and all(file.closed for file in files)
+    assert read_whole(result.data)[1].all() and not files[-1].closed
+    del result
+    gc.collect()
+    assert files[-1].closed
+
+
+def test_both_sensors_of_hls_have_one_near_infrared_and_one_scale():
+    def granule(sensor, day, layers):
+        name = f"HLS.{sensor}.T33TWK.{day}"
+        assets = {key: {"href": write_raster(f"{name}.{key}.tif", values)} for key, values in layers.items()}
+        content = {"type": "Feature", "stac_version": "1.0.0", "id": name, "assets": assets}
+        Path(f"{sensor}.json").write_text(json.dumps(content | {"properties": {"datetime": day}}))
+        return f"{sensor}.json"
+
+    red, nir = noise(2, dtype="i2")
+    items = [
+        granule("L30", "2020-05-01", {"B04": red, "B05": nir}),
+        granule("S30", "2020-06-01", {"B04": red, "B08": 9 * nir, "B8A": nir}),
+    ]
+    np.testing.assert_allclose(read_whole(open_scene(items))[0], np.array([red, red, nir, nir]) * 1e-4, rtol=1e-5)
+
+
+def test_bands_inherit_from_their_asset_and_item_and_may_share_a_common_name():
+    image = noise(3)
+    keys = [{"eo:common_name": "rededge"}, {"eo:common_name": "rededge"}, {"raster:scale": 3}]
+    assets = {
+        f"b{n}": {"href": write_raster(f"{n}.tif", image[n]), "eo:center_wavelength": 0.7 + n / 50, **own}
+        for n, own in enumerate(keys)
+    }
+    content = {"type": "Feature", "stac_version": "1.1.0", "id": "a", "assets": assets}
+    Path("a.json").write_text(json.dumps(content | {"properties": {"raster:scale": 2}}))
+    np.testing.assert_array_equal(read_whole(open_scene("a.json"))[0], image * np.array([2, 2, 3])[:, None, None])
+
+
+@pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
+def test_a_model_from_gdals_own_stack_of_a_product_gets_that_again():
+    root, names = Path("S2B_MSIL1C_20200601T100000_N0209_R022_T33TWK_20200601T130000.SAFE"), [*NAMES]
+    files = [f"GRANULE/L1C_T33TWK_A000001_20200601T100000/IMG_DATA/T33TWK_20200601T100000_{name}" for name in names]
+    (root / files[0]).parent.mkdir(parents=True)
+    for number, (name, file) in enumerate(zip(names, files, strict=True)):
+        step = 1 if name in ("B02", "B03", "B04", "B08") else 6 if name in OF_THE_AIR else 2
+        values = noise(1, SIDE, SIDE, seed=number) + np.uint16(100) * (LAKE & (name == "B04"))
+        write_raster(root / f"{file}.jp2", values[:, ::step, ::step], transform=shifted(0, 0, 10 * step), **LOSSLESS)
+    (root / "MTD_MSIL1C.xml").write_text(
+        '<n1:Level-1C_User_Product xmlns:n1="https://psd-14.sentinel2.eo.esa.int/PSD/User_Product_Level-1C.xsd">'
+        f"<n1:General_Info><Product_Info><PRODUCT_URI>{root}</PRODUCT_URI><PRODUCT_TYPE>S2MSI1C</PRODUCT_TYPE>"
+        "<Query_Options><PRODUCT_FORMAT>SAFE_COMPACT</PRODUCT_FORMAT></Query_Options><Product_Organisation>"
+        f"<Granule_List><Granule>{''.join(f'<IMAGE_FILE>{file}</IMAGE_FILE>' for file in files)}</Granule>"
+        "</Granule_List></Product_Organisation></Product_Info><QUANTIFICATION_VALUE>10000</QUANTIFICATION_VALUE>"
+        "</n1:General_Info></n1:Level-1C_User_Product>"
+    )
+    sizes = "".join(
+        f'<Size resolution="{m}"><NROWS>{480 // m}</NROWS><NCOLS>{480 // m}</NCOLS></Size>'
+        f'<Geoposition resolution="{m}"><ULX>{WEST}</ULX><ULY>{NORTH}</ULY>'
+        f"<XDIM>{m}</XDIM><YDIM>-{m}</YDIM></Geoposition>"
+        for m in (10, 20, 60)
+    )
+    (root / files[0]).parent.with_name("MTD_TL.xml").write_text(
+        f"<Level-1C_Tile_ID><Geometric_Info><Tile_Geocoding><HORIZONTAL_CS_CODE>{UTM}</HORIZONTAL_CS_CODE>{sizes}"
+        "</Tile_Geocoding></Geometric_Info></Level-1C_Tile_ID>"
+    )
+    with rasterio.open(root / "MTD_MSIL1C.xml") as product:
+        learned = limen.find(product.subdatasets, examples=lake_examples(), bands="1-4")
+    assert ((learned.map == 1) == LAKE).mean() > 0.95
+    np.testing.assert_array_equal(limen.apply(learned, root / "MTD_MSIL1C.xml").map, learned.map)
+
+
+def test_fit_maps_later_with_an_index_of_bands_that_it_does_not_learn_from():
+    labels = write_raster("labels.tif", 2 - LAKE.astype("u1"))
+    result = limen.fit(landsat(), examples=labels, bands="blue", index="ndvi", max_terms=2)
+    np.testing.assert_array_equal(result.map == 1, LAKE)

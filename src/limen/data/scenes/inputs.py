@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from limen.data.scenes.products.opening import Lack, read_products, set_apart, s
 from limen.data.scenes.products.product import Product
 from limen.data.scenes.read.arrays import array_rasters
 from limen.data.scenes.read.catalogue import Catalogue, list_bands
-from limen.data.scenes.read.flags import LEGENDS
+from limen.data.scenes.read.flags import LEGENDS, has_legend
 from limen.data.scenes.read.layers import Layer, arrange_with_layers, lay
 from limen.data.scenes.read.mosaic import Stack, mostly_overlap
 from limen.data.scenes.read.rasters import MOST_OPEN_FILES, Band, Raster, RasterFile
@@ -61,19 +62,30 @@ class Inputs:
         raster, band = self.band(position)
         return raster.bands[band]
 
+    @cached_property
     def cloud_layers(self) -> dict[int, str]:
         """The bands of the image that are cloud layers of a known kind."""
-        found = ((self.catalogue.find(layer), layer) for layer in LEGENDS)
-        return {position: layer for position, layer in found if position is not None and position < self.image_bands}
+        found = {at: layer for layer in LEGENDS if (at := self.catalogue.find(layer)) is not None}
+        return {
+            at: layer
+            for at, layer in found.items()
+            if at < self.image_bands
+            and (self.products or has_legend(layer, (self.band(at, tile) for tile in range(len(self.stacks)))))
+        }
 
 
 def open_inputs(data: Any, options: SceneOptions = AS_DECLARED) -> Inputs:
     """Of the options, only `time`, `dates` and the names in `mask` count."""
     is_one = isinstance(data, str | Path) or hasattr(data, "dims") or hasattr(data, "to_dict")
     products, others, metadata = read_products([data] if is_one else data)
-    rasters = _open_rasters(others)
     if products:
-        return replace(_of_products(products, rasters, options), metadata=metadata)
+        return replace(_of_products(products, _open_rasters(others), options), metadata=metadata)
+    return open_plain(others, options)
+
+
+def open_plain(given: list[Any], options: SceneOptions) -> Inputs:
+    """Files as GDAL shows them, and arrays."""
+    rasters = _open_rasters(given)
     require(bool(rasters), "no raster was given")
     name = _name([raster.name for raster in rasters])
     if options.time != "stack" and (dated := arrange_dates(rasters, options)):
@@ -90,7 +102,7 @@ def open_inputs(data: Any, options: SceneOptions = AS_DECLARED) -> Inputs:
             f"{listing(catalogue.names)}; give every tile and date the same bands in the same order",
         )
     inputs = Inputs(grid, stacks, catalogue.with_layers(layers), layers, has_calendar)
-    for position, layer in list(inputs.cloud_layers().items())[:1]:
+    for position, layer in list(inputs.cloud_layers.items())[:1]:
         stacks[:] = [stack._replace(clouds=(*inputs.band(position, n), layer)) for n, stack in enumerate(stacks)]
     return inputs
 

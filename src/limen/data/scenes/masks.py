@@ -16,10 +16,10 @@ from limen.data.scenes.labels.base import UNMARKED
 from limen.data.scenes.options import SceneOptions
 from limen.data.scenes.read.arrays import RasterArray
 from limen.data.scenes.read.catalogue import Catalogue
-from limen.data.scenes.read.flags import ANY, LEGENDS, Flags, read_flags
+from limen.data.scenes.read.flags import ANY, LEGENDS, Flags, has_legend, read_flags
 from limen.data.scenes.read.nodata import has_value
 from limen.data.scenes.read.placement import Placement
-from limen.data.scenes.read.rasters import Raster
+from limen.data.scenes.read.rasters import Raster, RasterFile
 
 if TYPE_CHECKING:
     from limen.data.scenes.labels.shapes import Shapes
@@ -76,7 +76,7 @@ def open_mask(path: Input, grid: Grid, keep_flagged: bool, flags: Flags = ANY) -
     return RasterMask(raster, 0, placement, keep_flagged, flags)
 
 
-def masks_by_date(given: Input, grid: Grid, flags: Flags) -> dict[float | None, Mask]:
+def masks_by_date(given: Input, grid: Grid, flags: Flags) -> dict[float, Mask]:
     """Those of a DataArray with a time axis; none of anything else."""
     if not (isinstance(given, InMemory) and getattr(given.value, "ndim", 0) == 3 and hasattr(given.value, "dims")):
         return {}
@@ -119,8 +119,13 @@ def read_masking(options: SceneOptions, catalogue: Catalogue) -> Masking:
     return Masking(bands, files, options.mask_values, "none" in options.mask)
 
 
-def layer_in(name: str) -> str | None:
-    """The known cloud layer that a file's name shows."""
-    return next(
-        (layer for layer in LEGENDS if re.search(rf"(?<![A-Z]){layer}(?![A-Z])", Path(name).name.upper())), None
-    )
+def layer_in(file: Input) -> str | None:
+    """The known cloud layer that a raster is, by the name of its file or array."""
+    from limen.data.scenes.labels.opening import is_vector
+
+    name = str(getattr(file.value, "name", "")) if isinstance(file, InMemory) else Path(file).name
+    layer = next((layer for layer in LEGENDS if re.search(rf"(?<![A-Z]){layer}(?![A-Z])", name.upper())), None)
+    if layer is None or is_vector(file):
+        return None
+    raster = RasterArray(file.value, {}) if isinstance(file, InMemory) else RasterFile(file)
+    return layer if has_legend(layer, ((raster, band) for band in range(len(raster.bands)))) else None

@@ -1,5 +1,6 @@
 """Give a model the bands that it learned from, in its order and on its scale, or refuse."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +11,7 @@ from limen.core.records import Array, Doubles, require
 from limen.core.sample import Map
 from limen.data.scenes.bands import LEVELS, MOST_CORRELATED, BandSet, BandStatistics, Recipe
 from limen.data.scenes.derived.planning import Learned
-from limen.data.scenes.inputs import Inputs, open_inputs
+from limen.data.scenes.inputs import Inputs, open_inputs, open_plain
 from limen.data.scenes.opening import assemble, usable_bands
 from limen.data.scenes.options import AS_DECLARED, SceneOptions
 from limen.data.scenes.pixels import Coverage, draw_uniform
@@ -177,6 +178,8 @@ def open_matching(
     inputs = _open_like(
         data, replace(options, mask=masks), learned.recipe, bands.band_count if bands else len(features)
     )
+    if bands and not bands.from_products and not options.bands:
+        inputs = _as_gdal_stacks(inputs, bands.band_count) or inputs
     merged = options if bands is None else _with_remembered(options, bands, inputs)
     positions, by_name = _positions(inputs, features, bands, merged)
     scene = assemble(inputs, replace(merged, bands=tuple(position + 1 for position in positions)), learned)
@@ -208,6 +211,16 @@ def _open_like(data: Any, options: SceneOptions, recipe: Recipe, band_count: int
     if recipe.time == "median" and dates == 1 and is_each_a_date:
         return open_inputs(data, replace(options, time="median"))
     return inputs
+
+
+def _as_gdal_stacks(inputs: Inputs, band_count: int) -> Inputs | None:
+    """A model may have learned from Sentinel-2 as GDAL's driver shows it: more bands, unscaled, in another order."""
+    is_one = [product.kind.startswith("Sentinel") for product in inputs.products] == [True] and not inputs.layers
+    if is_one and band_count > inputs.image_bands:
+        with suppress(InputError):
+            plain = open_plain(list(inputs.metadata), AS_DECLARED)
+            return plain if len(plain.catalogue.names) == band_count else None
+    return None
 
 
 def _check_values(scene: Scene, bands: BandSet, order: bool, scale: bool, rows: Array) -> None:
@@ -242,10 +255,12 @@ def _with_remembered(options: SceneOptions, bands: BandSet, inputs: Inputs) -> S
             if in_place or new is not None
         ]
         values = bands.mask_values if any(":" not in mask for mask in masks) else ()
-        if masks := masks + ["none"] * (bands.keeps_clouds and bool(inputs.products or inputs.stacks[0].clouds)):
-            options = replace(options, mask=tuple(masks), mask_values=values)
-    # A product knows its own scale better than one that was given for plain files.
-    if options.scale is None and options.offset is None and (bands.from_products or not inputs.products):
+        options = replace(options, mask=tuple(masks), mask_values=values)
+    # A product knows its own scale and clouds better than what was said of plain files.
+    is_alike = bands.from_products or not inputs.products
+    if bands.keeps_clouds and is_alike and (inputs.products or inputs.stacks[0].clouds):
+        options = replace(options, mask=(*options.mask, "none"))
+    if options.scale is None and options.offset is None and is_alike:
         options = replace(options, scale=bands.scale, offset=bands.offset)
     return replace(options, nodata=bands.nodata_option()) if options.nodata is None else options
 

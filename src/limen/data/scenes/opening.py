@@ -38,7 +38,8 @@ def assemble(inputs: Inputs, options: SceneOptions, learned: Learned | None = No
     """Choose the bands and the masks. For a model that was `learned`, `bands` holds all that it reads."""
     catalogue, masking = inputs.catalogue, read_masking(options, inputs.catalogue)
     _check_whole(inputs, options, masking)
-    chosen = catalogue.choose(options.bands, "`bands`")
+    is_stackable = len(inputs.dates) > 1 and not inputs.products
+    chosen = catalogue.choose(options.bands, "`bands`" + " (of one date, without `time` stack)" * is_stackable)
     alphas = [each for each in range(inputs.image_bands) if each not in chosen and _is_alpha(inputs, each)]
     chosen = chosen or usable_bands(inputs, options)
     coded = _categories(inputs, options, chosen) if learned is None else [chosen[band] for band in learned.codes]
@@ -102,7 +103,7 @@ def assemble(inputs: Inputs, options: SceneOptions, learned: Learned | None = No
 def usable_bands(inputs: Inputs, options: SceneOptions) -> list[int]:
     """Every band but the masks, true alpha bands, those listed as bad, and a product's spare and quality layers."""
     masking = read_masking(options, inputs.catalogue)
-    left_out = {*dict(masking.bands), *_left_out(inputs, masking), *inputs.cloud_layers()}
+    left_out = {*dict(masking.bands), *_left_out(inputs, masking), *inputs.cloud_layers}
     return [
         position
         for position in range(len(inputs.catalogue.names))
@@ -114,7 +115,7 @@ def usable_bands(inputs: Inputs, options: SceneOptions) -> list[int]:
 
 def _left_out(inputs: Inputs, masking: Masking) -> list[int]:
     """The quality layers that GDAL's driver puts among the bands of Sentinel-2, unless they mask."""
-    texts, masks = inputs.catalogue.descriptions, {*dict(masking.bands), *inputs.cloud_layers()}
+    texts, masks = inputs.catalogue.descriptions, {*dict(masking.bands), *inputs.cloud_layers}
     is_product = any(map(WAVELENGTH.search, texts))
     return [at for at, text in enumerate(texts) if is_product and QUALITY_LAYER.search(text) and at not in masks]
 
@@ -175,7 +176,7 @@ def _own_clouds(inputs: Inputs, masking: Masking, chosen: list[int]) -> list[str
         f"`mask` none turns a product's own cloud layer off, and {inputs.catalogue.source} has none; leave it out",
     )
     taken = [*chosen, *(position for position, words in masking.bands if not words)]
-    layers = [kind for position, kind in inputs.cloud_layers().items() if position in taken]
+    layers = [kind for position, kind in inputs.cloud_layers.items() if position in taken]
     return [] if masking.is_own_off else [kind for kind in kinds if kind not in layers]
 
 
@@ -185,13 +186,15 @@ def _mask_files(inputs: Inputs, masking: Masking) -> tuple[list[Mask], dict[floa
     daily: dict[float | None, list[Mask]] = {}
     takes_values = any(not words for _, words in masking.bands)
     for path, words in masking.files:
-        if len(inputs.dates) > 1 and (own := masks_by_date(path, inputs.grid, masking.flags("", str(path)))):
-            for date in inputs.dates:
-                require(date in own, f"{path} has no step on {as_date(date or 0)}; give it the dates of the data")
-                daily.setdefault(date, []).append(own[date])
+        flags = masking.flags(words, str(path), layer_in(path))
+        if len(inputs.dates) > 1 and (own := masks_by_date(path, inputs.grid, flags)):
+            for date in inputs.dates:  # products and files state only their day
+                steps = [date] if date in own else [step for step in own if step // 1 == (date or 0) // 1]
+                require(bool(steps), f"{path} has no step on {as_date(date or 0)}; give it the dates of the data")
+                daily.setdefault(date, []).extend(own[step or 0] for step in steps)
             takes_values = True
             continue
-        mask = open_mask(path, inputs.grid, False, masking.flags(words, str(path), layer_in(str(path))))
+        mask = open_mask(path, inputs.grid, False, flags)
         require(not words or isinstance(mask, RasterMask), f"`mask`: {path} holds shapes, which have no {words}")
         takes_values |= isinstance(mask, RasterMask) and not words
         dates = [date for date in inputs.dates if date and date // 1 == date_in(Path(str(path)).name)]

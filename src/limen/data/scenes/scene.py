@@ -11,13 +11,14 @@ from limen.core.features import Features
 from limen.core.records import Array
 from limen.data.scenes.derived.derivation import Derivation
 from limen.data.scenes.grid import PIECE_BYTES, PIECE_PIXELS, Grid, Piece, Tiling, fit_tiling, ids_in
-from limen.data.scenes.masks import Mask, Masking
+from limen.data.scenes.masks import Mask, Masking, RasterMask
 from limen.data.scenes.options import SceneOptions
 from limen.data.scenes.read import nodata
 from limen.data.scenes.read.catalogue import Catalogue
+from limen.data.scenes.read.layers import Layer
 from limen.data.scenes.read.placement import Placement
 from limen.data.scenes.read.rasters import Raster
-from limen.data.scenes.read.spool import is_from_spool
+from limen.data.scenes.read.spool import spool_under
 from limen.errors import InputError
 
 SAMPLED_PIECES = 8
@@ -236,11 +237,21 @@ class Scene:
 
     def cut(self, block: tuple[int, int], pixels: int = PIECE_PIXELS) -> Tiling:
         """Into pieces made of such blocks. To split one costs nothing where the spool has it."""
-        if not all(is_from_spool(run.raster) for run in self.tiles[0].runs):
+        if not all(spool_under(run.raster) for run in self.tiles[0].runs):
             return fit_tiling(self.grid, block, self.reading_bytes, pixels)
         halves = [-(-side // 2) if side > SPOOLED_SIDE else side for side in block]
         tiling = fit_tiling(self.grid, (halves[0], halves[1]), self.reading_bytes, pixels, PIECE_BYTES)
         return replace(tiling, stacked=-(-min(block[0], self.grid.height) // tiling.piece_height))
+
+    def release(self) -> None:
+        """Give back the disk that its decoded blocks take. It can still be read."""
+        tiles = [*self.tiles, *filter(None, [self.layers])]
+        masks = (*self.masks, *(mask for tile in tiles for mask in tile.masks))
+        rasters = [run.raster for tile in tiles for run in tile.runs]
+        rasters += [mask.source for mask in masks if isinstance(mask, RasterMask)]
+        parts = (part for raster in rasters for part in (raster.tiles if isinstance(raster, Layer) else [raster]))
+        for spooled in filter(None, map(spool_under, parts)):
+            spooled.release()
 
     def pieces(self) -> Iterator[Piece]:
         return iter(self.tiling)

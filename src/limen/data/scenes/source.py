@@ -26,6 +26,7 @@ from limen.data.scenes.matching import describe_bands, draw_pixels, open_matchin
 from limen.data.scenes.opening import open_scene
 from limen.data.scenes.options import SceneOptions
 from limen.data.scenes.pixels import ids_in
+from limen.data.scenes.read.arrays import array_rasters
 from limen.data.scenes.scene import Scene, SceneBlock
 from limen.data.source import Corrections, Decider, Draw, Schema, Settled, Source, Written
 from limen.data.staging import style_obstacle
@@ -46,7 +47,6 @@ class SceneSource(Source):
     def __init__(self, data: Any, arguments: Mapping[str, Any], run: Run, schema: Schema | None) -> None:
         options, self._overview = options_of(SceneOptions, arguments), None
         self._others: Others | None = None
-        self._array = data if hasattr(data, "dims") else None
         if schema is None:
             self.data = open_scene(data, options)
         else:
@@ -55,6 +55,7 @@ class SceneSource(Source):
             if (corrections := schema.corrections) and corrections.scene == self._digest(run):
                 codes = np.zeros(len(corrections.pixels), np.uint8) if corrections.codes is None else corrections.codes
                 self.settled, self.is_home = Settled(corrections.pixels, codes), True
+        self._array = _image_among(data, self.data)
         run.staging.protect(self.data.files)
 
     @staticmethod
@@ -163,6 +164,13 @@ class SceneSource(Source):
         if len(ids) or self.settled:  # even with none, a model that learned from answers must know its scene again
             corrections = Corrections(self._digest(run), ids[order], decisions[order].astype(np.uint8))
         return Written(pixels[codes], totals, (), None, areas, int(pixels[NODATA]), codes, regions, corrections)
+
+
+def _image_among(data: Any, scene: Scene) -> Any:
+    """The xarray object, if any, whose coordinates the map is to have."""
+    grid = scene.tiles[0].runs[0].raster.grid
+    arrays = [each for each in (data if isinstance(data, list | tuple) else [data]) if hasattr(each, "dims")]
+    return next((each for each in arrays if each is data or array_rasters(each)[0].grid == grid), None)
 
 
 def _describe(staged: Path, output: Path, legend: Mapping[int, str], colours: Any) -> tuple[str, ...]:

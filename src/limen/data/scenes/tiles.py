@@ -66,9 +66,7 @@ class Tiles:
 
     def mask(self, position: int, number: int | None, words: str) -> Mask:
         raster, band = self.inputs.band(position, number or 0)
-        flags = self.masking.flags(
-            words, self.inputs.catalogue.names[position], self.inputs.cloud_layers().get(position)
-        )
+        flags = self.masking.flags(words, self.inputs.catalogue.names[position], self.inputs.cloud_layers.get(position))
         return self._placed(
             Layer(raster.tiles, raster.grid, True) if isinstance(raster, Layer) else raster, band, False, flags
         )

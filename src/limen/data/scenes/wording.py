@@ -42,9 +42,9 @@ def product_notes(inputs: Inputs, used: list[int], options: SceneOptions) -> Ite
 def cloud_notes(inputs: Inputs, masking: Masking, clouds: list[str], daily: int) -> Iterator[str]:
     for layer in clouds:
         yield f"Masked by its own layer {layer}: {_words(LEGENDS[layer].usual)}. `mask` none turns that off."
-    known = inputs.cloud_layers()
+    known = inputs.cloud_layers
     bands = [(inputs.catalogue.names[position], words, known.get(position)) for position, words in masking.bands]
-    for name, words, kind in (*bands, *((str(file), words, layer_in(str(file))) for file, words in masking.files)):
+    for name, words, kind in (*bands, *((str(file), words, layer_in(file)) for file, words in masking.files)):
         if words := words or (LEGENDS[kind].usual if kind and not masking.values else ""):
             yield f"Masked by {name}: {_words(words)}."
     if daily:

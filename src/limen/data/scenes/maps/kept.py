@@ -62,8 +62,9 @@ class KeptMap:
         with self.opened() as name, rasterio.open(name) as dataset:
             codes = dataset.read(1, out_shape=(height, width))
         is_south_up = self.grid.transform.e > 0 and self.grid.is_placed
+        place = rasterio.Affine.scale(2)  # any will do, but rasterio warns without one
         with MemoryFile() as file:
-            with file.open("PNG", width, height, 1, dtype="uint8", nodata=NODATA) as picture:
+            with file.open("PNG", width, height, 1, dtype="uint8", nodata=NODATA, transform=place) as picture:
                 picture.write(codes[::-1] if is_south_up else codes, 1)
                 picture.write_colormap(1, {**self.colours, NODATA: (0, 0, 0, 0)})
             return bytes(file.read())

@@ -1,13 +1,16 @@
 """Find the metadata of products in folders and archives and at addresses. Only the standard library is loaded."""
 
+import io
 import os
 import re
 import tarfile
 import zipfile
 import zlib
 from dataclasses import dataclass
+from http import HTTPStatus
 from http.client import HTTPException
 from pathlib import Path
+from typing import IO, Any
 from urllib.parse import urljoin, urlsplit, urlunsplit
 
 from limen.errors import InputError
@@ -17,7 +20,7 @@ LANDSAT = re.compile(r"_MTL\.(txt|xml|json)$", re.IGNORECASE)
 TARS = (".tar", ".tar.gz", ".tgz")
 TIMEOUT = 60  # seconds of silence from a server
 _ITEMS = re.compile(r"\.(geo)?json$|/items(/[^/]+)?/?$|/search$", re.IGNORECASE)  # a file, or a route of a STAC API
-_DAMAGE = (OSError, EOFError, zipfile.BadZipFile, tarfile.TarError, zlib.error)
+_DAMAGE = (OSError, EOFError, zipfile.BadZipFile, tarfile.TarError, zlib.error, HTTPException)
 
 
 @dataclass(frozen=True)
@@ -25,16 +28,16 @@ class Metadata:
     """A product's metadata file: `member` of an `archive` that holds the `members`, or else a path or an address."""
 
     member: str
-    archive: Path | None = None
+    archive: str | None = None
     members: frozenset[str] = frozenset()
 
     @property
     def name(self) -> str:
-        return str(self.archive or self.member)
+        return self.archive or self.member
 
     @property
     def file_name(self) -> str:
-        return Path(urlsplit(self.member).path if "://" in self.member else self.member).name
+        return _file_name(self.member)
 
     def beside(self, relative: str) -> "Metadata":
         """Another file of the product. An address keeps its query, which may be a signature for the whole folder."""
@@ -53,7 +56,8 @@ class Metadata:
     def for_gdal(self) -> str:
         if self.archive is None:
             return self.member
-        return f"/vsi{'zip' if _is_zip(self.archive) else 'tar'}/{{{self.archive.absolute()}}}/{self.member}"
+        place = f"/vsicurl/{self.archive}" if is_address(self.archive) else Path(self.archive).absolute()
+        return f"/vsi{'zip' if _is_zip(self.archive) else 'tar'}/{{{place}}}/{self.member}"
 
     def read(self) -> bytes:
         try:
@@ -65,12 +69,12 @@ class Metadata:
             if self.archive is None:
                 return Path(self.member).read_bytes()
             if _is_zip(self.archive):
-                with zipfile.ZipFile(self.archive) as archive:
+                with _opened(self.archive) as file, zipfile.ZipFile(file) as archive:
                     return archive.read(self.member)
-            with tarfile.open(self.archive) as tar:
+            with _opened(self.archive) as file, tarfile.open(fileobj=file) as tar:
                 found = next(each for each in tar if Path(each.name).as_posix() == self.member)
                 return tar.extractfile(found).read()  # type: ignore[union-attr]
-        except (*_DAMAGE, HTTPException) as error:
+        except _DAMAGE as error:
             raise InputError(f"{self.name} cannot be read ({error}); check it and try again") from error
 
 
@@ -82,6 +86,10 @@ def find_products(name: str | Path) -> list[Metadata]:
     """The products that a name stands for, if any: a metadata file, or a folder or archive with some in it."""
     if is_address(str(name)):
         route = urlsplit(str(name)).path
+        if route.lower().endswith(TARS[1:]):
+            raise InputError(f"{name} is compressed as a whole, so no part of it can be fetched; download it")
+        if _is_zip(route) or route.lower().endswith(".tar"):
+            return _in_archive(str(name))
         return [Metadata(str(name))] if _ITEMS.search(route) or _is_metadata(route) else []
     path = Path(name)
     if os.path.isdir(name):  # noqa: PTH112, since Path raises on a long name
@@ -92,9 +100,8 @@ def find_products(name: str | Path) -> list[Metadata]:
         return [Metadata(str(file)) for file in files if _is_metadata(file.name)]
     if not os.path.isfile(name):  # noqa: PTH113
         return []
-    if _is_zip(path) or path.name.lower().endswith(TARS):
-        members = _members(path)
-        return [Metadata(member, path, members) for member in sorted(members) if _is_metadata(member)]
+    if _is_zip(str(path)) or path.name.lower().endswith(TARS):
+        return _in_archive(str(path))
     if path.name == "manifest.safe":
         return find_products(path.parent)
     is_item = path.suffix.lower() in (".json", ".geojson") and b'"stac_version"' in path.read_bytes()
@@ -113,16 +120,64 @@ def _is_metadata(name: str) -> bool:
     return bool(SENTINEL.search(name) or LANDSAT.search(name)) and not Path(name).name.startswith("._")
 
 
-def _is_zip(path: Path) -> bool:
-    return path.suffix.lower() == ".zip"
+def _file_name(name: str) -> str:
+    return Path(urlsplit(name).path if "://" in name else name).name
 
 
-def _members(path: Path) -> frozenset[str]:
+def _is_zip(name: str) -> bool:
+    return _file_name(name).lower().endswith(".zip")
+
+
+def _in_archive(name: str) -> list[Metadata]:
     try:
-        if _is_zip(path):
-            with zipfile.ZipFile(path) as archive:
-                return frozenset(archive.namelist())
-        with tarfile.open(path) as tar:
-            return frozenset(Path(name).as_posix() for name in tar.getnames())
+        with _opened(name) as file:
+            if _is_zip(name):
+                with zipfile.ZipFile(file) as archive:
+                    members = frozenset(archive.namelist())
+            else:
+                with tarfile.open(fileobj=file) as tar:
+                    members = frozenset(Path(each).as_posix() for each in tar.getnames())
     except _DAMAGE as error:
-        raise InputError(f"{path} is damaged or cut short ({error}); download it again") from error
+        if is_address(name):
+            raise InputError(f"{name} cannot be read ({error}); try again, or download it") from error
+        raise InputError(f"{name} is damaged or cut short ({error}); download it again") from error
+    return [Metadata(member, name, members) for member in sorted(members) if _is_metadata(member)]
+
+
+def _opened(archive: str) -> IO[bytes]:
+    return io.BufferedReader(_Ranges(archive), 1 << 16) if is_address(archive) else Path(archive).open("rb")
+
+
+class _Ranges(io.RawIOBase):
+    """A file on a server, of which only what is read is fetched."""
+
+    def __init__(self, address: str) -> None:
+        self._address, self._place = address, 0
+        with self._request(0, 0) as response:
+            self._size = int(response.headers["Content-Range"].rpartition("/")[2])
+
+    def _request(self, first: int, last: int) -> Any:
+        from urllib.request import Request, urlopen
+
+        response = urlopen(Request(self._address, headers={"Range": f"bytes={first}-{last}"}), timeout=TIMEOUT)
+        if response.status != HTTPStatus.PARTIAL_CONTENT:
+            response.close()
+            raise HTTPException("the server gives only whole files")
+        return response
+
+    def readable(self) -> bool:
+        return True
+
+    seekable = readable
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._place = max(offset + (0, self._place, self._size)[whence], 0)
+        return self._place
+
+    def readinto(self, buffer: Any) -> int:
+        if (count := min(len(buffer), self._size - self._place)) <= 0:
+            return 0
+        with self._request(self._place, self._place + count - 1) as response:
+            buffer[:count] = response.read()
+        self._place += count
+        return count

@@ -49,7 +49,7 @@ class Member(NamedTuple):
             )
             for band, meaning in zip(raster.bands, meanings, strict=True)
         )
-        raster.files = (str(self.file.archive),) if self.file.archive else raster.files
+        raster.files = (self.file.archive,) if self.file.archive else raster.files
         return spooled(raster)
 
 

@@ -99,7 +99,7 @@ class _CloudOutlines:
         import shapely
 
         self.name, self.grid, self._outlines = file.name, grid, []
-        self.files: tuple[str, ...] = (str(file.archive or file.member),)
+        self.files: tuple[str, ...] = (file.name,)
         with parsing(file, "cloud mask"):
             for feature in ElementTree.fromstring(file.read()).iterfind(".//{*}MaskFeature"):
                 shell, *holes = (

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -20,6 +21,8 @@ _PICTURES = {"thumbnail", "overview", "visual", "preview", "graphic", "rendered_
 _QUALITY_ROLES = {"cloud", "cloud-shadow", "snow-ice", "data-mask", "water-mask", "saturation", "metadata", "quality"}
 _LANDSAT_FILE = re.compile(r"(L[COTEM]0\d_L[12]\w\w)_\w+?_((?:S[RT]_)?B\d+)\.TIF$", re.IGNORECASE)
 _SENTINEL_BANDS = {name: band for band, name in sentinel2.NAMES.items()}
+_HLS_S30 = sentinel2.NAMES | {"B8A": "nir", "B08": "nir_broad"}  # it is the narrow band that is matched to Landsat's
+_INHERITED = ("nodata", "raster:scale", "raster:offset", "eo:common_name", "eo:center_wavelength")
 _DARKEST = 900  # of a stored value that still has the offset of 1,000: a reflectance of -0.01
 
 
@@ -49,9 +52,10 @@ def _product(item: dict[str, Any], metadata: Metadata) -> Product:
     is_sentinel = not is_hls and bool(re.search(r"sentinel-?2|\bs2[a-d]_", family))
     found: dict[tuple[str, ...], Member] = {}
     spectral = set()
-    for key, asset in _rasters(item["assets"]):
+    assets = [(key, asset, _bands(asset, properties)) for key, asset in _rasters(item["assets"])]
+    _keep_apart([band for _, _, bands in assets for band in bands])
+    for key, asset, bands in assets:
         file = _located(asset["href"], base)
-        bands = _bands(asset)
         meanings = tuple(_meaning(f"{key}_{n}" if bands[1:] else key, asset, band) for n, band in enumerate(bands, 1))
         known = meanings if bands[1:] else (_of_mission(meanings[0], key, file, properties, is_sentinel, is_hls),)
         names, is_named = tuple(each.name for each in known), known != meanings and known[0].use != "quality"
@@ -97,14 +101,27 @@ def _located(href: str, base: Metadata) -> Metadata:
     return file
 
 
-def _bands(asset: dict[str, Any]) -> list[dict[str, Any]]:
-    """Version 1.1 has one list of bands, whose shared keys may stand in the asset; 1.0 has one for each extension."""
+def _bands(asset: dict[str, Any], properties: dict[str, Any]) -> list[dict[str, Any]]:
+    """Version 1.1 has one list of bands, whose keys may stand in the asset or the item; 1.0 has one an extension."""
     lists = [asset.get(key) or [] for key in ("eo:bands", "raster:bands", "bands")]
-    shared = {key: asset[key] for key in ("nodata", "raster:scale", "raster:offset", "eo:common_name") if key in asset}
+    shared = {key: part[key] for part in (properties, asset) for key in _INHERITED if key in part}
     merged = [
         [shared, *(each[number] for each in lists if number < len(each))] for number in range(max(1, *map(len, lists)))
     ]
     return [{key.rpartition(":")[2]: value for part in parts for key, value in part.items()} for parts in merged]
+
+
+def _keep_apart(bands: list[dict[str, Any]]) -> None:
+    """Different bands may share a common name, such as rededge, and then go by their own."""
+    kinds = {
+        (band["common_name"], band.get("center_wavelength") or band.get("name"))
+        for band in bands
+        if band.get("common_name")
+    }
+    counts = Counter(name for name, own in kinds if own)
+    for band in bands:
+        if counts[band.get("common_name")] > 1:
+            band["common_name"] = None
 
 
 def _meaning(key: str, asset: dict[str, Any], band: dict[str, Any]) -> Meaning:
@@ -121,9 +138,10 @@ def _of_mission(
     plain = re.sub(r"[-_](JP2|\d\dM)$", "", key.upper())
     if (layer := "HLS_FMASK" if is_hls and plain == "FMASK" else plain) in LEGENDS:
         return Meaning(layer, (key,), "quality")
-    if is_hls and re.fullmatch(r"B\d[\dA]", plain):  # whose files declare their scale
-        name = sentinel2.NAMES[plain] if ".S30." in file.file_name else landsat.common_name("LC08", int(plain[1:]))
-        return Meaning(name, (plain,), "spare" if name in (*landsat.SPARE, "nir09") else "feature")
+    if is_hls and re.fullmatch(r"B\d[\dA]", plain):  # not all of whose files declare their scale
+        name = _HLS_S30[plain] if ".S30." in file.file_name else landsat.common_name("LC08", int(plain[1:]))
+        is_spare = name in (*landsat.SPARE, "nir09", "nir_broad")
+        return Meaning(name, (plain,), "spare" if is_spare else "feature", 0.01 if "lwir" in name else 1e-4, 0, -9999)
     if is_sentinel and (band := plain if plain in sentinel2.NAMES else _SENTINEL_BANDS.get(plain.lower())):
         baseline = properties.get("s2:processing_baseline") or properties.get("processing:version") or 0
         offset = (-0.1 if float(baseline) >= 4 else 0) if meaning.scale is None else meaning.offset or 0

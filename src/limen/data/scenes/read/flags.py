@@ -7,7 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from limen.core.records import Array, require
-from limen.data.scenes.read.nodata import is_marked
+from limen.data.scenes.grid import fit_tiling
+from limen.data.scenes.read.nodata import has_value, is_marked
+from limen.data.scenes.read.rasters import Raster
 from limen.errors import InputError, listing
 
 
@@ -33,6 +35,7 @@ class Flags(NamedTuple):
 
 
 ANY = Flags()
+LAST_OF_SCL = 11
 
 
 def _bit(number: int) -> Flags:
@@ -74,6 +77,22 @@ LEGENDS = {
         "cloud,adjacent,shadow",
     ),
 }
+
+
+def has_legend(layer: str, bands: Iterable[tuple[Raster, int]]) -> bool:
+    """Whether plain bands with a cloud layer's name hold its flags, by the first piece that tells.
+
+    Users keep the name SCL for yes-or-no masks made from it, where 0 is clear and not fill. Bits read rightly anyway.
+    """
+    if layer != "SCL":
+        return True
+    for raster, band in bands:
+        tiling = fit_tiling(raster.grid, raster.block, 8)
+        for number in tiling.spread_order():
+            values = np.unique(raster.read([band], tiling[number]))
+            if (values := values[has_value(values, [raster.bands[band].nodata]) & (values > 1) & (values < 255)]).size:
+                return bool(values.max() <= LAST_OF_SCL)
+    return False
 
 
 def read_flags(words: Iterable[str], layer: str, legend: Legend | None) -> Flags:

@@ -10,7 +10,7 @@ from limen.core.records import Array, require
 from limen.data.scenes.grid import Grid, Piece
 from limen.data.scenes.read.placement import Placement
 from limen.data.scenes.read.rasters import Raster
-from limen.data.scenes.read.spool import is_from_spool
+from limen.data.scenes.read.spool import spool_under
 from limen.errors import InputError
 
 MOST_PIXELS = 10**12
@@ -82,7 +82,7 @@ def common_block(rasters: Sequence[Raster], grid: Grid) -> tuple[int, int]:
     sizes = [
         np.multiply(raster.block, step)
         for raster, step in zip(rasters, steps, strict=True)
-        if step == min(steps) or not is_from_spool(raster)
+        if step == min(steps) or not spool_under(raster)
     ]
     height, width = np.max(sizes, axis=0).round().clip(1)
     return int(height), int(width)

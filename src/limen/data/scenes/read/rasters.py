@@ -5,7 +5,7 @@ import os
 import re
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Protocol, TypeAlias
@@ -126,6 +126,7 @@ class RasterFile:
                 yield dataset
         except RasterioError as error:
             if self.is_remote:
+                self._forget_answers()
                 raise InputError(
                     f"the server failed while {self.name} was read ({first_cause(error)}); try again, or download it"
                 ) from error
@@ -135,12 +136,19 @@ class RasterFile:
         else:
             dataset.close()
 
+    def _forget_answers(self) -> None:
+        """GDAL keeps a broken answer too, so that another try would fail. It drops those of a file that closes so."""
+        with suppress(RasterioError), rasterio.Env(**self._settings, CPL_VSIL_CURL_NON_CACHED="/vsi"):
+            rasterio.open(self.path, driver=self._driver).close()
+
     def _open(self) -> Any:
         limit_cache()
         try:
             with rasterio.Env(**self._settings):
                 return rasterio.open(self.path, driver=self._driver)
         except RasterioError as error:
+            if self.is_remote and self.path.startswith(("/vsizip/{", "/vsitar/{")):  # the archive was seen to hold it
+                raise InputError(f"the server failed while {self.name} was read; try again, or download it") from error
             raise InputError(f"{self.name} cannot be read as a raster: {first_cause(error)}") from error
 
     def read(self, bands: Sequence[int], piece: Piece, out: Array | None = None) -> Array:

@@ -9,11 +9,12 @@ import shutil
 import tempfile
 import threading
 import uuid
+import weakref
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
@@ -27,22 +28,34 @@ LEAST_HEIGHT = 128  # strips are joined, so that each is not a request of its ow
 
 
 class Spool:
-    """A ring: when it is full, the oldest blocks give way."""
+    """A ring: when it is full, the oldest blocks give way. Its file goes once every reader has been released."""
 
     def __init__(self) -> None:
         self.forget()
 
     def forget(self) -> None:
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # the garbage collector may call `release` at any point
+        self._readers: set[int] = set()
         self._makers = [threading.Lock() for _ in range(257)]
         self._starts: OrderedDict[Hashable, int] = OrderedDict()  # counted on through the laps of the ring
         self._file: IO[bytes] | None = None
         self._size = self._end = 0
 
-    def rows(self, key: Hashable, make: Callable[[], Array], first: int, out: Array) -> Array:
-        """Rows of a block of (height, bands, width), from the first on. Of threads that want it, only one makes it."""
+    def release(self, reader: int) -> None:
+        with self._lock:
+            self._readers.discard(reader)
+            if self._file and not self._readers:
+                self._file.close()
+                self._file, self._starts, self._end = None, OrderedDict(), 0
+
+    def rows(self, key: tuple[Any, ...], make: Callable[[], Array], first: int, out: Array) -> Array:
+        """Rows of a block of (height, bands, width), from the first on. Of threads that want it, only one makes it.
+
+        The key starts with the number of its reader.
+        """
         with self._makers[hash(key) % len(self._makers)]:
             with self._lock:
+                self._readers.add(key[0])
                 if self._file and key in self._starts:
                     self._file.seek(self._starts[key] % self._size + first * out[0].nbytes)
                     self._file.readinto(out.data.cast("B"))  # type: ignore[attr-defined]
@@ -55,7 +68,7 @@ class Spool:
     def _keep(self, key: Hashable, block: Array) -> None:
         if self._file is None:
             self._size = min(MOST_BYTES, int(MOST_OF_FREE * shutil.disk_usage(tempfile.gettempdir()).free))
-            self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115, since it serves the whole process
+            self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115, since `release` closes it
         if block.nbytes > self._size:
             return
         if self._end % self._size + block.nbytes > self._size:
@@ -80,6 +93,10 @@ class Spooled(View):
         super().__init__(source, source.bands)
         self._opening, (height, width) = uuid.uuid4().int, source.block
         self._blocks = Tiling(*source.grid[:2], height * -(-LEAST_HEIGHT // height), width)
+        weakref.finalize(self, _SPOOL.release, self._opening)
+
+    def release(self) -> None:
+        _SPOOL.release(self._opening)
 
     def read(self, bands: Sequence[int], piece: Piece, out: Array | None = None) -> Array:
         dtype = self.bands[bands[0]].dtype
@@ -95,8 +112,10 @@ class Spooled(View):
         return self.source.read(bands, block).swapaxes(0, 1)
 
 
-def is_from_spool(raster: Raster) -> bool:
-    return isinstance(raster, Spooled) or (isinstance(raster, View) and is_from_spool(raster.source))
+def spool_under(raster: Raster) -> Spooled | None:
+    if isinstance(raster, Spooled):
+        return raster
+    return spool_under(raster.source) if isinstance(raster, View) else None
 
 
 def spooled(file: RasterFile, most_pixels: float = np.inf) -> Raster:
