@@ -231,3 +231,9 @@ def test_the_map_of_a_list_of_arrays_has_their_axes_and_shows_itself_quietly():
     result = limen.fit(list(data), examples=2 - lake.astype("u1"), max_terms=1, min_pixels=2)
     np.testing.assert_array_equal(data[0, 0].where(result.map == 1).notnull(), lake)
     assert "image/png" in result._repr_html_()
+
+
+def test_a_band_that_is_only_numbered_on_one_date_is_the_nameless_band_of_another():
+    names = {"2020-04-01.tif": ["red", "Band 2"], "2020-05-01.tif": ["red", ""]}
+    dates = [write_raster(name, IMAGES[0], {"descriptions": own}) for name, own in names.items()]
+    np.testing.assert_array_equal(read_whole(open_scene(dates, SceneOptions(time="median")))[0], IMAGES[0])

@@ -141,7 +141,8 @@ def _of_mission(
     if is_hls and re.fullmatch(r"B\d[\dA]", plain):  # not all of whose files declare their scale
         name = _HLS_S30[plain] if ".S30." in file.file_name else landsat.common_name("LC08", int(plain[1:]))
         is_spare = name in (*landsat.SPARE, "nir09", "nir_broad")
-        return Meaning(name, (plain,), "spare" if is_spare else "feature", 0.01 if "lwir" in name else 1e-4, 0, -9999)
+        aliases, scale = (plain, *["nir08"] * (name == "nir")), 0.01 if "lwir" in name else 1e-4
+        return Meaning(name, aliases, "spare" if is_spare else "feature", scale, 0, -9999)
     if is_sentinel and (band := plain if plain in sentinel2.NAMES else _SENTINEL_BANDS.get(plain.lower())):
         baseline = properties.get("s2:processing_baseline") or properties.get("processing:version") or 0
         offset = (-0.1 if float(baseline) >= 4 else 0) if meaning.scale is None else meaning.offset or 0

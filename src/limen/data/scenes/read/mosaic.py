@@ -123,8 +123,9 @@ def mostly_overlap(one: Piece, other: Piece) -> bool:
 
 
 def layout(rasters: Sequence[Raster]) -> list[str]:
-    """What tiles of one mosaic, or dates of one series, have in common."""
-    return [band.description for raster in rasters for band in raster.bands]
+    """What tiles of one mosaic, or dates of one series, have in common. ENVI writes "Band 8" for no name."""
+    bands = (pair for raster in rasters for pair in enumerate(raster.bands, 1))
+    return ["" if band.description == f"Band {number}" else band.description for number, band in bands]
 
 
 def _check_tiles(stacks: list[Stack]) -> None:
