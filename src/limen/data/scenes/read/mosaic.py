@@ -10,7 +10,7 @@ from limen.core.records import Array, require
 from limen.data.scenes.grid import Grid, Piece
 from limen.data.scenes.read.placement import Placement
 from limen.data.scenes.read.rasters import Raster
-from limen.data.scenes.read.spool import is_from_spool
+from limen.data.scenes.read.spool import spool_under
 from limen.errors import InputError
 
 MOST_PIXELS = 10**12
@@ -82,7 +82,7 @@ def common_block(rasters: Sequence[Raster], grid: Grid) -> tuple[int, int]:
     sizes = [
         np.multiply(raster.block, step)
         for raster, step in zip(rasters, steps, strict=True)
-        if step == min(steps) or not is_from_spool(raster)
+        if step == min(steps) or not spool_under(raster)
     ]
     height, width = np.max(sizes, axis=0).round().clip(1)
     return int(height), int(width)
@@ -123,8 +123,9 @@ def mostly_overlap(one: Piece, other: Piece) -> bool:
 
 
 def layout(rasters: Sequence[Raster]) -> list[str]:
-    """What tiles of one mosaic, or dates of one series, have in common."""
-    return [band.description for raster in rasters for band in raster.bands]
+    """What tiles of one mosaic, or dates of one series, have in common. ENVI writes "Band 8" for no name."""
+    bands = (pair for raster in rasters for pair in enumerate(raster.bands, 1))
+    return ["" if band.description == f"Band {number}" else band.description for number, band in bands]
 
 
 def _check_tiles(stacks: list[Stack]) -> None:
