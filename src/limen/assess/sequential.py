@@ -25,9 +25,9 @@ FEWEST = 10  # answers that give an estimate
 # As in Wilson's interval, the ends allow for surprises that no answer happened to show, though for only a part of one.
 # They may be where the model is in doubt or, as a kind that has no example, where it is sure. No few answers can rule
 # out such a kind, so it is taken to be at most half as large as the rest of the class.
-_IN_DOUBT, _ANYWHERE, _LARGEST_KIND = 0.5, 0.25, 0.5
+_IN_DOUBT, _ANYWHERE, _LARGEST_KIND = 0.5, 0.2, 0.5
 _FEW = 20  # answers; many more show the model's false alarms well enough by themselves
-_CAPPED = 15
+_CAPPED = 15  # answers for which the cap would be the median weight; it is never under twice that
 _HARDLY = 0.1  # the power of the probability by which "anywhere" still follows the model
 
 
