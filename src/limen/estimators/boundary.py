@@ -21,6 +21,7 @@ from limen.maths.rule.learn import QUOTA, learn_rule
 from limen.maths.rule.model import Path, Rule
 from limen.maths.rule.reasons import baseline, contributions
 from limen.maths.rule.settings import PAPER_SCHEDULE, RuleSettings
+from limen.maths.rule.validation import cross_validate
 
 
 class BoundaryClassifier(ClassifierMixin, BaseEstimator):
@@ -136,6 +137,13 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
         groups : array of shape (n_samples,), default=None
             Rows of one group, such as a polygon or a patient, are held out together, as copies of a row always are.
         """
+        self.model_ = learn_rule(*self._pose(X, y, sample_weight, row_costs, groups))
+        return self
+
+    def _pose(
+        self, X: Any, y: Any, sample_weight: Any, row_costs: Any, groups: Any
+    ) -> tuple[Sample, Doubles, RuleSettings]:
+        """Learn the features and the classes, and return the arguments of `learn_rule`."""
         require(y is not None, "BoundaryClassifier requires y to be passed, but the target y is None")
         require(row_costs is None or self.costs is None, "costs and row_costs each set the costs; give only one")
         settings = self._settings()
@@ -171,8 +179,7 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
         settings = RuleSettings(
             **asdict(settings) | {"monotonic_cst": self._directions(features), "min_recall": recalls}
         )
-        self.model_ = learn_rule(sample, costs, settings)
-        return self
+        return sample, costs, settings
 
     @classmethod
     def from_model(cls, rule: Rule) -> Self:
@@ -256,6 +263,18 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
         regrets = np.vstack([regrets, np.full(regrets.shape[1], regrets.max())])
         spent, most = np.average([regrets[positions, decided], regrets.max(axis=1)[positions]], 1, sample_weight)
         return float((most - spent) / most) if most else 1.0
+
+    def times_chosen(
+        self, X: Any, y: Any, sample_weight: Any = None, *, row_costs: Any = None, groups: Any = None
+    ) -> dict[str, int]:
+        """For each term, how many of up to five folds choose a term on the same features. Give what `fit` was given."""
+        check_is_fitted(self)
+        sample, costs, settings = clone(self)._pose(X, y, sample_weight, row_costs, groups)
+        names = ([feature.name for feature in each.features] for each in (sample, self.model_))
+        require(next(names) == next(names), "X has other features than the rule; give the rows that it was fitted to")
+        return cross_validate(sample, costs, settings).times_chosen(
+            self.model_.discriminant.terms, self.model_.features
+        )
 
     def formula(self) -> str:
         """The rule as text, in the names, units and labels of the training data. It is the model exactly."""

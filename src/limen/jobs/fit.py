@@ -22,7 +22,6 @@ from limen.maths.rule.learn import QUOTA, learn_rule
 from limen.maths.rule.settings import RuleSettings
 from limen.maths.rule.smoothing import learn_smoothing
 from limen.maths.rule.validation import cross_validate
-from limen.maths.rule.wording import term_text
 
 _OF_FIND = ("class_", "not_", "no_counter_examples", "selection", "p_values")
 _NO_MAP_ACCURACY = (
@@ -88,8 +87,7 @@ def fit(
 def _times_chosen(rule: Any, validation: Any) -> dict[str, int] | None:
     if not rule.settings.is_grown or rule.size.terms > rule.settings.most_grown:
         return None
-    terms = rule.discriminant.terms
-    return dict(zip((term_text(term, rule.features) for term in terms), validation.times_chosen(terms), strict=True))
+    return validation.times_chosen(rule.discriminant.terms, rule.features)
 
 
 def _summary(study: Study, validation: Any, holdout: dict | None, outputs: Mapping[str, str]) -> dict[str, Any]:

@@ -4,11 +4,18 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from msgspec.structs import replace
 from scipy.stats import norm
 
 import limen
 from limen import BoundaryClassifier, InputError
+from limen.core.features import numbered_features
+from limen.core.sample import Sample
 from limen.frontends.cli.fit import fit as command
+from limen.maths.rule.formula import Formula
+from limen.maths.rule.further import learn_further
+from limen.maths.rule.posterior import Posterior
+from limen.maths.rule.settings import RuleSettings
 from limen.maths.rule.terms import Factor, monotone_sign
 
 
@@ -70,6 +77,14 @@ def test_the_sign_that_makes_a_term_rise_with_one_feature_and_fall_with_another(
     assert monotone_sign(tuple(map(Factor, (0, 1), kinds)), {0: 1, 1: -1}) == sign
 
 
+def test_a_monotone_line_keeps_a_feature_that_is_wild_at_both_ends():
+    X, y = patients(0)
+    X[:3, 0], X[3:6, 0] = 99999999, -99999999
+    model = BoundaryClassifier(basis="linear", monotonic_cst={0: -1}).fit(X, y)
+    low, high = model.decision_function([[-1, 0, 0, 0], [2, 0, 0, 0]])
+    assert low - high > 1.5
+
+
 def test_an_additive_formula_has_curves_but_no_products():
     terms = BoundaryClassifier(basis="additive").fit(*applicants()).model_.discriminant.terms
     assert {len(term) for term in terms} == {1} and "over" in {term[0].kind for term in terms}
@@ -94,6 +109,41 @@ def test_recall_holds_on_new_rows_at_little_more_than_the_least_cost():
 def test_a_recall_that_is_reached_anyway_changes_nothing():
     plain, kept = (BoundaryClassifier(min_recall=each).fit(*patients(0)) for each in (None, {"well": 0.5}))
     assert kept.formula().startswith(plain.formula())
+
+
+@pytest.mark.parametrize("basis", ["auto", "scorecard"])
+@pytest.mark.parametrize("by_row", [False, True])
+@pytest.mark.parametrize("wanted", ["ill", "well"])
+def test_a_referred_row_does_not_count_as_caught(basis, by_row, wanted):
+    (X, y), (new, truths) = patients(0), patients(99, 10_000)
+    costs = pd.DataFrame([[0, 4, 0.4], [1, 0, 0.4]], ["ill", "well"], ["ill", "well", "refer"])
+    costs, given = (None, {"row_costs": costs.loc[y]}) if by_row else (costs, {})
+    free, held = (
+        BoundaryClassifier(costs, basis, 5, min_recall=each).fit(X, y, **given).predict(new[truths == wanted])
+        for each in (None, {wanted: 0.8})
+    )
+    assert "refer" in free and np.mean(free == wanted) < 0.8 <= np.mean(held == wanted) < 0.97
+
+
+def test_a_monotone_rule_that_refers_has_one_score_even_where_the_risk_took_a_series():
+    X, y = patients(0)
+    sample = Sample(X, numbered_features(4), (y == "ill") * 1, (0, 1), further=("refer",))
+    rule = BoundaryClassifier(basis="linear").fit(X, sample.labels).model_
+    line, levels = rule.posterior.formula, np.array([-1.0, 0.5, 2])
+    series = Posterior(Formula(line.terms, line.constants - levels, line.coefficients.repeat(3, axis=0)), levels)
+    settings, costs = RuleSettings(monotonic_cst={"x0": 1}), np.array([[0, 1, 0.2], [1, 0, 0.2]])
+    banded = learn_further(sample, costs, settings, lambda *_: replace(rule, posterior=series))
+    assert banded.bands.cutoffs == pytest.approx([-np.log(4), np.log(4)], abs=0.01)
+
+
+def test_the_estimator_says_how_often_each_term_is_chosen():
+    X, y = patients(0)
+    model = BoundaryClassifier(terms=3, basis="additive").fit(X, y)
+    formula, counts = model.formula(), model.times_chosen(X, y)
+    assert len(counts) == 3 and {count for term, count in counts.items() if "x0" in term} == {5}
+    assert model.formula() == formula
+    with pytest.raises(InputError, match="other features"):
+        model.times_chosen(X[:, :2], y)
 
 
 def test_the_recalls_of_two_of_three_classes_hold_together():

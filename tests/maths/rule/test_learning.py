@@ -242,4 +242,5 @@ def test_validation_finds_nothing_in_noise():
 
 def test_validation_counts_the_folds_that_chose_each_term():
     result = fit(*noisy_line(1000), run=cross_validate, basis="additive")
-    assert result.times_chosen([(Factor(0, "over", 0.3),), (Factor(1),), (Factor(2), Factor(3))]) == [5, 5, 0]
+    terms = [(Factor(0, "over", 0.3),), (Factor(1),), (Factor(2), Factor(3))]
+    assert result.times_chosen(terms, numbered_features(4)) == {"[x0 > 0.3]": 5, "x1": 5, "x2 * x3": 0}

@@ -69,8 +69,8 @@ def test_a_known_card_is_recovered_with_its_risks():
     points = {each["feature"]: {x["text"]: x["points"] for x in each["lines"]} for each in model.scorecard_["features"]}
     assert points == {
         "debt": {"any value": 0, "missing": 4},
-        "income": {"up to 50": 3, "over 50": 0, "missing": 0},
-        "home": {'"rent"': 2, '"own", "parents" or any other': 0, "missing": 0},
+        "income": {"up to 50": 3, "over 50": 0, "missing": 3},
+        "home": {'"own", "parents"': 0, '"rent" or any other': 2, "missing": 2},
     }
     assert np.abs(model.predict_proba(X)[:, 1] - risks).max() < 0.04
 
@@ -111,6 +111,29 @@ def test_scaled_points_double_the_odds_against_the_dearer_class():
     np.testing.assert_allclose(good / bad, 50 * 2 ** ((model.points(X) - 600) / 20))
     assert np.array_equal(model.decision_function(X) > 0, model.predict(X))
     assert "The odds of 1 halve with every 20 points." in model.formula()
+
+
+@pytest.mark.parametrize("names", [(0, 1), ("good", "bad")])
+@pytest.mark.parametrize("blanks", [0, 100])
+def test_the_scale_holds_wherever_other_categories_stand(names, blanks):
+    X, y, _ = loans(1_500)
+    X = X.assign(home=X.home.replace("own", "rent").mask(X.index < blanks))
+    y = np.where(X.home == "parents", y * (X.noise > 1), y)
+    model = card(pd.DataFrame(COSTS, names, names), scaling=(600, 50, 20)).fit(X, np.array(names)[y])
+    assert "home" in model.formula()
+    risks = model.predict_proba(X)[:, list(model.classes_).index(names[1])]
+    np.testing.assert_allclose((1 - risks) / risks, 50 * 2 ** ((model.points(X) - 600) / 20))
+
+
+@pytest.mark.parametrize("names", [(0, 1), ("good", "bad")])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_leaving_blank_what_was_always_filled_in_never_pays(names, sign):
+    X, y, _ = loans(1_500)
+    X["income"] *= sign
+    model = card(pd.DataFrame(COSTS, names, names), scaling=(600, 50, 20)).fit(X, np.array(names)[y])
+    for withheld in ({"income": np.nan}, {"home": None}, {"home": "boat"}):
+        gains = model.points(X.assign(**withheld)) - model.points(X)
+        assert gains.min() < gains.max() == 0
 
 
 def test_neither_the_seed_nor_the_order_of_rows_nor_copies_change_the_card():
@@ -249,7 +272,7 @@ def test_the_job_prints_reports_and_applies_the_card(tmp_path):
     result = limen.fit(table, label="outcome", costs="bad as good=3", **options)
     described = json.loads(json.dumps(result["scorecard"]))
     assert f'Decide "good" at a score of {described["bands"][1]["from"]} or more, otherwise "bad".' in str(result)
-    assert '<td class="words">&#34;&lt;b&gt;rent&#34;</td>' in page.read_text()
+    assert '<td class="words">&#34;&lt;b&gt;rent&#34; or any other</td>' in page.read_text()
     limen.apply(saved, table, tmp_path / "decided.csv", reasons=1)
     decided = pd.read_csv(tmp_path / "decided.csv")
     assert decided["score"].tolist() == [by_hand(described, row) for row in X.to_dict("records")]
@@ -272,3 +295,11 @@ def test_a_card_keeps_its_recall_and_directions_in_whole_points(wanted):
     assert (model.predict(new[truths == wanted]) == wanted).mean() >= 0.9
     assert (model.decision_function(X.assign(income=99)) >= model.decision_function(X.assign(income=9))).all()
     assert model.points(X).tolist() == [by_hand(model.scorecard_, row) for row in X.to_dict("records")]
+
+
+def test_a_high_recall_leaves_a_card_that_still_passes_some_rows():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(6_500, 8))
+    y = rng.random(6_500) < expit(0.45 * X.sum(axis=1) - 2)
+    flagged = card(None, min_recall={True: 0.95}).fit(X[:1_500], y[:1_500]).predict(X[1_500:])
+    assert flagged[y[1_500:]].mean() >= 0.95 and flagged.mean() < 0.95

@@ -37,6 +37,10 @@ def learn_further(
     count, plain = len(sample.classes), replace(sample, further=())
     if count == 2 and sample.row_costs is None:
         rule = learn(plain, costs[:, :2])
+        if len(levels := rule.posterior.levels) and settings.monotonic_cst:  # only one score has a direction
+            middle = int(np.abs(levels).argmin())
+            line = _mapped(rule.posterior.formula, np.eye(len(levels))[[middle]], levels[middle])
+            rule = msgspec.structs.replace(rule, posterior=Posterior(line, np.empty(0)))
         if not len(rule.posterior.levels):
             return _with_bands(rule, sample, costs)
     square = np.vstack([costs, np.ptp(costs) * (1 - np.eye(costs.shape[1])[count:])])

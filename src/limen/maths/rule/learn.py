@@ -37,9 +37,9 @@ def learn_rule(sample: Sample, costs: Doubles, settings: RuleSettings, budget: i
     """
     check_costs(costs, len(sample.classes), len(sample.further))
     check_constraints(sample, settings)
-    if sample.further:
-        return learn_further(sample, costs, settings, lambda plain, square: learn_rule(plain, square, settings, budget))
     learn = partial(_learn, settings=settings, budget=budget)
+    if sample.further:
+        learn = partial(learn_further, settings=settings, learn=learn)
     with threadpool_limits(1, "blas"):
         if settings.min_recall:
             return _with_notes(learn_with_recall(sample, costs, settings, learn, budget == FULL_BUDGET), sample)
@@ -57,11 +57,11 @@ def check_constraints(sample: Sample, settings: RuleSettings) -> None:
         )
         require(
             not direction or (len(labels) == 2 and has_one_score),
-            "`monotonic_cst` steers one score, so it needs two classes, and no further decisions with costs by row",
+            "`monotonic_cst` steers one score, so it needs two classes; and with both further decisions and costs by "
+            "row, the `basis` 'scorecard'",
         )
     for label in settings.min_recall or {}:
         require(label in labels, f"`min_recall` names {label!r}, which is none of the classes {listing(labels)}")
-        require(not sample.further, f"`min_recall` cannot count {listing(sample.further)}; leave that out of the costs")
 
 
 def _learn(sample: Sample, costs: Doubles, settings: RuleSettings, budget: int) -> Rule:
@@ -163,11 +163,13 @@ def _mean_costs(problem: Problem) -> Doubles:
 
 
 def _with_notes(rule: Rule, sample: Sample) -> Rule:
-    counts = np.bincount(rule.decide(sample.rows), minlength=len(rule.classes))
+    counts = np.bincount(rule.decide(sample.rows), minlength=len(rule.decisions))
+    why = "at these costs its region is empty, because another decision is always expected to cost less."
+    if rule.settings.min_recall:
+        why = "no cut-off that does so keeps the recall at less cost."
     notes = [
-        f"The rule decides {label_text(label)} for no training row: at these costs its region is empty, "
-        "because another decision is always expected to cost less."
-        for label, count in zip(rule.classes, counts, strict=True)
+        f"The rule decides {label_text(label)} for no training row: {why}"
+        for label, count in zip(rule.classes if rule.bands else rule.decisions, counts, strict=False)
         if count == 0
     ]
     if rule.size.terms < (rule.settings.terms or 0):

@@ -16,7 +16,7 @@ from limen.core.records import Array, Doubles, require
 from limen.core.sample import Sample
 from limen.core.threads import map_threads
 from limen.errors import InputError
-from limen.maths.rule.model import History, Rule
+from limen.maths.rule.model import Bands, History, Rule
 from limen.maths.rule.problem import split_rows
 from limen.maths.rule.scorecard.card import point_worth
 from limen.maths.rule.settings import RuleSettings
@@ -26,6 +26,7 @@ _RISK = 0.1  # that the recall on new rows falls short
 _DIGITS = 3  # of a constant's rise
 _ROUNDS = 200
 _DEAREST = 1_000  # times the dearest mistake
+_DEAREST_ON_A_CARD = 5  # times a false alarm; beyond it few steps pay, and whole points leave no cut-off to choose
 
 
 class Demand(NamedTuple):
@@ -58,22 +59,19 @@ def learn_with_recall(
             sample = replace(sample, row_costs=sample.row_costs + surcharges[sample.labels])
         rule = learn(sample, costs)
 
-    held_out = np.empty((len(sample.classes), len(sample.rows)))
+    held_out = np.empty((len(rule.decisions), len(sample.rows)))
 
     def judge(split: tuple[Array, Array]) -> None:
         held_out[:, split[1]] = _standings(learn(sample.take(split[0]), costs), sample.rows[split[1]])
 
     map_threads(judge, split_rows(sample.labels, sample.groups, len(sample.rows), seed=0))
     rises = _rises([held_out, _standings(rule, sample.rows)], demands, sample, is_final)
-    moves = np.diff(rises) if len(rises) == 2 else rises
-    constants = rule.discriminant.constants + (-np.floor(0.5 - moves / point_worth(rule)) if rule.card else moves)
     notes = tuple(
         f"It is set to catch at least {100 * demand.recall:g}% of {label_text(sample.classes[demand.position])} "
         f"in new rows, with {demand.confidence:.0%} confidence."
         for demand in demands
     )
-    formula = msgspec.structs.replace(rule.discriminant, constants=constants.round(12))
-    kept = msgspec.structs.replace(rule, discriminant=formula, costs=plain.costs, notes=(*rule.notes, *notes))
+    kept = msgspec.structs.replace(_raised(rule, rises), costs=plain.costs, notes=(*rule.notes, *notes))
     if not (surcharges.any() or rises.any()):
         return kept
     # The path and the history were of other costs, or of another cut-off.
@@ -108,26 +106,62 @@ def _demand(sample: Sample, label: str, recall: float, is_final: bool) -> Demand
 
 def _surcharges(rule: Rule, sample: Sample, demands: list[Demand]) -> Doubles:
     """What to add to the costs of missing each class, for the rule's probabilities to catch enough of it."""
-    surcharges, misses = np.zeros(rule.costs.shape), 1 - np.eye(len(rule.costs))
+    surcharges, misses = np.zeros(rule.costs.shape), 1 - np.eye(*rule.costs.shape)
     by_class = [rule.probabilities(sample.rows[demand.rows]) for demand in demands]
     for demand, probabilities in [*zip(demands, by_class, strict=True)] * len(demands):
         own, surcharges[demand.position] = demand.position, 0
         expected = probabilities @ (rule.costs + surcharges)
         needs = (expected[:, own] - np.delete(expected, own, axis=1).min(axis=1)) / (probabilities[:, own] + 1e-300)
-        surcharges[own] = misses[own] * np.clip(demand.enough(needs), 0, _DEAREST * np.ptp(rule.costs))
+        most = _DEAREST * np.ptp(rule.costs)
+        if rule.card:
+            most = max(_DEAREST_ON_A_CARD * np.ptp(rule.costs[1 - own]) - np.ptp(rule.costs[own]), 0)
+        surcharges[own] = misses[own] * np.clip(demand.enough(needs), 0, most)
     return surcharges
 
 
 def _standings(rule: Rule, rows: Array) -> Doubles:
+    """Shape (decisions, rows). With bands, a class stands as high as the score lies within its own."""
     standings = rule.standings(rows)
-    if rule.card:  # each fold's card has points of its own size, so they are compared as log-odds beyond the cut-off
-        standings = (standings - 0.5) * point_worth(rule)
-    return np.vstack([0 * standings, standings]) if len(standings) == 1 else standings
+    if len(standings) > 1:
+        return standings
+    unit, low, high = _ends(rule)
+    below, above = (low - standings) * unit, (standings - high) * unit
+    return np.vstack([below, above, *[0 * above] * len(rule.further)] if rule.bands else [0 * above, above])
+
+
+def _ends(rule: Rule) -> tuple[float, float, float]:
+    """The unit of a lone score, where the first class ends on it, and where the second begins.
+
+    Each fold's card has points of its own size, so they are compared as log-odds, from between two whole scores.
+    """
+    bands = rule.bands or Bands((0, 1), (0,))
+    require(
+        (bands.decisions[0], bands.decisions[-1]) == (0, 1),
+        "`min_recall` needs each class to be the cheapest decision for its own rows; price the further ones higher",
+    )
+    unit, half = (point_worth(rule), 0.5) if rule.card else (1, 0)
+    return unit, bands.cutoffs[0] + half, bands.cutoffs[-1] + half
+
+
+def _raised(rule: Rule, rises: Doubles) -> Rule:
+    """The rule whose `_standings` are higher by so much."""
+    if rule.bands:
+        unit, low, high = _ends(rule)
+        low, high = low + rises[0] / unit, high - rises[1] / unit
+        decisions, cutoffs = rule.bands.decisions, np.clip([low, *rule.bands.cutoffs[1:-1], high], low, high)
+        if low >= high:
+            decisions, cutoffs = (0, 1), np.array([(low + high) / 2])
+        cutoffs = np.floor(cutoffs) if rule.card else cutoffs.round(12)
+        return msgspec.structs.replace(rule, bands=Bands(decisions, tuple(cutoffs.tolist())))
+    moves = np.diff(rises) if len(rises) == 2 else rises
+    constants = rule.discriminant.constants + (-np.floor(0.5 - moves / point_worth(rule)) if rule.card else moves)
+    formula = msgspec.structs.replace(rule.discriminant, constants=constants.round(12))
+    return msgspec.structs.replace(rule, discriminant=formula)
 
 
 def _rises(tables: list[Doubles], demands: list[Demand], sample: Sample, is_final: bool) -> Doubles:
     """The least that each class's score must rise by, in all these standings. One's rise may call for another's."""
-    rises = np.zeros(len(sample.classes))
+    rises = np.zeros(len(tables[0]))
     for _ in range(_ROUNDS):
         before = rises.copy()
         for demand in demands:

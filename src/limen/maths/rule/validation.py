@@ -7,6 +7,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from limen.core.costs import check_costs
+from limen.core.features import Features
 from limen.core.kin import kin_groups
 from limen.core.records import Array, Doubles, require
 from limen.core.sample import Sample
@@ -15,7 +16,7 @@ from limen.maths.rule.learn import learn_rule
 from limen.maths.rule.problem import classes_in_one_group, split_rows
 from limen.maths.rule.settings import RuleSettings
 from limen.maths.rule.terms import Term
-from limen.maths.rule.wording import label_text
+from limen.maths.rule.wording import label_text, term_text
 
 _ENOUGH_HELD_OUT = 20_000
 _BUDGET_IN_A_FOLD = 400  # rows that a fold holds out for its own choices; the final rule has more, and so errs less
@@ -45,10 +46,10 @@ class Validation:
         is_share = self.constant_cost > 0 and (self.confusion_costs >= 0).all()
         return 1 - self.cost / self.constant_cost if is_share else None
 
-    def times_chosen(self, terms: Sequence[Term]) -> list[int]:
+    def times_chosen(self, terms: Sequence[Term], features: Features) -> dict[str, int]:
         """For each term, the number of folds whose rule has a term on the same features, whatever its knots."""
         chosen = [set(map(_features_of, own)) for own in self.fold_terms]
-        return [sum(_features_of(term) in each for each in chosen) for term in terms]
+        return {term_text(term, features): sum(_features_of(term) in each for each in chosen) for term in terms}
 
 
 def _features_of(term: Term) -> frozenset[int]:

@@ -27,6 +27,7 @@ from limen.maths.rule.terms import Factor
 _USUAL_MOST_STEPS = 20
 _SEARCH_ROWS, _ENOUGH_HELD_OUT = 30_000, 3_000
 _STEP_PRICE = 0.001  # the share of the held-out loss that a step must save
+_SELDOM = 0.005  # of the rows
 _LEEWAY = 0.25  # in log-odds
 _FARTHEST = 12  # log-odds to which a card is tilted
 _LEAST_SLOPE = 0.05  # of the log-odds in a draft's score, which is about 0.5 where the draft is right
@@ -40,7 +41,7 @@ class Scorecard(NamedTuple):
     history: History
     path: Path
     card: Card
-    notes: tuple[str, ...]
+    notes: tuple[str, ...] = ()
 
     def posterior(self) -> Posterior:
         return self.line
@@ -78,12 +79,12 @@ def learn_scorecard(
     totals, slope = points[1:] @ design[1:], scaled_slope or shortest(slope * unit, slope * unit / 500)
     card, level, points[0] = _calibrate(problem, settings, points, slope, fit_line(totals, memberships, slope)[0])
 
-    formula = _formula(steps, bins, draft.chosen, points)
+    formula = _formula(steps, bins, draft.chosen, points, codes, problem.columns, card.risky)
+    if card.base is not None:  # the formula's terms start from other lines than the steps do
+        card = Card(card.risky, card.base + card.sign * int(formula.constants[0] - points[0]))
     line = Formula(formula.terms, level + slope * (formula.constants - points[0]), slope * formula.coefficients)
     history = History(np.array([problem.mean_cost((points[0] + totals > 0)[cells] * 1)]), np.empty(0), 0)
-    is_short = (settings.terms or 0) > len(formula.terms)
-    notes = (f"The card has fewer than the {settings.terms} terms asked for, since no more would help.",) * is_short
-    return Scorecard(formula, Posterior(line, np.empty(0)), history, path, card, notes)
+    return Scorecard(formula, Posterior(line, np.empty(0)), history, path, card)
 
 
 def _targets(problem: Problem) -> Doubles:
@@ -169,16 +170,28 @@ def _class_at_risk(problem: Problem) -> int:
     return int(sizes[1] <= sizes[0] if math.isclose(*stakes) else stakes.argmax())
 
 
-def _formula(steps: Steps, bins: Sequence[Bins], chosen: Array, points: Doubles) -> Formula:
-    """The features come in the order in which they were chosen."""
+def _formula(
+    steps: Steps, bins: Sequence[Bins], chosen: Array, points: Doubles, codes: Array, columns: Doubles, risky: int
+) -> Formula:
+    """The features come in the order in which they were chosen.
+
+    Blanks and other categories that were too seldom seen to judge take the riskiest line: withholding must not pay.
+    """
     tables: dict[int, Doubles] = {}
     for step, amount in zip(chosen, points[1:], strict=True):
         feature = int(steps.features[step])
         tables[feature] = tables.get(feature, 0) + amount * steps.holds(step)
     constant, factors = points[0], dict[Factor, float]()
     for feature, table in tables.items():
-        constant += table[OTHER if len(bins[feature].levels) else 0]
-        factors |= {factor: amount for factor, amount in _factors(feature, bins[feature], table) if amount}
+        own = bins[feature]
+        is_known = codes[feature] < OTHER
+        if is_known.mean() > 1 - _SELDOM and table[MISSING] == table[OTHER]:
+            worst = int(np.argmax((2 * risky - 1) * table[: own.size]))
+            table[OTHER:] = table[worst]
+            if len(own.ends):
+                own = own._replace(fill=float(np.append(own.ends, columns[feature, is_known].max())[worst]))
+        constant += table[OTHER if len(own.levels) else 0]
+        factors |= {factor: amount for factor, amount in _factors(feature, own, table) if amount}
     return Formula(tuple((factor,) for factor in factors), np.array([constant + 0.0]), np.array([[*factors.values()]]))
 
 
@@ -186,7 +199,7 @@ def _factors(feature: int, bins: Bins, table: Doubles) -> Iterator[tuple[Factor,
     """What gives each bin its points in the table, beyond those of the lowest range or of any other category."""
     own = table[: bins.size]
     for end, rise in zip(bins.ends.tolist(), np.diff(own), strict=False):
-        yield Factor(feature, "over", end, bins.median), rise
+        yield Factor(feature, "over", end, bins.fill), rise
     for amount in np.unique(own) if len(bins.levels) else ():
         yield Factor(feature, "among", levels=tuple(sorted(bins.levels[own == amount].tolist()))), amount - table[OTHER]
     yield Factor(feature, "missing"), table[MISSING] - table[OTHER]

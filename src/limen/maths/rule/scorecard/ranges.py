@@ -19,7 +19,7 @@ class Bins(NamedTuple):
 
     ends: Doubles
     levels: Array
-    median: float = 0.0
+    fill: float = 0.0  # what a missing number counts as
 
     @property
     def size(self) -> int:

@@ -67,7 +67,7 @@ def _ranks(bins: Bins, codes: Array, targets: Doubles) -> Array:
         ranks[order] = range(bins.size)
         ranks[OTHER:] = np.searchsorted(np.cumsum(sizes[order]), sizes.sum() / 2)
     else:
-        ranks[OTHER:] = np.searchsorted(bins.ends, bins.median)
+        ranks[OTHER:] = np.searchsorted(bins.ends, bins.fill)
     return ranks
 
 

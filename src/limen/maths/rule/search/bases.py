@@ -64,8 +64,11 @@ def all_plain_factors(
     ]
 
 
-def tamed(factor: Factor, columns: Doubles) -> Term:
-    """A plain factor as a term. A number with a few wild values, such as 99999999, is capped where the others end."""
+def tamed(factor: Factor, columns: Doubles, is_monotone: bool = False) -> Term:
+    """A plain factor as a term. A number with a few wild values, such as 99999999, is capped where the others end.
+
+    The only monotone term that is bounded on both sides is a step.
+    """
     if factor.kind != "value":
         return (factor,)
     column = columns[factor.feature]
@@ -82,7 +85,11 @@ def tamed(factor: Factor, columns: Doubles) -> Term:
     if known.min() == low:
         return (replace(factor, kind="shortfall", knot=high),)
     rising = replace(factor, kind="excess", knot=low)
-    return (rising,) if known.max() == high else (rising, replace(factor, kind="up_to", knot=2 * high - low))
+    if known.max() == high:
+        return (rising,)
+    if is_monotone:
+        return (replace(factor, kind="over", knot=factor.fill if factor.fill < high else low),)
+    return rising, replace(factor, kind="up_to", knot=2 * high - low)
 
 
 def fixed_terms(factors: list[Factor], settings: RuleSettings) -> list[Term]:

@@ -17,7 +17,7 @@ from limen.maths.rule.settings import USUAL_MAX_TERMS, RuleSettings
 from limen.maths.rule.solvers.logistic import Design, Logistic, fit_logistic
 from limen.maths.rule.solvers.newton import brier_scores, class_probabilities, log_loss
 from limen.maths.rule.solvers.rounding import round_knots
-from limen.maths.rule.terms import Term, monotone_sign
+from limen.maths.rule.terms import Term
 
 FULL_BUDGET = 10_000  # rows that are enough to hold out
 _POLISHING = 3  # rounds
@@ -103,8 +103,7 @@ def _fixed(
     """The terms of a named basis, without the weakest if there are more than the user allows."""
     terms = fixed_terms(all_plain_factors(part.columns, features, fills, searched, part.memberships), settings)
     if (settings.basis, settings.solver) == ("linear", "auto"):
-        pairs = ((term, tamed(term[0], part.columns)) for term in terms)
-        terms = [term if monotone_sign(capped, part.directions) is None else capped for term, capped in pairs]
+        terms = [tamed(term[0], part.columns, term[0].feature in part.directions) for term in terms]
     if settings.max_terms is None or len(terms) <= settings.max_terms:
         return tuple(terms)
     part = part.sample(affordable_rows(len(terms)), settings.seed + 2)
