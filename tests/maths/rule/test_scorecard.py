@@ -299,7 +299,7 @@ def test_a_card_keeps_its_recall_and_directions_in_whole_points(wanted):
 
 def test_a_high_recall_leaves_a_card_that_still_passes_some_rows():
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(6_500, 8))
-    y = rng.random(6_500) < expit(0.45 * X.sum(axis=1) - 2)
-    flagged = card(None, min_recall={True: 0.95}).fit(X[:1_500], y[:1_500]).predict(X[1_500:])
-    assert flagged[y[1_500:]].mean() >= 0.95 and flagged.mean() < 0.95
+    X = rng.normal(size=(5_000, 12))
+    y = rng.random(5_000) < expit(0.25 * X.sum(axis=1) - 2)
+    flagged = card(None, min_recall={True: 0.9}).fit(X[:1_000], y[:1_000]).predict(X[1_000:])
+    assert flagged[y[1_000:]].mean() >= 0.9 and flagged.mean() < 0.95

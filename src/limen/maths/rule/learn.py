@@ -17,7 +17,7 @@ from limen.maths.rule.model import Path, Rule
 from limen.maths.rule.problem import FEWEST_TO_SPLIT, Problem, affordable_rows
 from limen.maths.rule.reasons import factor_means
 from limen.maths.rule.recall import learn_with_recall
-from limen.maths.rule.scorecard.learn import Scorecard, learn_scorecard
+from limen.maths.rule.scorecard.learn import USUAL_MOST_STEPS, Scorecard, learn_scorecard
 from limen.maths.rule.search.selection import FULL_BUDGET, select_terms
 from limen.maths.rule.settings import RuleSettings
 from limen.maths.rule.solvers.solve import Solution, solve_as_published, solve_by_narrowing, solve_from_lesson
@@ -37,13 +37,23 @@ def learn_rule(sample: Sample, costs: Doubles, settings: RuleSettings, budget: i
     """
     check_costs(costs, len(sample.classes), len(sample.further))
     check_constraints(sample, settings)
-    learn = partial(_learn, settings=settings, budget=budget)
-    if sample.further:
-        learn = partial(learn_further, settings=settings, learn=learn)
+
+    def fit(own: RuleSettings) -> Rule:
+        learn = partial(_learn, settings=own, budget=budget)
+        if sample.further:
+            learn = partial(learn_further, settings=own, learn=learn)
+        if own.min_recall:
+            return learn_with_recall(sample, costs, own, learn, budget == FULL_BUDGET)
+        return learn(sample, costs)
+
     with threadpool_limits(1, "blas"):
-        if settings.min_recall:
-            return _with_notes(learn_with_recall(sample, costs, settings, learn, budget == FULL_BUDGET), sample)
-        return _with_notes(learn(sample, costs), sample)
+        rule = fit(settings)
+        if rule.card and settings.min_recall and settings.terms is None and not np.ptp(rule.decide(sample.rows)):
+            # Its lowest score holds too much of the class to give up, and more steps divide that score.
+            longest = fit(replace(settings, terms=settings.max_terms or USUAL_MOST_STEPS))
+            if np.ptp(longest.decide(sample.rows)):
+                rule = replace(longest, settings=settings)
+        return _with_notes(rule, sample)
 
 
 def check_constraints(sample: Sample, settings: RuleSettings) -> None:

@@ -112,7 +112,7 @@ def _surcharges(rule: Rule, sample: Sample, demands: list[Demand]) -> Doubles:
         own, surcharges[demand.position] = demand.position, 0
         expected = probabilities @ (rule.costs + surcharges)
         needs = (expected[:, own] - np.delete(expected, own, axis=1).min(axis=1)) / (probabilities[:, own] + 1e-300)
-        most = _DEAREST * np.ptp(rule.costs)
+        most = _DEAREST * float(np.ptp(rule.costs))
         if rule.card:
             most = max(_DEAREST_ON_A_CARD * np.ptp(rule.costs[1 - own]) - np.ptp(rule.costs[own]), 0)
         surcharges[own] = misses[own] * np.clip(demand.enough(needs), 0, most)

@@ -24,7 +24,7 @@ from limen.maths.rule.settings import RuleSettings
 from limen.maths.rule.solvers.rounding import shortest
 from limen.maths.rule.terms import Factor
 
-_USUAL_MOST_STEPS = 20
+USUAL_MOST_STEPS = 20
 _SEARCH_ROWS, _ENOUGH_HELD_OUT = 30_000, 3_000
 _STEP_PRICE = 0.001  # the share of the held-out loss that a step must save
 _SELDOM = 0.005  # of the rows
@@ -100,7 +100,7 @@ def _choose(
     """
     codes = np.array([each.of(column) for each, column in zip(bins, problem.columns, strict=True)], np.uint8)
     targets, everyone = _targets(problem), np.arange(len(problem))
-    most = max(settings.max_terms or _USUAL_MOST_STEPS, settings.terms or 0)
+    most = max(settings.max_terms or USUAL_MOST_STEPS, settings.terms or 0)
 
     def search(rows: Array) -> tuple[Steps, list[Draft]]:
         own_codes, own_targets = codes.take(rows, axis=1), targets.take(rows, axis=1)
