@@ -17,7 +17,7 @@ from limen.maths.rule.model import Path, Rule
 from limen.maths.rule.problem import FEWEST_TO_SPLIT, Problem, affordable_rows
 from limen.maths.rule.reasons import factor_means
 from limen.maths.rule.recall import learn_with_recall
-from limen.maths.rule.scorecard.learn import Scorecard, learn_scorecard
+from limen.maths.rule.scorecard.learn import USUAL_MOST_STEPS, Scorecard, learn_scorecard
 from limen.maths.rule.search.selection import FULL_BUDGET, select_terms
 from limen.maths.rule.settings import RuleSettings
 from limen.maths.rule.solvers.solve import Solution, solve_as_published, solve_by_narrowing, solve_from_lesson
@@ -37,13 +37,23 @@ def learn_rule(sample: Sample, costs: Doubles, settings: RuleSettings, budget: i
     """
     check_costs(costs, len(sample.classes), len(sample.further))
     check_constraints(sample, settings)
-    if sample.further:
-        return learn_further(sample, costs, settings, lambda plain, square: learn_rule(plain, square, settings, budget))
-    learn = partial(_learn, settings=settings, budget=budget)
+
+    def fit(own: RuleSettings) -> Rule:
+        learn = partial(_learn, settings=own, budget=budget)
+        if sample.further:
+            learn = partial(learn_further, settings=own, learn=learn)
+        if own.min_recall:
+            return learn_with_recall(sample, costs, own, learn, budget == FULL_BUDGET)
+        return learn(sample, costs)
+
     with threadpool_limits(1, "blas"):
-        if settings.min_recall:
-            return _with_notes(learn_with_recall(sample, costs, settings, learn, budget == FULL_BUDGET), sample)
-        return _with_notes(learn(sample, costs), sample)
+        rule = fit(settings)
+        if rule.card and settings.min_recall and settings.terms is None and not np.ptp(rule.decide(sample.rows)):
+            # Its lowest score holds too much of the class to give up, and more steps divide that score.
+            longest = fit(replace(settings, terms=settings.max_terms or USUAL_MOST_STEPS))
+            if np.ptp(longest.decide(sample.rows)):
+                rule = replace(longest, settings=settings)
+        return _with_notes(rule, sample)
 
 
 def check_constraints(sample: Sample, settings: RuleSettings) -> None:
@@ -57,11 +67,11 @@ def check_constraints(sample: Sample, settings: RuleSettings) -> None:
         )
         require(
             not direction or (len(labels) == 2 and has_one_score),
-            "`monotonic_cst` steers one score, so it needs two classes, and no further decisions with costs by row",
+            "`monotonic_cst` steers one score, so it needs two classes; and with both further decisions and costs by "
+            "row, the `basis` 'scorecard'",
         )
     for label in settings.min_recall or {}:
         require(label in labels, f"`min_recall` names {label!r}, which is none of the classes {listing(labels)}")
-        require(not sample.further, f"`min_recall` cannot count {listing(sample.further)}; leave that out of the costs")
 
 
 def _learn(sample: Sample, costs: Doubles, settings: RuleSettings, budget: int) -> Rule:
@@ -163,11 +173,13 @@ def _mean_costs(problem: Problem) -> Doubles:
 
 
 def _with_notes(rule: Rule, sample: Sample) -> Rule:
-    counts = np.bincount(rule.decide(sample.rows), minlength=len(rule.classes))
+    counts = np.bincount(rule.decide(sample.rows), minlength=len(rule.decisions))
+    why = "at these costs its region is empty, because another decision is always expected to cost less."
+    if rule.settings.min_recall:
+        why = "no cut-off that does so keeps the recall at less cost."
     notes = [
-        f"The rule decides {label_text(label)} for no training row: at these costs its region is empty, "
-        "because another decision is always expected to cost less."
-        for label, count in zip(rule.classes, counts, strict=True)
+        f"The rule decides {label_text(label)} for no training row: {why}"
+        for label, count in zip(rule.classes if rule.bands else rule.decisions, counts, strict=False)
         if count == 0
     ]
     if rule.size.terms < (rule.settings.terms or 0):
