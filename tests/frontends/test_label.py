@@ -4,7 +4,6 @@ import http.client
 import os
 import re
 import shlex
-import shutil
 import socket
 import subprocess
 from pathlib import Path
@@ -15,20 +14,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from job_inputs import LIMEN, lake, run_limen, scene_values, table_columns, write_scene, write_table
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from scene_files import read_raster
 
 pytestmark = pytest.mark.usefixtures("scratch")
 HOSTILE = '<img src=x onerror="alert(1)">{{7*7}}'
 expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if (program := shutil.which("chromium")) is None:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu", "--disable-quic"])
 
 
 @pytest.fixture

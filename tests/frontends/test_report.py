@@ -1,10 +1,8 @@
 import base64
 import html
 import json
-import os
 import re
 import shlex
-import shutil
 from contextlib import chdir
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +11,6 @@ import numpy as np
 import pytest
 from job_inputs import SHAPE, files_here, lake, run_limen, table_columns, write_labels, write_scene, write_table
 from matplotlib.figure import Figure
-from playwright.sync_api import sync_playwright
 
 import limen
 from limen.core.phrases import number
@@ -48,14 +45,6 @@ def runs(tmp_path_factory):
             "check": limen.check("decided.csv", label="outcome", class_=MARKUP, report="check.html"),
             "check_scene": limen.check("lake.tif", labels, report="check_scene.html"),
         }
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if (program := shutil.which("chromium")) is None:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu", "--disable-quic"])
 
 
 @pytest.fixture

@@ -7,10 +7,10 @@ from limen.data.scenes.options import SceneOptions
 from limen.data.staging import PathLike
 from limen.data.tables.options import TableOptions
 from limen.jobs import summaries
+from limen.jobs.case import Case
 from limen.jobs.job import Job, job
 from limen.jobs.result import Result
 from limen.jobs.saving import as_saved
-from limen.jobs.study import Study
 from limen.jobs.text.decisions import decision_words
 
 
@@ -37,6 +37,6 @@ def apply(job: Job, model: Any, data: Any, output: PathLike | None = None, *, fo
     Result
         A mapping with the keys of `--json`, which prints in plain words and holds the `map` or `table`.
     """
-    study = Study.applying(job, as_saved(model))
-    study.write(job, is_new=True)
-    return job.finish(summaries.of_apply(study, job.outputs), decision_words, **study.parts)
+    case = Case.applying(job, as_saved(model))
+    case.write(job, is_new=True)
+    return job.finish(summaries.of_apply(case, job.outputs), decision_words, **case.parts)

@@ -9,10 +9,10 @@ from limen.data.scenes.options import SceneOptions
 from limen.data.staging import PathLike
 from limen.data.tables.options import TableOptions
 from limen.jobs import summaries
+from limen.jobs.case import Case
 from limen.jobs.job import Job, answer_files, job
 from limen.jobs.learning import learn_to_find
 from limen.jobs.result import Result
-from limen.jobs.study import Study
 from limen.jobs.text.decisions import decision_words
 from limen.jobs.thresholds import sweep
 from limen.maths.find.learn import QUOTA
@@ -67,12 +67,12 @@ def find(
         summary, parts = concluding.write(files.open_inquiry(job, output), job)
         return job.finish(summary, decision_words, **parts)
     settings = job.options(FindSettings)
-    study = Study.learning(job, QUOTA, settings.seed, lambda draw: learn_to_find(draw, job.arguments, settings))
+    case = Case.learning(job, QUOTA, settings.seed, lambda draw: learn_to_find(draw, job.arguments, settings))
     if settings.top is not None:
-        study.keep_within(settings.top, job)
-    study.write(job)
+        case.keep_within(settings.top, job)
+    case.write(job)
     summarise = partial(summaries.of_find, outputs=job.outputs)
-    return job.finish(summarise(study), decision_words, partial(sweep, study, job, summarise), **study.parts)
+    return job.finish(summarise(case), decision_words, partial(sweep, case, job, summarise), **case.parts)
 
 
 def check_options(job: Job) -> None:

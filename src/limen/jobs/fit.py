@@ -6,17 +6,15 @@ from typing import Any
 from msgspec.structs import replace
 
 from limen.assess.ranking import giveaways
-from limen.core.records import require
-from limen.data.memory import is_in_memory
 from limen.data.options import LabelOptions, Outputs
 from limen.data.scenes.options import SceneOptions
 from limen.data.staging import PathLike
 from limen.data.tables.options import TableOptions
 from limen.jobs import summaries
+from limen.jobs.case import Case
 from limen.jobs.job import Job, job
 from limen.jobs.judging import figures, holdout_figures
 from limen.jobs.result import Result
-from limen.jobs.study import Study
 from limen.jobs.text.rules import fit_words
 from limen.maths.rule.learn import QUOTA, learn_rule
 from limen.maths.rule.settings import RuleSettings
@@ -63,10 +61,6 @@ def fit(
     Result
         A mapping with the keys of `--json`, which prints in plain words and holds the model, and the `map` or `table`.
     """
-    require(
-        not no_neighbours or bool(job.outputs) or is_in_memory(data),
-        "`no_neighbours` has no effect without `output` or `model`",
-    )
     settings, validations = job.options(RuleSettings), []
 
     def learn(draw: Any) -> Any:
@@ -74,14 +68,14 @@ def fit(
         validations.append(cross_validate(draw.sample, draw.costs, settings))
         return learn_rule(draw.sample, draw.costs, settings)
 
-    study = Study.learning(job, QUOTA, settings.seed, learn)
-    if not no_neighbours and study.draw and study.draw.sample.canvas:
-        study.saved = replace(study.saved, smoothing=learn_smoothing(study.saved.model, study.draw.sample))
-    rule: Any = study.saved.model
-    holdout = holdout_figures(study.draw, rule) if study.draw and study.draw.holdout else None
-    study.write(job, is_new=study.source.unit == "row" and job.arguments["examples"] is not None)
-    summary = _summary(study, validations[0], holdout, job.outputs)
-    return job.finish(summary, fit_words, **study.parts, validation=validations[0])
+    case = Case.learning(job, QUOTA, settings.seed, learn)
+    if not no_neighbours and case.draw and case.draw.sample.canvas:
+        case.saved = replace(case.saved, smoothing=learn_smoothing(case.saved.model, case.draw.sample))
+    rule: Any = case.saved.model
+    holdout = holdout_figures(case.draw, rule) if case.draw and case.draw.holdout else None
+    case.write(job, is_new=case.source.unit == "row" and job.arguments["examples"] is not None)
+    summary = _summary(case, validations[0], holdout, job.outputs)
+    return job.finish(summary, fit_words, **case.parts, validation=validations[0])
 
 
 def _times_chosen(rule: Any, validation: Any) -> dict[str, int] | None:
@@ -90,12 +84,12 @@ def _times_chosen(rule: Any, validation: Any) -> dict[str, int] | None:
     return validation.times_chosen(rule.discriminant.terms, rule.features)
 
 
-def _summary(study: Study, validation: Any, holdout: dict | None, outputs: Mapping[str, str]) -> dict[str, Any]:
-    rule: Any = study.saved.model
-    assert study.draw is not None
-    sample, summary = study.draw.sample, summaries.of_study(study, outputs)
+def _summary(case: Case, validation: Any, holdout: dict | None, outputs: Mapping[str, str]) -> dict[str, Any]:
+    rule: Any = case.saved.model
+    assert case.draw is not None
+    sample, summary = case.draw.sample, summaries.of_study(case, outputs)
     is_drawn, caveats = sample.selection == "drawn", list(validation.caveats)
-    if study.source.unit == "row":  # a column that restates the label outright is in the notes already
+    if case.source.unit == "row":  # a column that restates the label outright is in the notes already
         named = tuple(note.partition(" has one value for each class")[0] for note in summary["notes"])
         caveats += [text for text in giveaways(sample, rule.discriminant.used) if not text.startswith(named)]
     if holdout:

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec.structs import asdict
 
 from limen.data.source import Written
-from limen.jobs.study import Study
+from limen.jobs.case import Case
 from limen.maths.find.assessment import UNLIKE, Assessment, Output
 from limen.maths.find.model import Finder
 from limen.maths.find.several.model import MultiFinder
@@ -23,28 +23,28 @@ _NO_ESTIMATES = (
 )
 
 
-def of_find(study: Study, outputs: Mapping[str, str]) -> dict[str, Any]:
-    finder: Any = study.saved.model
+def of_find(case: Case, outputs: Mapping[str, str]) -> dict[str, Any]:
+    finder: Any = case.saved.model
     formula = finder.formula() if isinstance(getattr(finder, "statistic", None), Formula) else None
-    summary = of_study(study, outputs)
+    summary = of_study(case, outputs)
     if (top := finder.settings.top) and summary["found"] - summary["examples"].get("found", 0) < top:
         summary["notes"].append(f"Fewer than `top` were found, since the next {summary['unit']}s tie or none are left.")
     return plain({"command": "find", **summary, "formula": formula})
 
 
-def of_apply(study: Study, outputs: Mapping[str, str]) -> dict[str, Any]:
-    return plain({"command": "apply", **of_study(study, outputs)})
+def of_apply(case: Case, outputs: Mapping[str, str]) -> dict[str, Any]:
+    return plain({"command": "apply", **of_study(case, outputs)})
 
 
-def of_study(study: Study, outputs: Mapping[str, str]) -> dict[str, Any]:
-    model, data, draw, written, drift = study.saved.model, study.source.data, study.draw, study.written, study.drift
+def of_study(case: Case, outputs: Mapping[str, str]) -> dict[str, Any]:
+    model, data, draw, written, drift = case.saved.model, case.source.data, case.draw, case.written, case.drift
     notes = [*data.notes, *(draw.notes if draw else ()), *(written.notes if written else ())]
     notes += drift.overridden if drift else () if draw else _UNCHECKED
-    summary = {"data": data.name, "unit": study.source.unit, "notes": list(dict.fromkeys(notes)), "outputs": outputs}
+    summary = {"data": data.name, "unit": case.source.unit, "notes": list(dict.fromkeys(notes)), "outputs": outputs}
     if draw:
         is_one = isinstance(model, Finder)
         found = {"found": written.totals.examples_found} if written and draw.marked_among and is_one else {}
-        idle = dict.fromkeys(_idle_bands(model) if study.source.unit == "pixel" else (), "no sign of the class")
+        idle = dict.fromkeys(_idle_bands(model) if case.source.unit == "pixel" else (), "no sign of the class")
         names = [feature.name for feature in model.features if feature.name not in idle]
         summary |= {"features": names, "left_out": {**draw.left_out, **idle}, "examples": {**draw.account, **found}}
         summary["doubted"] = [draw.names[group] for group in getattr(model, "doubted", ())]
@@ -57,11 +57,11 @@ def of_study(study: Study, outputs: Mapping[str, str]) -> dict[str, Any]:
         "regions": written.regions,
         "undecided": written.totals.undecided,
         "drift": drift and drift.shifts,
-        "neighbours": bool(model.radius or (study.saved.smoothing and study.source.unit == "pixel")),
+        "neighbours": bool(model.radius or (case.saved.smoothing and case.source.unit == "pixel")),
         "corrected": len(written.corrections.pixels) if written.corrections else 0,
     }
     if isinstance(model, Finder):
-        return summary | {"class": study.saved.target} | _of_found(model, study, written)
+        return summary | {"class": case.saved.target} | _of_found(model, case, written)
     if isinstance(model, MultiFinder):
         summary["caveats"] = (_NO_ESTIMATES,)
     return summary | {
@@ -80,16 +80,16 @@ def _idle_bands(model: Any) -> list[str]:
     return [feature.name for position, feature in enumerate(model.features) if position not in read]
 
 
-def _of_found(finder: Finder, study: Study, written: Written) -> dict[str, Any]:
+def _of_found(finder: Finder, case: Case, written: Written) -> dict[str, Any]:
     """The estimates are for the unlabelled rows: in a table with marked examples, for the others."""
-    settings, hectares, totals, other_data = finder.settings, written.hectares, written.totals, study.draw is None
+    settings, hectares, totals, other_data = finder.settings, written.hectares, written.totals, case.draw is None
     unlabelled = totals.tally[0]
     area = None if hectares is None else hectares.sum()
     output = Output((written.counts[1] - totals.examples_found) / max(unlabelled, 1))
     counted = assessment = finder.assess(totals.tally, other_data, output)
     if hectares is not None:  # pixels may differ in size, and then it is area that the rates are shares of
         assessment = finder.assess(totals.tally, other_data, output._replace(hectares=(hectares[1], hectares[0])))
-    if study.drift and study.drift.overridden:
+    if case.drift and case.drift.overridden:
         counted = assessment = Assessment(caveats=(UNLIKE,))
     is_chosen = {settings.acceptance, settings.false_discovery_rate, settings.top, settings.threshold} == {None}
     return {

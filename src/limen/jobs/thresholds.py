@@ -10,8 +10,8 @@ import numpy as np
 from limen.core.records import Array, Floats, Mask, Results
 from limen.core.sample import EXAMPLE
 from limen.data.run import Run
+from limen.jobs.case import Case
 from limen.jobs.deciding import Decider, Totals
-from limen.jobs.study import Study
 from limen.maths.find.model import Finder
 
 
@@ -25,11 +25,11 @@ class Sweep(NamedTuple):
 Sweeper: TypeAlias = Callable[[Sequence[float]], Sweep]
 
 
-def sweep(study: Study, run: Run, summarise: Callable[[Study], dict[str, Any]], thresholds: Sequence[float]) -> Sweep:
-    """For descending thresholds, of a study that has been written, and without any minimum mapping unit."""
-    finder: Any = study.saved.model
+def sweep(case: Case, run: Run, summarise: Callable[[Case], dict[str, Any]], thresholds: Sequence[float]) -> Sweep:
+    """For descending thresholds, of a case that has been written, and without any minimum mapping unit."""
+    finder: Any = case.saved.model
     ladder = _Ladder(finder.cut_at(thresholds[-1]), np.array(thresholds, np.float32))
-    counted = study.source.count(_LadderDecider(ladder, {code: str(code) for code in ladder.labels.tolist()}), run)
+    counted = case.source.count(_LadderDecider(ladder, {code: str(code) for code in ladder.labels.tolist()}), run)
     (everything, _, in_core, by_total, *reached), summaries = counted.totals.tally, []
     examples = np.zeros(len(ladder.labels), np.int64) + counted.totals.examples_found
 
@@ -43,8 +43,8 @@ def sweep(study: Study, run: Run, summarise: Callable[[Study], dict[str, Any]], 
             totals=Totals(np.array([everything, reached[step], in_core, by_total]), split(examples, step)[1]),
             hectares=None if counted.hectares is None else split(counted.hectares, step),
         )
-        saved = msgspec.structs.replace(study.saved, model=finder.cut_at(threshold))
-        summaries.append(summarise(replace(study, saved=saved, written=written)))
+        saved = msgspec.structs.replace(case.saved, model=finder.cut_at(threshold))
+        summaries.append(summarise(replace(case, saved=saved, written=written)))
     return Sweep(summaries, counted.kept)
 
 

@@ -23,12 +23,9 @@ from limen.frontends.cli.running import run
 )
 @options.overwrite
 @method("-n", type=int, metavar="N", help="How many questions.  [default: 20]")
-@method("--precision", type=float, metavar="FRACTION", help="The margin of the area to advise on.  [default: 0.1]")
-@method("--no-neighbours", is_flag=True, help="Decide each pixel by its own bands alone.")
-@options.seed
-@options.columns
-@options.table_reading
-@options.scene_reading
+@options.precision
+@options.no_neighbours
+@options.learning
 @options.as_json
 @options.scheduler
 def ask(**arguments: Any) -> None:

@@ -70,11 +70,8 @@ examples = options.together(
     type=click.Choice(["held-out", "chi2"]),
     help="Where the class's own scores come from; chi2 is for gaussian.  [default: held-out]",
 )
-@method("--no-neighbours", is_flag=True, help="Decide each pixel by its own bands alone.")
-@options.seed
-@options.columns
-@options.table_reading
-@options.scene_reading
+@options.no_neighbours
+@options.learning
 @options.as_json
 @options.scheduler
 def find(**arguments: Any) -> None:

@@ -86,10 +86,7 @@ def _named_numbers(context: click.Context, option: click.Parameter, texts: tuple
 @method("--weighting", type=click.Choice(["absolute", "squared"]), help="With paper: how weights fall with the score.")
 @method("--schedule", callback=options.numbers, metavar="LIST", help="With paper: W at each step, such as 2,2,4,4.")
 @method("--no-neighbours", is_flag=True, help="Do not smooth the map.")
-@options.seed
-@options.columns
-@options.table_reading
-@options.scene_reading
+@options.learning
 @options.as_json
 @options.scheduler
 def fit(**arguments: Any) -> None:

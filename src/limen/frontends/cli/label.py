@@ -8,19 +8,16 @@ from limen.errors import InputError
 from limen.frontends.cli import options
 from limen.frontends.cli.faults import say
 from limen.frontends.cli.find import examples
-from limen.frontends.cli.options import method, running
+from limen.frontends.cli.options import running
 from limen.frontends.cli.running import Bar, given
 
 
 @click.command(cls=options.SectionedCommand)
 @options.data
 @examples
-@method("--precision", type=float, metavar="FRACTION", help="The margin of the area to advise on.  [default: 0.1]")
-@method("--no-neighbours", is_flag=True, help="Decide each pixel by its own bands alone.")
-@options.seed
-@options.columns
-@options.table_reading
-@options.scene_reading
+@options.precision
+@options.no_neighbours
+@options.learning
 @running("--port", type=int, metavar="N", help="Listen on this port of this machine.  [default: any that is free]")
 @running("--no-browser", is_flag=True, help="Only print the page's address.")
 def label(answers: tuple[str, ...], port: int | None, no_browser: bool, **arguments: Any) -> None:

@@ -183,3 +183,7 @@ scene_reading = together(
     scenes("--scale", type=float, metavar="NUMBER", help="Multiply values by this, whatever the file declares."),
     scenes("--offset", type=float, metavar="NUMBER", help="Then add this."),
 )
+
+learning = together(seed, columns, table_reading, scene_reading)
+no_neighbours = method("--no-neighbours", is_flag=True, help="Decide each pixel by its own bands alone.")
+precision = method("--precision", type=float, metavar="FRACTION", help="The area's margin to aim at.  [default: 0.1]")

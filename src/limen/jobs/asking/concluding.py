@@ -15,10 +15,10 @@ from limen.jobs import summaries
 from limen.jobs.asking import figures
 from limen.jobs.asking.inquiry import Inquiry
 from limen.jobs.asking.words import NONE
+from limen.jobs.case import Case
 from limen.jobs.deciding import Totals
 from limen.jobs.job import Job
 from limen.jobs.result import Answer
-from limen.jobs.study import Study
 from limen.jobs.thresholds import sweep
 from limen.maths.find.answers.learn import measured, refined
 from limen.maths.find.answers.process import Prior
@@ -82,19 +82,19 @@ def write(inquiry: Inquiry, job: Job, precision: float = PRECISION) -> tuple[dic
         raise InputError("there is no example yet, and no answer that names a class; give `examples`, or answer more")
     inquiry.source.settled = inquiry.settled()
     job.staging.protect(inquiry.source.data.files)
-    study = Study.of(inquiry.source, inquiry.draw, model, job)
+    case = Case.of(inquiry.source, inquiry.draw, model, job)
     if inquiry.settings.top is not None:
-        study.keep_within(inquiry.settings.top, job)
-    model, threshold = study.saved.model, getattr(study.saved.model, "threshold", 0.0)
+        case.keep_within(inquiry.settings.top, job)
+    model, threshold = case.saved.model, getattr(case.saved.model, "threshold", 0.0)
     if isinstance(model, Finder) and model.refinement and (own := figures.estimates(inquiry, threshold)[0]):
         missed = own.miss_rate
         rates = (missed.value, missed.interval) if missed else (0.0, (0.0, 1.0))
-        study.saved = replace(study.saved, model=measured(model, own.share.value, own.share.interval, *rates))  # type: ignore[arg-type]
-    study.write(job)
+        case.saved = replace(case.saved, model=measured(model, own.share.value, own.share.interval, *rates))  # type: ignore[arg-type]
+    case.write(job)
     is_sieved = (outputs.min_area, outputs.min_pixels) != (None, None)
     unsieved = partial(_summary, inquiry, outputs=job.outputs, precision=precision, is_exact=True)
-    parts = {**study.parts, "answered": _answered(inquiry), "sweep": partial(sweep, study, job, unsieved)}
-    return _summary(inquiry, study, job.outputs, precision, not is_sieved), parts
+    parts = {**case.parts, "answered": _answered(inquiry), "sweep": partial(sweep, case, job, unsieved)}
+    return _summary(inquiry, case, job.outputs, precision, not is_sieved), parts
 
 
 def _answered(inquiry: Inquiry) -> tuple[Answer, ...]:
@@ -122,8 +122,8 @@ def preview(inquiry: Inquiry, view: View | None, precision: float) -> dict[str, 
         hectares=np.bincount(decisions, population.sizes, count) * population.hectares if population.hectares else None,
         codes=list(model.legend(target)) if inquiry.source.unit == "pixel" else [],
     )
-    study = Study(inquiry.source, inquiry.draw, SavedModel(model=model, target=target), written)
-    summary = _summary(inquiry, study, {}, precision, None)
+    case = Case(inquiry.source, inquiry.draw, SavedModel(model=model, target=target), written)
+    summary = _summary(inquiry, case, {}, precision, None)
     summary["examples"].pop("found", None)
     return summary
 
@@ -139,10 +139,10 @@ def _without_a_model(inquiry: Inquiry, precision: float) -> dict[str, Any]:
 
 
 def _summary(
-    inquiry: Inquiry, study: Study, outputs: dict[str, str], precision: float, is_exact: bool | None
+    inquiry: Inquiry, case: Case, outputs: dict[str, str], precision: float, is_exact: bool | None
 ) -> dict[str, Any]:
     """`is_exact` says that the output is just what the model decides, and is None if there is no output."""
-    summary, written, model = summaries.of_find(study, outputs), study.written, study.saved.model
+    summary, written, model = summaries.of_find(case, outputs), case.written, case.saved.model
     assert written is not None
     sizes = written.counts.astype(float) if written.hectares is None else written.hectares
     decided, count = inquiry.decided, summary.get("unlabelled", inquiry.population.count)
@@ -151,7 +151,7 @@ def _summary(
     whole = count if written.hectares is None else sizes.sum()
     found = [sizes[decided.index(key)] / whole if key in decided else 0.0 for key in inquiry.ledger.keys]
     # Among several classes, a table's counts include its examples, so they say nothing exact of the other rows.
-    is_of_pool = isinstance(model, Finder) or not (study.draw and study.draw.marked_among)
+    is_of_pool = isinstance(model, Finder) or not (case.draw and case.draw.marked_among)
     is_known = is_exact is not None and is_of_pool
     estimates = figures.estimates(inquiry, getattr(model, "threshold", 0.0), found if is_known and is_exact else ())
     if is_known:

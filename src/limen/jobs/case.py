@@ -1,4 +1,4 @@
-"""A study holds a source, its sample and the model learned from that. Each job is a few steps of one."""
+"""A case holds a source, its sample and the model learned from that. Each job is a few steps of one."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -25,7 +25,7 @@ _LOWEST = -NEVER / 2  # which leaves room below it for the counter-examples
 
 
 @dataclass
-class Study:
+class Case:
     """One that applies a saved model has no `draw`. `written` and `drift` describe the output, once there is one."""
 
     source: Source
