@@ -6,6 +6,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from limen.assess.ranking import giveaways
+from limen.core.records import require
+from limen.data.memory import is_in_memory
 from limen.data.options import LabelOptions, Outputs
 from limen.data.scenes.options import SceneOptions
 from limen.data.staging import PathLike
@@ -61,6 +63,10 @@ def fit(
     Result
         A mapping with the keys of `--json`, which prints in plain words and holds the model, and the `map` or `table`.
     """
+    require(
+        not no_neighbours or bool(job.outputs) or is_in_memory(data),
+        "`no_neighbours` has no effect without `output` or `model`",
+    )
     settings, validations = job.options(RuleSettings), []
 
     def learn(draw: Any) -> Any:
