@@ -1,1 +1,1 @@
-"""Auditing a result: drawing a sample, pairing it with the truth, and estimating accuracy and area."""
+"""Accuracy and area: from a sample that is drawn from a result and paired with the truth, or from answers."""

@@ -1,1 +1,1 @@
-"""Tables and scenes as sources and sinks of blocks; labels; the model file. Knows no method."""
+"""Tables and scenes as sources and sinks of blocks; labels; files of questions. Knows no method."""

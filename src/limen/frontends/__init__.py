@@ -1,1 +1,1 @@
-"""The command line, the report, the displays and the exports."""
+"""The command line, the page of `limen label`, the report, the displays and the exports."""

@@ -19,7 +19,8 @@ _UNCHECKED = (
 )
 _NO_ESTIMATES = (
     "These are the sizes of what was decided, not estimates of the classes' true sizes, and the examples give no "
-    "accuracy. For both, label a random sample: see `limen sample` and `limen check`."
+    "accuracy. For both, answer a few questions with `limen ask`, or label a random sample: see `limen sample` and "
+    "`limen check`."
 )
 
 

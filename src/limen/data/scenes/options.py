@@ -13,7 +13,7 @@ TIMES = ("series", "median", "stack")
 
 @dataclass(frozen=True)
 class SceneOptions:
-    """Which bands and pixels count, and what their values mean. See docs/scenes.md."""
+    """Which bands and pixels count, and what their values mean. See docs/scenes.md and docs/products.md."""
 
     bands: tuple[int | str, ...] = ()
     nodata: float | Literal["none"] | None = None
