@@ -93,7 +93,7 @@ def _times_chosen(rule: Any, validation: Any) -> dict[str, int] | None:
 def _summary(case: Case, validation: Any, holdout: dict | None, outputs: Mapping[str, str]) -> dict[str, Any]:
     rule: Any = case.saved.model
     assert case.draw is not None
-    sample, summary = case.draw.sample, summaries.of_study(case, outputs)
+    sample, summary = case.draw.sample, summaries.of_case(case, outputs)
     is_drawn, caveats = sample.selection == "drawn", list(validation.caveats)
     if case.source.unit == "row":  # a column that restates the label outright is in the notes already
         named = tuple(note.partition(" has one value for each class")[0] for note in summary["notes"])

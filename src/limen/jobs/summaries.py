@@ -27,17 +27,17 @@ _NO_ESTIMATES = (
 def of_find(case: Case, outputs: Mapping[str, str]) -> dict[str, Any]:
     finder: Any = case.saved.model
     formula = finder.formula() if isinstance(getattr(finder, "statistic", None), Formula) else None
-    summary = of_study(case, outputs)
+    summary = of_case(case, outputs)
     if (top := finder.settings.top) and summary["found"] - summary["examples"].get("found", 0) < top:
         summary["notes"].append(f"Fewer than `top` were found, since the next {summary['unit']}s tie or none are left.")
     return plain({"command": "find", **summary, "formula": formula})
 
 
 def of_apply(case: Case, outputs: Mapping[str, str]) -> dict[str, Any]:
-    return plain({"command": "apply", **of_study(case, outputs)})
+    return plain({"command": "apply", **of_case(case, outputs)})
 
 
-def of_study(case: Case, outputs: Mapping[str, str]) -> dict[str, Any]:
+def of_case(case: Case, outputs: Mapping[str, str]) -> dict[str, Any]:
     model, data, draw, written, drift = case.saved.model, case.source.data, case.draw, case.written, case.drift
     notes = [*data.notes, *(draw.notes if draw else ()), *(written.notes if written else ())]
     notes += drift.overridden if drift else () if draw else _UNCHECKED

@@ -18,8 +18,8 @@ from limen.frontends.cli.options import writing
 @writing(
     "--dialect",
     metavar="NAME",
-    help="For sql: short and quick, for typed columns in postgres, duckdb, snowflake, bigquery, databricks, spark, "
-    "redshift, trino, athena or clickhouse.  [default: slower, for any types in SQLite, DuckDB and PostgreSQL]",
+    help="For sql: short and quick, for typed columns in postgres, duckdb, sqlite, snowflake, bigquery, databricks, "
+    "spark, redshift, trino, athena or clickhouse.  [default: slower, for any types in SQLite, DuckDB and PostgreSQL]",
 )
 @writing("--like", type=options.FILE, metavar="TABLE", help="For excel: find the columns in this table's header.")
 @writing("--sheet", metavar="NAME", help="The sheet of that table, in a workbook.")
