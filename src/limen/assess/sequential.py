@@ -24,8 +24,8 @@ Z = 1.645  # of a 90% interval, as find's other intervals are
 FEWEST = 10  # answers that give an estimate
 # As in Wilson's interval, the ends allow for surprises that no answer happened to show, though for only a part of one.
 # They may be where the model is in doubt or, as a kind that has no example, where it is sure. No few answers can rule
-# out such a kind, so it is taken to be at most half as large as the rest of the class.
-_IN_DOUBT, _ANYWHERE, _LARGEST_KIND = 0.5, 0.2, 0.5
+# out such a kind, so it is taken to be no larger than the rest of the class.
+_IN_DOUBT, _ANYWHERE = 1 / 2, 1 / 3
 _FEW = 20  # answers; many more show the model's false alarms well enough by themselves
 _CAPPED = 15  # answers for which the cap would be the median weight; it is never under twice that
 _HARDLY = 0.1  # the power of the probability by which "anywhere" still follows the model
@@ -102,7 +102,7 @@ def estimate(answers: Answers, pool: Pool, found_in_all: float | None = None) ->
     """`found_in_all` is what the model finds in the whole population, which shows how far the pool is from that."""
     parts, count = answers.trusts / answers.trusts.sum(), len(answers.truths)
     weights, found, members = parts * answers.weights, float(pool.sizes @ pool.found), pool.sizes * pool.probabilities
-    kind, typical = _LARGEST_KIND * members.sum(), float(parts @ parts)
+    kind, typical = float(members.sum()), float(parts @ parts)
     corrections = weights * np.nan_to_num(answers.truths - answers.guesses)
     fewer, more = _unseen(pool, pool.chances > 0, typical, kind)
     unseen, variance = (fewer * min(_FEW / count, 1), more), _variance(corrections, answers)

@@ -15,20 +15,26 @@ def with_look_alikes(seed=0, examples=30):
 
 
 @pytest.mark.parametrize(
-    ("statistic", "left"),
-    [("auto", 0.8), (LogisticRegression(), 0.8), ("gaussian", 1.1), ("mixture", 1.1), ("rule", 1.1)],
+    ("statistic", "left", "kept"),
+    [
+        ("auto", 0.8, 0.98),
+        (LogisticRegression(), 0.8, 0.98),
+        ("gaussian", 1.1, 0.98),
+        ("mixture", 1.1, 0.98),
+        ("rule", 0.8, 0.95),
+    ],
     ids=str,
 )
-def test_known_look_alikes_keep_others_of_their_kind_out(statistic, left):
-    """A density of the class cannot learn from them, and the rule lets hardly any in to begin with."""
+def test_known_look_alikes_keep_others_of_their_kind_out(statistic, left, kept):
+    """A density of the class cannot learn from them. A rule's overlap varies by 0.04 from draw to draw."""
     let_in, overlaps = np.zeros(2), np.zeros(2)
-    for seed in range(1 if statistic == "rule" else 4):
+    for seed in range(4):
         examples, rows, truth, against = with_look_alikes(seed)
         found = [fitted(examples, rows, against=each, statistic=statistic).predict(rows) for each in (None, against)]
         let_in += [each[-600:].mean() for each in found]
         overlaps += [overlap(truth, each) for each in found]
     assert let_in[1] <= left * let_in[0]
-    assert overlaps[1] > 0.98 * overlaps[0]
+    assert overlaps[1] > kept * overlaps[0]
 
 
 @pytest.mark.parametrize("statistic", ["auto", "gaussian", "mixture"])

@@ -109,7 +109,8 @@ class Finder(Record, frozen=True, tag="find"):
             [scores] = self.refinement.of_rows(self.likeness(scores), rows, self.neighbourhood)
         if self.excluded is not None:
             found = np.flatnonzero(scores >= np.float32(min(self.threshold, self.evidence.core.cut)))
-            least = min(self.unlabelled_scores[0], np.nextafter(np.float32(self.threshold), -np.inf))
+            with np.errstate(over="ignore"):  # below a threshold that takes everything there is only -inf
+                least = min(self.unlabelled_scores[0], np.nextafter(np.float32(self.threshold), -np.inf))
             scores[found[np.isin(digests(rows[found]).view(np.int64), self.excluded)]] = least
         return scores
 
