@@ -43,22 +43,8 @@ def start():
 
 
 @pytest.fixture
-def visit(browser):
-    """Opens a tab, which must ask nothing of any other address, raise no error and show no dialogue."""
-    context, faults = browser.new_context(viewport={"width": 1280, "height": 800}), []
-
-    def open_tab(address):
-        page = context.new_page()
-        page.set_default_timeout(60_000)
-        for event in ("pageerror", "dialog"):
-            page.on(event, lambda fault: faults.append(fault))
-        page.on("request", lambda request: request.url.startswith((address, "data:")) or faults.append(request.url))
-        page.goto(address)
-        return page
-
-    yield open_tab
-    context.close()
-    assert faults == []
+def visit(open_tab):
+    return lambda address: open_tab(address, "dialog", viewport={"width": 1280, "height": 800})
 
 
 def click(page, row, column):

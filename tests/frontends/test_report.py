@@ -48,21 +48,10 @@ def runs(tmp_path_factory):
 
 
 @pytest.fixture
-def visit(browser, runs):
-    """Opens a page offline. It must ask for nothing else, and the browser must complain of nothing."""
-    context, faults = browser.new_context(offline=True, permissions=["clipboard-read", "clipboard-write"]), []
-
-    def open_page(name):
-        page, address = context.new_page(), (runs[0] / f"{name}.html").as_uri()
-        page.on("console", lambda message: faults.append(message.text))
-        page.on("pageerror", faults.append)
-        page.on("request", lambda request: request.url.startswith((address, "data:")) or faults.append(request.url))
-        page.goto(address)
-        return page
-
-    yield open_page
-    context.close()
-    assert faults == []
+def visit(open_tab, runs):
+    """Opens a page offline. The browser must complain of nothing."""
+    settings = {"offline": True, "permissions": ["clipboard-read", "clipboard-write"]}
+    return lambda name: open_tab((runs[0] / f"{name}.html").as_uri(), "console", **settings)
 
 
 def cells(page, table):

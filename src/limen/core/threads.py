@@ -1,11 +1,15 @@
 """Spread independent work over the cores, once: work that is already on a worker stays there."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from functools import lru_cache
 from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -30,6 +34,16 @@ def as_worker() -> Iterator[None]:
         yield
     finally:
         _thread.is_worker = before
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    return _thread_pools(len(sys.modules)).limit(limits=1, user_api="blas")
+
+
+@lru_cache(1)
+def _thread_pools(modules: int) -> ThreadpoolController:
+    """Looking for them takes longer than a small fit, and only an import can bring another."""
+    return ThreadpoolController()
 
 
 def map_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:

@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
-from threadpoolctl import threadpool_limits
 
 from limen.core.records import Array
 from limen.core.sample import Sample
+from limen.core.threads import one_blas_thread
 from limen.errors import InputError
 from limen.maths.applicability import FOREIGN, Applicability, learn_applicability
 from limen.maths.drift import Seen, gross_changes, learn_profile, look_at, stability
@@ -37,7 +37,7 @@ def of_table(model: Any, seen: Seen, name: str, force: bool) -> Drift:
 
 def remembering_scene(model: Any, rows: Array, labelled: Sample) -> Any:
     """The model with a profile of a draw of the whole scene, of which its labelled pixels are an odd part."""
-    with threadpool_limits(1, "blas"):  # so that the model is the same on any number of cores
+    with one_blas_thread():  # so that the model is the same on any number of cores
         area = learn_applicability(rows, labelled.rows, labelled.labels)
     return replace(model, profile=replace(learn_profile(rows, None, np.zeros(len(rows), int)), applicability=area))
 

@@ -23,6 +23,9 @@ Writers: TypeAlias = Mapping[PathLike, Callable[[Result, Path], None]]
 INPUTS = ("data", "result", "examples", "answers", "truth", "costs", "holdout", "mask", "area")
 """The arguments that say where something is read from."""
 
+OUTPUTS = ("output", "scores", "probabilities", "regions", "model")
+"""And those that say where something is written, but for a job that reads its model."""
+
 
 @dataclass(frozen=True)
 class Running:
@@ -102,7 +105,7 @@ def starting(arguments: dict[str, Any], reads_model: bool, only_learns: bool = F
         if arguments.get("reasons")
         else "the options for a map need the map itself; name it with `output`",
     )
-    written = ["output", "scores", "probabilities", "regions", *["model"] * (not reads_model)]
+    written = [name for name in OUTPUTS if not (name == "model" and reads_model)]
     outputs = {name: str(arguments[name]) for name in written if arguments.get(name) is not None}
     inputs = [arguments.get(name) for name in ("examples", "truth", "costs", "holdout", *["model"] * reads_model)]
     inputs += answer_files(arguments.get("answers"))

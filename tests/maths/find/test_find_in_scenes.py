@@ -58,7 +58,7 @@ def test_very_few_polygons_give_a_sound_map_and_no_confident_rates(count):
     assert assessment.miss_rate is None
     low, high = assessment.miss_rate_range or (0, 1)
     assert low <= 1 - found[lake()].mean() and high == 1
-    assert "Polygons and patches are no random sample" in assessment.caveats[0]
+    assert "Drawn or picked examples are no random sample" in assessment.caveats[0]
 
 
 def test_the_shares_interval_does_not_depend_on_the_threshold():

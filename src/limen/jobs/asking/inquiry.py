@@ -6,11 +6,11 @@ from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from limen.core.phrases import listed
 from limen.core.records import Array, Doubles, require
 from limen.core.sample import Sample
+from limen.core.threads import one_blas_thread
 from limen.data.opening import open_source
 from limen.data.options import LabelOptions
 from limen.data.questions.population import open_population
@@ -130,7 +130,7 @@ class Inquiry:
             if isinstance(model, Finder) and not isinstance(model.statistic, Ensemble):
                 # There are more columns than rows. Still, only the learned statistic has a likeness to start from.
                 model = learn_to_find(draw, self.arguments, settings or plain, LEARNERS["auto"])
-            with threadpool_limits(1, "blas"):
+            with one_blas_thread():
                 return Prior(model, self.population.pool)
 
         plain = FindSettings(seed=self.settings.seed)
@@ -157,7 +157,7 @@ class Inquiry:
                 Inputs.joined([inputs, examples.take(kept)]),
                 [*signs, *(_signs(decided, keys[at]) for at in kept)],
             )
-        with threadpool_limits(1, "blas"):
+        with one_blas_thread():
             return Fitted(Posterior(prior, inputs, np.reshape(signs, (-1, len(decided))).T), questions)
 
     def _examples(self, prior: Prior) -> tuple[Inputs, list[str], Array]:

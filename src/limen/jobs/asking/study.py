@@ -15,7 +15,7 @@ from limen.jobs.asking.files import open_inquiry, require_all_held, save_ledger,
 from limen.jobs.asking.rounds import draw_questions
 from limen.jobs.asking.words import NONE, YES, key_of
 from limen.jobs.find import check_options, find
-from limen.jobs.job import Job, Running, answer_files, starting
+from limen.jobs.job import OUTPUTS, Job, Running, answer_files, starting
 from limen.jobs.result import Result
 from limen.jobs.text.decisions import decision_words
 
@@ -176,7 +176,6 @@ class Study:
 
     @contextmanager
     def _running(self) -> Iterator[Job]:
-        outputs = dict.fromkeys(("output", "model", "scores", "probabilities", "regions", "writers"))
-        with starting(self._arguments | outputs, reads_model=False) as job:
+        with starting(self._arguments | dict.fromkeys((*OUTPUTS, "writers")), reads_model=False) as job:
             self._inquiry.run = job
             yield job

@@ -43,9 +43,9 @@ _MINGLED = (
     "The class does not stand clearly apart, and even rows that look just like the examples may not belong to it, so "
     f"its size and the precision have only upper bounds. {_FIRM_UP}"
 )
-_DRAWN = "Polygons and patches are no random sample of the class, so they give no estimate of its size or the errors"
+_DRAWN = "Drawn or picked examples are no random sample of the class, so they give no estimate of its size or errors"
 _LEAST_SIZE = (
-    "; the least size assumes only that pixels more like the class than a quarter of the examples belong to it"
+    "; the least size assumes only that all that is more like the class than a quarter of the examples belongs to it"
 )
 _NO_RATE = "The false discovery rate cannot be kept with these examples, and none is claimed."
 

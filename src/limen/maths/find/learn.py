@@ -17,11 +17,11 @@ The statistic "gaussian" with the calibration "chi2" is the paper as printed. Ea
 from typing import Any, NamedTuple
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from limen.core.kin import digests
 from limen.core.records import Array, require
 from limen.core.sample import Quota, Sample
+from limen.core.threads import one_blas_thread
 from limen.maths.context import Neighbourhood, Surroundings
 from limen.maths.drift import learn_profile
 from limen.maths.find.calibration import Calibration, calibrate, gather_scores
@@ -65,7 +65,7 @@ def learn_finder(
     require(len(sample.unlabelled) > 1, f"there is {searched} to search; give unlabelled rows beside the examples")
     is_slow = learner is not None or settings.statistic == "rule"
     # One BLAS thread is as quick at these sizes, and keeps the model the same on any number of cores.
-    with threadpool_limits(1, "blas"):
+    with one_blas_thread():
         folds = arrange(sample, _SLOW_FOLDS if is_slow else _FOLDS, np.random.default_rng(settings.seed))
         training = folds.training()
         learned = _learn_statistic(folds, training, settings, learner, shared)

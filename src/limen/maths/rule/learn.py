@@ -4,11 +4,11 @@ from functools import partial
 
 import numpy as np
 from msgspec.structs import replace
-from threadpoolctl import threadpool_limits
 
 from limen.core.costs import check_costs
 from limen.core.records import Doubles, require
 from limen.core.sample import Quota, Sample
+from limen.core.threads import one_blas_thread
 from limen.errors import listing
 from limen.maths.drift import learn_profile
 from limen.maths.rule.formula import Formula
@@ -46,7 +46,7 @@ def learn_rule(sample: Sample, costs: Doubles, settings: RuleSettings, budget: i
             return learn_with_recall(sample, costs, own, learn, budget == FULL_BUDGET)
         return learn(sample, costs)
 
-    with threadpool_limits(1, "blas"):
+    with one_blas_thread():
         rule = fit(settings)
         if rule.card and settings.min_recall and settings.terms is None and not np.ptp(rule.decide(sample.rows)):
             # Its lowest score holds too much of the class to give up, and more steps divide that score.
@@ -97,7 +97,7 @@ def _learn(sample: Sample, costs: Doubles, settings: RuleSettings, budget: int) 
 def learn_formula(sample: Sample, settings: RuleSettings) -> Formula:
     """The formula of least weighted error for two classes, positive where it decides for the second."""
     problem = _pose(sample, 1 - np.eye(2), settings)
-    with threadpool_limits(1, "blas"):
+    with one_blas_thread():
         return _solve(problem, sample, settings, FULL_BUDGET)[0].formula
 
 

@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from limen.core.costs import check_costs
 from limen.core.features import Features
 from limen.core.kin import kin_groups
 from limen.core.records import Array, Doubles, require
 from limen.core.sample import Sample
-from limen.core.threads import map_threads
+from limen.core.threads import map_threads, one_blas_thread
 from limen.maths.rule.learn import learn_rule
 from limen.maths.rule.problem import classes_in_one_group, split_rows
 from limen.maths.rule.settings import RuleSettings
@@ -71,7 +70,7 @@ def cross_validate(sample: Sample, costs: Doubles, settings: RuleSettings) -> Va
         return rule.discriminant.terms, held_out, rule.decide(rows[held_out]), rule.probabilities(rows[held_out])
 
     splits = split_rows(labels, groups, _ENOUGH_HELD_OUT, settings.seed)
-    with threadpool_limits(1, "blas"):  # out here too, since the folds' own limits would restore each other's
+    with one_blas_thread():  # out here too, since the folds' own limits would restore each other's
         fold_terms, *results = zip(*map_threads(judge, splits), strict=True)
     positions, decisions, probabilities = map(np.concatenate, results)
     order = positions.argsort()

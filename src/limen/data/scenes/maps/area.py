@@ -30,7 +30,8 @@ class GroundArea(NamedTuple):
     def at(self, rows: Array, columns: Array) -> Array:
         """The areas of single pixels."""
         (down, below), (across, beyond) = _cells(self.rows, rows), _cells(self.columns, columns)
-        left, right = (_between(self.hectares, down, below)[np.arange(len(rows)), across + step] for step in (0, 1))
+        upper, lower = (self.hectares[down + step, [across, across + 1]] for step in (0, 1))
+        left, right = upper + (lower - upper) * below
         return left + (right - left) * beyond
 
     def of_pixels(self, piece: Piece) -> Array:

@@ -38,7 +38,7 @@ def draw(single: Doubles, probabilities: Doubles, count: int, rng: np.random.Gen
     order = np.lexsort((probabilities.max(axis=0), probabilities.argmax(axis=0)))
     order = order[included[order] > 0]
     # Rows are shuffled within each step, or there would be only a few possible rounds, and all might be odd.
-    order = order[np.lexsort((rng.random(len(order)), np.cumsum(included[order]).astype(int)))]
+    order = order[np.argsort(np.floor(np.cumsum(included[order])) + rng.random(len(order)))]
     steps = np.cumsum(included[order])
     drawn = np.unique(order[np.searchsorted(steps * (count / steps[-1]), rng.random() + np.arange(count), "right")])
     drawn = rng.permutation(drawn)

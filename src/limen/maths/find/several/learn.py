@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import msgspec
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from limen.core.records import Array, Floats, require
 from limen.core.sample import Sample
+from limen.core.threads import one_blas_thread
 from limen.errors import InputError
 from limen.maths.context import Surroundings
 from limen.maths.drift import learn_profile
@@ -32,7 +32,7 @@ def learn_multi_finder(sample: Sample, settings: FindSettings) -> MultiFinder:
     merged = replace(sample, labels=sample.labels.clip(max=sample.sought), groups=groups)
     known, others = merged.take(merged.labelled), merged.take(rng.permutation(merged.unlabelled)[:_MOST_OTHERS])
     trees, around, context = _TREES if sample.canvas is None else _SMOOTHED_TREES, None, None
-    with threadpool_limits(1, "blas"):
+    with one_blas_thread():
         votes = learn_votes(known, known.rows, others.rows, trees, rng)
         if doubted := _misplaced(known, _held_out(known, votes)) if sample.closed else []:
             known = known.take(np.flatnonzero(~np.isin(np.asarray(known.groups), doubted)))

@@ -9,13 +9,14 @@ import numpy as np
 
 from limen.core.kernels import kernel
 from limen.core.records import Array, Bytes, Doubles, Integers, Mask
-from limen.core.threads import map_threads
+from limen.core.threads import over_rows
 from limen.maths.find.cross_fit import TrainingSet
 from limen.maths.find.statistics.forest import FIRST_NODE, NO, YES, Forest
 
 MAX_LEAVES = 128  # scoring evaluates every node
 _TREES = 250  # nearly all that a byte can count
 _PILOT_TREES = 80  # enough for a rough share
+_FEWEST_TREES = 20  # that are worth a thread's while
 _LEAST_TO_SPLIT = 3.0  # the weight of a leaf, in examples
 _TOP_SPLITS = 15  # of a tree, which count towards importance; later ones mostly follow noise
 _MOST_EXAMPLES = 256  # per tree; its leaves could not tell more apart
@@ -79,6 +80,12 @@ def grow_tree(inputs: TreeInputs, rows: Array, seed: int, nodes: Integers, top_i
             top_inputs[size - 1] = chosen
         size += 1
     return _write_nodes(splits[:size], answers, nodes)
+
+
+@kernel
+def _grow_some(inputs: TreeInputs, rows: Array, seeds: Array, nodes: Integers, top: Integers, sizes: Integers) -> None:
+    for tree in range(len(seeds)):
+        sizes[tree] = grow_tree(inputs, rows[tree], seeds[tree], nodes[tree], top[tree])
 
 
 @kernel
@@ -152,10 +159,8 @@ def grow_trees(training: TrainingSet, codes: Bytes, trees: int, purest: float) -
     shared = TreeInputs(by_input, len(training.examples.rows), examples.shape[1], max(2, int(width**0.5)), purest)
     nodes, top = np.empty((trees, MAX_LEAVES, 4), np.int32), np.full((trees, _TOP_SPLITS), -1, np.int32)
 
-    def grow(tree: int) -> int:
-        return grow_tree(shared, drawn[tree], seeds[tree], nodes[tree], top[tree])
-
-    sizes = np.array(map_threads(grow, range(trees)), np.int32)
+    by_tree = drawn, seeds, nodes, top, (sizes := np.empty(trees, np.int32))
+    over_rows(lambda start, stop: _grow_some(shared, *(each[start:stop] for each in by_tree)), trees, _FEWEST_TREES)
     inputs, *small = nodes[np.arange(MAX_LEAVES) < sizes[:, None]].T
     forest = Forest(sizes, inputs.copy(), *(column.astype(np.uint8) for column in small))
     splits = 1 + np.bincount(top[top >= 0], minlength=width)
@@ -180,7 +185,9 @@ def _draws(training: TrainingSet, omitted: Mask) -> tuple[Array, Array]:
     waits = rng.exponential(size=(len(omitted), len(known.rows))) / known.weights
     waits[omitted[:, known.folds]] = np.inf
     available = np.isfinite(waits).sum(axis=1, keepdims=True)
-    examples = np.take_along_axis(np.argsort(waits, axis=1), np.arange(count) % available, axis=1)
+    soonest = np.argpartition(waits, count - 1, axis=1)[:, :count]
+    soonest = np.take_along_axis(soonest, np.argsort(np.take_along_axis(waits, soonest, axis=1), axis=1), axis=1)
+    examples = np.take_along_axis(soonest, np.arange(count) % available, axis=1)
     tried = rng.integers(len(unlabelled_folds), size=(len(omitted), 3 * others))
     allowed_first = np.argsort(np.take_along_axis(omitted, unlabelled_folds[tried], axis=1), axis=1, kind="stable")
     return examples, len(known.rows) + np.take_along_axis(tried, allowed_first[:, :others], axis=1)
