@@ -1,5 +1,6 @@
 """Spread independent work over the cores, once: work that is already on a worker stays there."""
 
+import operator
 import os
 import sys
 import threading
@@ -7,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from functools import lru_cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
@@ -54,6 +55,10 @@ def map_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[R
         return [work(item) for item in items]
     with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(as_worker()(work), items))
+
+
+def side_by_side(*tasks: Callable[[], Any]) -> list[Any]:
+    return map_threads(operator.call, tasks)
 
 
 def over_rows(work: Callable[[int, int], object], rows: int, least: int = 32_768) -> None:

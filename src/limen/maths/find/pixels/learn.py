@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from limen.core.records import Array, Floats, Mask
+from limen.core.threads import side_by_side
 from limen.maths.context import SMOOTHING_RADIUS, Neighbourhood, Surroundings
 from limen.maths.find.cross_fit import Folds, HeldOut, TrainingSet, arrange, mean_rank, rescored
 from limen.maths.find.pixels.outline import steepest_contour
@@ -59,13 +60,17 @@ def with_context(
     contexts = learn_ensembles(_widened(folds, folds.training(rows)))
     contexts = boxed(contexts, rows[sample.examples], len(around.neighbourhood.axes))  # the means, not the texture
     grid = around.scores(models[0], contexts[0])
-    outline = steepest_contour(grid[0], around.valid) if is_drawn else None
-    final = around.smooth(grid)[0, canvas.positions]
-    held = final.copy()
-    for fold, pair in enumerate(zip(models[1:], contexts[1:], strict=True)):
-        own = np.flatnonzero((folds.of_row == fold) & (sample.labels >= 0))
-        held[own] = around.scores_at(canvas.positions[own], *pair)[0] if len(own) else 0
-    together = HeldOut.of(sample, held, final)._replace(smoothed=True, outline=outline)
+
+    def smoothed() -> HeldOut:
+        final = around.smooth(grid.copy())[0, canvas.positions]
+        held = final.copy()
+        for fold, pair in enumerate(zip(models[1:], contexts[1:], strict=True)):
+            own = np.flatnonzero((folds.of_row == fold) & (sample.labels >= 0))
+            held[own] = around.scores_at(canvas.positions[own], *pair)[0] if len(own) else 0
+        return HeldOut.of(sample, held, final)
+
+    together, outline = side_by_side(smoothed, lambda: steepest_contour(grid[0], around.valid) if is_drawn else None)
+    together = together._replace(smoothed=True, outline=outline)
     before, after = (1 - mean_rank(each.examples, np.sort(each.unlabelled)) for each in (alone, together))
     if shared is None and after > _WORSE * before + _CHANCE:
         return alone, None, None
