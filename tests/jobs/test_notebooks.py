@@ -193,3 +193,29 @@ def test_a_result_shows_itself_with_names_as_text_and_a_report_shows_no_frame():
 def test_what_cannot_be_used_is_named(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+@pytest.mark.parametrize(("name", "flag"), [("QA_PIXEL", 32), ("QA_PIXEL", 128), ("HLS_FMASK", True)])
+def test_a_mask_made_from_a_cloud_layer_is_not_read_by_that_ones_flags(name, flag):
+    scene, is_flagged = rioxarray.open_rasterio(write_scene()), np.indices(SHAPE)[0] > 85
+    mask = scene[0].copy(data=is_flagged * flag).rename(name)
+    found = limen.find(scene, examples=patches(), mask=mask, **QUICK).map
+    assert (found[86:] == 255).all() and (found[40:86] < 255).all()
+
+
+def test_an_array_that_was_scaled_by_hand_is_not_scaled_again():
+    stored = rioxarray.open_rasterio(write_scene(), masked=True).assign_attrs(scale_factor=1e-4)
+    scaled = (stored * 1e-4).assign_attrs(stored.attrs)
+    one, other = (limen.find(each, examples=patches(), **QUICK).draw.sample.rows for each in (stored, scaled))
+    np.testing.assert_allclose(one, other, rtol=1e-6)
+    assert 0.1 < one.mean() < 0.2
+
+
+def test_fits_map_is_of_the_data_as_it_was_or_is_refused():
+    scene, options = rioxarray.open_rasterio(write_scene()).load(), {"examples": write_labels(), "basis": "linear"}
+    of_array, of_file, wanted = (limen.fit(each, **options) for each in (scene, "scene.tif", scene.copy()))
+    scene *= 2
+    assert_array_equal(of_array.map, wanted.map)
+    write_scene(values=scene.values)
+    with pytest.raises(InputError, match="changed since the fit"):
+        of_file.decided()

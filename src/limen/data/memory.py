@@ -28,6 +28,7 @@ class InMemory:
 
 
 Input: TypeAlias = str | Path | InMemory
+Stamp: TypeAlias = tuple[int, int] | None
 
 
 def libraries_of(value: Any) -> set[str]:
@@ -72,20 +73,21 @@ class Published:
 
     staged: Path
     path: Path
-    stamp: tuple[int, int]
+    stamp: Stamp
 
     @classmethod
     def of(cls, staged: Path, output: str | Path) -> Self:
-        return cls(staged, Path(output).absolute(), _stamp(staged))
+        return cls(staged, Path(output).absolute(), stamp(staged))
 
     @property
     def is_intact(self) -> bool:
-        return self.staged.exists() or (self.path.exists() and _stamp(self.path) == self.stamp)
+        return self.staged.exists() or stamp(self.path) == self.stamp
 
     def locate(self) -> Path:
         require(self.is_intact, f"{self.path} has been moved or changed since this result was made; open that file")
         return self.staged if self.staged.exists() else self.path
 
 
-def _stamp(path: Path) -> tuple[int, int]:
-    return path.stat().st_size, path.stat().st_mtime_ns
+def stamp(path: Path) -> Stamp:
+    """By which a later change of a file shows, or that its name now leads to another."""
+    return (path.stat().st_size, path.stat().st_mtime_ns) if path.is_file() else None

@@ -1,6 +1,6 @@
 """Tell a table from a scene, and open it as a source."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -69,12 +69,13 @@ def paths_of(data: Any, argument: str = "data") -> tuple[Any, ...]:
     if is_frame(data):
         return (as_input(data, argument),)
     require("dask" not in libraries_of(data), "this is a Dask collection; compute it, or name its files")
-    paths: Any = (data,) if isinstance(data, Input | Mapping) or hasattr(data, "shape") else tuple(data)
+    is_one = isinstance(data, Input | Mapping) or hasattr(data, "shape") or not isinstance(data, Iterable)
+    paths: Any = (data,) if is_one else tuple(data)
     require(not any(map(is_frame, paths)), "several frames were given; join them into one")
     require(len(paths) > 0, "no data was named; give a table or the files of a scene")
     require(
         all(isinstance(path, Input) for path in paths),
-        f"the {argument} is a {type(data).__name__}; name files, give a pandas or polars frame or an xarray object, "
-        "or use limen.SignificanceClassifier or limen.BoundaryClassifier",
+        f"the {argument} is of type {type(data).__name__}; name files, give a pandas or polars frame or an xarray "
+        "object, or use limen.SignificanceClassifier or limen.BoundaryClassifier",
     )
     return paths

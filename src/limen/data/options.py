@@ -84,6 +84,7 @@ def options_of(kind: type[Options], arguments: Mapping[str, Any]) -> Options:
             parts = value if is_several else (value,)
             value = tuple(str(part) if isinstance(part, named) else as_input(part, name) for part in parts)
         elif name in ("label", "group", "weight"):
+            require(not getattr(value, "ndim", 0), f"`{name}` takes the name of a column; put these values in the data")
             value = str(value)  # a frame's columns may be numbered
         elif get_origin(hint) is tuple:
             value = tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)

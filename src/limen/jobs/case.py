@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Self
 
 import msgspec
 import numpy as np
 
 from limen.core.sample import Quota
+from limen.data.memory import stamp
 from limen.data.opening import open_source
 from limen.data.options import LabelOptions, Outputs
 from limen.data.run import Run
@@ -59,7 +61,8 @@ class Case:
     def parts(self) -> dict[str, Any]:
         """What a `Result` holds beside the summary."""
         kept = self.written and self.written.kept
-        return {"saved": self.saved, "data": self.source.data, "draw": self.draw, "kept": kept}
+        stamps = {} if kept else {file: stamp(Path(file)) for file in self.source.data.files}
+        return {"saved": self.saved, "data": self.source.data, "draw": self.draw, "kept": kept, "stamps": stamps}
 
     def keep_within(self, budget: int, job: Job) -> None:
         """Move the threshold to where it finds that many rows or, if some tie there, fewer."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from limen.core.records import require
-from limen.data.memory import is_in_memory
+from limen.data.memory import is_frame, is_in_memory
 from limen.data.opening import paths_of
 from limen.data.options import Options, Outputs, options_of
 from limen.data.run import Progress, Run, open_workers
@@ -96,11 +96,13 @@ def starting(arguments: dict[str, Any], reads_model: bool, only_learns: bool = F
         arguments["data"] = list(arguments["data"])
     for name in (name for name in ("result", "truth") if isinstance(arguments.get(name), Result)):
         arguments[name] = arguments[name].as_input()
-    decides = not only_learns or options_of(Outputs, arguments) != Outputs()
     given = arguments.get("data")
-    is_held = any(map(is_in_memory, given if isinstance(given, list | tuple) else [given]))
+    held = list(filter(is_in_memory, given if isinstance(given, list | tuple) else [given]))
+    # An array may be changed in place before its map is asked for.
+    is_changeable = any(not is_frame(each) and not getattr(each, "chunks", None) for each in held)
+    decides = not only_learns or is_changeable or options_of(Outputs, arguments) != Outputs()
     require(
-        not (only_learns and decides) or arguments["output"] is not None or is_held,
+        not (only_learns and decides) or arguments["output"] is not None or bool(held),
         "`reasons` are columns of the decided table; name that with `output`"
         if arguments.get("reasons")
         else "the options for a map need the map itself; name it with `output`",

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from limen.core.records import require
-from limen.data.memory import Published
+from limen.data.memory import Published, Stamp, stamp
 from limen.errors import InputError
 from limen.jobs.text.notebook import as_html
 from limen.maths.find.model import Finder
@@ -58,6 +58,8 @@ class Result(Mapping[str, Any]):
         For a job's `writers` only: where each output lies until it is published.
     kept : object or None
         What `map` or `table` is made from, when it is first asked for.
+    stamps : mapping
+        If nothing is kept: the size and time of each file that has yet to be decided.
     answered : tuple
         For find with answers, each of those and where it lies.
     has_unsaved_answers : bool
@@ -75,6 +77,7 @@ class Result(Mapping[str, Any]):
     validation: Any = None
     staged: Mapping[str, Path] = field(default_factory=dict)
     kept: Any = None
+    stamps: Mapping[Any, Stamp] = field(default_factory=dict)
     answered: tuple[Answer, ...] = ()
     has_unsaved_answers: bool = False
     sweep: Any = None
@@ -97,6 +100,8 @@ class Result(Mapping[str, Any]):
             return self.kept
         from limen.jobs.apply import apply
 
+        for file, then in self.stamps.items():
+            require(stamp(Path(file)) == then, f"{file} has been moved or changed since the fit; use `limen.apply`")
         shared = inspect.signature(apply).parameters.keys() & self.arguments.keys() - {"model", "bands"}  # it has those
         arguments = {name: self.arguments[name] for name in shared}
         if (frame := getattr(self.data, "frame", None)) is not None:

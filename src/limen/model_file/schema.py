@@ -72,7 +72,7 @@ SCHEMA: dict[type, str] = {
     Corrections: "scene pixels codes",
     Neighbourhood: "means axes edge",
     BandSet: "names naming positions band_count sketch=statistics nodata masks mask_values scale offset had_mask_file "
-    "mask_flags keeps_clouds from_products recipe",
+    "mask_flags keeps_clouds from_products recipe level",
     Recipe: "indices unlearned time steps layers",
     Index: "name formula symbols bands",
     BandStatistics: "quantiles correlations",

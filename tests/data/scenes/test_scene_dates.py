@@ -6,7 +6,19 @@ import pytest
 import rioxarray  # noqa: F401, for the accessor
 import xarray
 from product_files import LAKE, LAND, SIDE, lake_examples, landsat, rows
-from scene_files import NORTH, TILES, UTM, WEST, cells, noise, read_raster, read_whole, write_raster, write_shapes
+from scene_files import (
+    NORTH,
+    TILES,
+    UTM,
+    WEST,
+    cells,
+    noise,
+    read_raster,
+    read_whole,
+    shifted,
+    write_raster,
+    write_shapes,
+)
 
 import limen
 from limen.data.scenes.derived.gaps import learn_gaps
@@ -237,3 +249,27 @@ def test_a_band_that_is_only_numbered_on_one_date_is_the_nameless_band_of_anothe
     names = {"2020-04-01.tif": ["red", "Band 2"], "2020-05-01.tif": ["red", ""]}
     dates = [write_raster(name, IMAGES[0], {"descriptions": own}) for name, own in names.items()]
     np.testing.assert_array_equal(read_whole(open_scene(dates, SceneOptions(time="median")))[0], IMAGES[0])
+
+
+def test_a_date_that_lacks_a_file_is_refused_unless_all_are_stacked():
+    names = [f"{day}_{band}.tif" for day in DAYS for band in ("red", "nir")]
+    given = [write_raster(name, noise(1, SIDE, SIDE, "f4", seed)) for seed, name in enumerate(names[:-1])]
+    with pytest.raises(InputError, match="2020-07-01 has fewer bands than 2020-04-01"):
+        open_scene(given)
+    model = limen.find(given, examples=lake_examples(), time="stack", statistic="gaussian")
+    assert len(model["features"]) == 5 and limen.apply(model, given).map.equals(model.map)
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_dates_mask_without_its_image_is_refused(count):
+    masks = tuple(str(write_raster(f"cloud_{day}.tif", np.zeros(IMAGES.shape[2:], "u1"))) for day in DAYS)
+    with pytest.raises(InputError, match=f"cloud_{DAYS[count]}.tif is of a date that"):
+        open_scene(files([f"{day}.tif" for day in DAYS])[:count], SceneOptions(mask=masks))
+
+
+def test_a_median_leaves_a_layer_of_one_band_apart_and_applies_to_its_own_files():
+    dem = write_raster("dem.tif", noise(1, 30, 30, "f4"), transform=shifted(-6, -6, 20))
+    for count, options in ((1, {}), (3, {"bands": "1,2"})):
+        given = [*(write_raster(f"{n}.tif", noise(count, SIDE, SIDE, "f4", ord(n))) for n in "ab"), dem]
+        model = limen.find(given, examples=lake_examples(), time="median", statistic="gaussian", **options)
+        assert len(model["features"]) == 2 and limen.apply(model, given).map.equals(model.map)

@@ -169,3 +169,26 @@ def test_layers_beside_unnamed_bands_are_matched_by_their_names():
     bands = describe_bands(scene, draw_pixels(scene, map)[0])
     again = open_matching([data[0], "dem.tif", data[1]], scene.features, bands)[0]
     np.testing.assert_array_equal(read_whole(again)[0], read_whole(scene)[0])
+
+
+@pytest.mark.parametrize(("fill", "dtype"), [(-999, "i2"), (65535, "u2"), (9.96921e36, "f4")])
+def test_an_undeclared_fill_in_a_layer_is_nodata(fill, dtype):
+    heights = np.where(np.indices(LAKE.shape)[0] < 6, fill, 1000 * reflectance("nir")).astype(dtype)
+    valid = read_whole(open_scene([landsat(), write_raster("dem.tif", heights)]))[1]
+    assert valid[6:].all() and not valid[:6].any()
+
+
+def test_layers_of_other_names_are_named_and_checked_and_idle_ones_too():
+    product, layers = landsat(), {"dem": 1000 * reflectance("nir"), "rain": 700 + 9000 * (reflectance("red") * LAKE)}
+    own, others = ([write_raster(name[::step] + ".tif", each) for name, each in layers.items()] for step in (1, -1))
+    model = limen.find([product, *own], examples=lake_examples(), statistic="gaussian")
+    assert "The layer med was taken for the model's dem." in limen.apply(model, [product, *others])["notes"]
+    assert "did not learn from 'med'" in limen.apply(model, [product, *own, others[0]])["notes"][-1]
+    with pytest.raises(InputError, match="fit the model better in the order 1,2,3,4,5,6,9,8"):
+        limen.apply(model, [product, *others[::-1]])
+
+
+def test_a_radar_index_refuses_decibels():
+    radar = write_raster("radar.tif", noise(2, dtype="f4") * 0 - 14, {"descriptions": ["VV", "VH"]})
+    with pytest.raises(InputError, match="convert decibels"):
+        open_scene(radar, SceneOptions(index=("VHVVR",)))

@@ -4,6 +4,7 @@ import os
 import shutil
 import tempfile
 import threading
+import zipfile
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -382,3 +383,40 @@ def test_fit_maps_later_with_an_index_of_bands_that_it_does_not_learn_from():
     labels = write_raster("labels.tif", 2 - LAKE.astype("u1"))
     result = limen.fit(landsat(), examples=labels, bands="blue", index="ndvi", max_terms=2)
     np.testing.assert_array_equal(result.map == 1, LAKE)
+
+
+def test_a_folder_stands_for_its_products_whether_packed_or_not():
+    Path("all").mkdir()
+    for day in ("20230601", "20230701"):
+        shutil.make_archive(f"all/{day}", "zip", ".", sentinel(day))
+    assert len(open_scene("all").dates) == 2
+    last = Path(shutil.move(sentinel("20230801"), "all"))
+    assert len(open_scene("all").dates) == 3
+    (last / "MTD_MSIL2A.xml").unlink()
+    with pytest.raises(InputError, match="incomplete"):
+        open_scene("all")
+
+
+def test_a_zip_that_fails_its_checksum_is_refused():
+    root = sentinel()
+    with zipfile.ZipFile("product.zip", "w") as archive:
+        for file in root.rglob("*.*"):
+            archive.write(file)
+    red = next(root.rglob("*B04*")).read_bytes()
+    Path("product.zip").write_bytes(Path("product.zip").read_bytes().replace(red, red[:-50] + bytes(50)))
+    with pytest.raises(InputError, match=r"product\.zip is damaged .*B04"):
+        open_scene("product.zip")
+
+
+def test_another_scale_changes_the_unit_of_a_products_offset_too():
+    values, _ = read_whole(open_scene(sentinel(), SceneOptions(scale=1)))
+    np.testing.assert_allclose(values[2], reflectance("red") * 10_000, atol=0.51)
+
+
+def test_a_model_knows_its_level_and_never_loses_all_masks_to_another():
+    product = sentinel(cloud=CLOUD)
+    model = limen.find(product, examples=lake_examples(), mask=["none", "SCL:cloud"], statistic="gaussian")
+    applied = limen.apply(model, product, mask="SCL:snow", force=True)
+    assert (applied.map.values[CLOUD] == 255).all() and "not in force" in applied["notes"][-1]
+    with pytest.raises(InputError, match="holds top-of-atmosphere reflectance, and the model learned from surface"):
+        limen.apply(model, sentinel(level="1C"))

@@ -79,6 +79,7 @@ class BandSet(Record, frozen=True):
     keeps_clouds: bool = False
     from_products: bool = False
     recipe: Recipe | None = None
+    level: str = ""
 
     def __post_init__(self) -> None:
         recipe = self.recipe or Recipe()

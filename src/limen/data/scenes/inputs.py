@@ -135,6 +135,7 @@ def _open_rasters(given: list[Any]) -> list[Raster]:
         if hasattr(each, "dims"):
             rasters |= {array: array for array in array_rasters(each)}
             continue
+        require(isinstance(each, str | Path), f"{type(each).__name__} is no raster; give files or xarray objects")
         file = RasterFile(each, keep_open=len(kept) <= MOST_OPEN_FILES)
         require(bool(file.bands or file.subdatasets), f"{each} holds no bands")
         for part in [RasterFile(name) for name in file.subdatasets] or [file]:

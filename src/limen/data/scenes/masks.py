@@ -16,7 +16,7 @@ from limen.data.scenes.labels.base import UNMARKED
 from limen.data.scenes.options import SceneOptions
 from limen.data.scenes.read.arrays import RasterArray
 from limen.data.scenes.read.catalogue import Catalogue
-from limen.data.scenes.read.flags import ANY, LEGENDS, Flags, has_legend, read_flags
+from limen.data.scenes.read.flags import ANY, LEGENDS, Flags, has_legend, is_bit_test, read_flags
 from limen.data.scenes.read.nodata import has_value
 from limen.data.scenes.read.placement import Placement
 from limen.data.scenes.read.rasters import Raster, RasterFile
@@ -107,7 +107,7 @@ def read_masking(options: SceneOptions, catalogue: Catalogue) -> Masking:
     for mask in (mask for mask in options.mask if isinstance(mask, str) and mask != "none"):
         is_plain = os.path.exists(mask) or mask in catalogue.names  # noqa: PTH110, since Path raises on a long name
         name, words = (mask, "") if is_plain or not (split := _FLAGGED.fullmatch(mask)) else split.groups()
-        if os.path.exists(name):  # noqa: PTH110
+        if os.path.exists(name) or "://" in name:  # noqa: PTH110
             files.append((name, words))
         else:
             for layer, legend in LEGENDS.items():
@@ -128,4 +128,7 @@ def layer_in(file: Input) -> str | None:
     if layer is None or is_vector(file):
         return None
     raster = RasterArray(file.value, {}) if isinstance(file, InMemory) else RasterFile(file)
-    return layer if has_legend(layer, ((raster, band) for band in range(len(raster.bands)))) else None
+    bands = [(raster, band) for band in range(len(raster.bands))]
+    if isinstance(file, InMemory) and (file.value.dtype == bool or is_bit_test(layer, bands)):
+        return None
+    return layer if has_legend(layer, bands) else None

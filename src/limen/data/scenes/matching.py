@@ -1,5 +1,6 @@
 """Give a model the bands that it learned from, in its order and on its scale, or refuse."""
 
+from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -17,6 +18,7 @@ from limen.data.scenes.options import AS_DECLARED, SceneOptions
 from limen.data.scenes.pixels import Coverage, draw_uniform
 from limen.data.scenes.products.opening import incomplete
 from limen.data.scenes.read.catalogue import Catalogue, placeholder
+from limen.data.scenes.read.series import UnevenDates
 from limen.data.scenes.scene import Scene
 from limen.errors import InputError, listing
 
@@ -158,6 +160,7 @@ def describe_bands(scene: Scene, rows: Array) -> BandSet:
         keeps_clouds=scene.masking.is_own_off,
         from_products=scene.from_products,
         recipe=scene.derivation.recipe if scene.derivation else None,
+        level=scene.level,
     )
 
 
@@ -191,23 +194,40 @@ def open_matching(
     notes = ["The bands were matched to the model's by position, not by name."] * (by_position and len(positions) > 1)
     pixels = draw_pixels(scene, map)
     if bands is not None:
+        given = [scene.catalogue.names[position] for position in positions]
+        renamed = [band for band in learned.recipe.layers if given[band] != bands.names[band] and not options.bands]
+        notes += [f"The layer {given[band]} was taken for the model's {bands.names[band]}." for band in renamed]
         if not force:
-            _check_values(scene, bands, by_position, options.scale is None and options.offset is None, pixels[0])
-        has_file = bool(scene.masking.files or scene.areas)
-        if (bands.had_mask_file and not has_file) or len(scene.masking.bands) < len(bands.masks):
+            require(
+                not (bands.level and scene.level) or bands.level == scene.level,
+                f"{scene.name} holds {scene.level}, and the model learned from {bands.level}; give that, or `force`",
+            )
+            is_scale_own = options.scale is None and options.offset is None
+            _check_values(scene, bands, by_position or len(renamed) > 1, is_scale_own, pixels[0])
+        has_file, flags = bool(scene.masking.files or scene.areas), Counter(words for _, words in scene.masking.bands)
+        if (bands.had_mask_file and not has_file) or Counter(bands.mask_flags or [""] * len(bands.masks)) - flags:
             notes.append("The model was learned under a `mask` or `area` that is not in force here.")
+    taken = {*positions, *dict(scene.masking.bands)}
+    if idle := [name for at, name in enumerate(inputs.catalogue.names) if at >= inputs.image_bands and at not in taken]:
+        notes.append(f"The model did not learn from {listing(idle)}, which had no effect.")
     return replace(scene, notes=(*scene.notes, *notes)), pixels
 
 
 def _open_like(data: Any, options: SceneOptions, recipe: Recipe, band_count: int) -> Inputs:
     """Plain files are dates or a stack, as they were for the model. The count of their bands tells which."""
-    inputs = open_inputs(data, options)
+    try:
+        inputs = open_inputs(data, options)
+    except UnevenDates:
+        if recipe.time is not None or options.dates:
+            raise
+        return open_inputs(data, replace(options, time="stack"))
     if inputs.products or options.dates:
         return inputs
     count, dates = len(inputs.catalogue.names), len(inputs.dates)
     if recipe.time is None and dates > 1 and band_count >= count + inputs.image_bands:
         return open_inputs(data, replace(options, time="stack"))
-    is_each_a_date = count > band_count == len(inputs.stacks[0].rasters[0].bands) + len(recipe.layers)
+    beside = band_count - len(inputs.stacks[0].rasters[0].bands)
+    is_each_a_date = count > band_count and beside in (len(recipe.layers), count - inputs.image_bands)
     if recipe.time == "median" and dates == 1 and is_each_a_date:
         return open_inputs(data, replace(options, time="median"))
     return inputs
@@ -238,7 +258,7 @@ def _check_values(scene: Scene, bands: BandSet, order: bool, scale: bool, rows: 
 
 def _with_remembered(options: SceneOptions, bands: BandSet, inputs: Inputs) -> SceneOptions:
     """The options of the learning run, where the user gives none. A mask band counts only if this scene has it."""
-    catalogue = inputs.catalogue
+    catalogue, replaces_masks = inputs.catalogue, bool(options.mask and bands.masks)
     if not options.mask:
         named = "numbers" not in (bands.naming, catalogue.naming)
         by_name = named and (
@@ -258,7 +278,7 @@ def _with_remembered(options: SceneOptions, bands: BandSet, inputs: Inputs) -> S
         options = replace(options, mask=tuple(masks), mask_values=values)
     # A product knows its own scale and clouds better than what was said of plain files.
     is_alike = bands.from_products or not inputs.products
-    if bands.keeps_clouds and is_alike and (inputs.products or inputs.stacks[0].clouds):
+    if bands.keeps_clouds and not replaces_masks and is_alike and (inputs.products or inputs.stacks[0].clouds):
         options = replace(options, mask=(*options.mask, "none"))
     if options.scale is None and options.offset is None and is_alike:
         options = replace(options, scale=bands.scale, offset=bands.offset)

@@ -17,7 +17,7 @@ from limen.data.scenes.masks import Mask, Masking, RasterMask, layer_in, masks_b
 from limen.data.scenes.options import AS_DECLARED, SceneOptions
 from limen.data.scenes.products.opening import incomplete
 from limen.data.scenes.read.catalogue import WAVELENGTH
-from limen.data.scenes.read.dates import as_date, date_in
+from limen.data.scenes.read.dates import as_date, date_in, without_dates
 from limen.data.scenes.read.flags import LEGENDS
 from limen.data.scenes.read.mosaic import common_block
 from limen.data.scenes.read.nodata import UNMISTAKABLE, is_transparency
@@ -94,6 +94,7 @@ def assemble(inputs: Inputs, options: SceneOptions, learned: Learned | None = No
         catalogue=catalogue,
         emptiness=emptiness(clouds, len(inputs.dates)),
         from_products=bool(inputs.products),
+        level=next((product.level for product in inputs.products if product.level), ""),
         layers=layers,
     )
     recipe = Recipe(recipe.indices, recipe.unlearned, layers=tuple(map(chosen.index, beside)))
@@ -180,11 +181,24 @@ def _own_clouds(inputs: Inputs, masking: Masking, chosen: list[int]) -> list[str
     return [] if masking.is_own_off else [kind for kind in kinds if kind not in layers]
 
 
+def _check_mask_dates(inputs: Inputs, files: list[Path]) -> None:
+    """Of masks that differ only in their dates, one for a date that is not there would mask all the others."""
+    days: set[float | None] = {date // 1 for date in inputs.dates if date}
+    days = days or {date_in(Path(raster.name).name) for raster in inputs.stacks[0].rasters} - {None}
+    daily = {without_dates(file.name) for file in files if date_in(file.name) in days}
+    for file in (file for file in files if date_in(file.name) not in {None, *days}):
+        require(
+            without_dates(file.name) not in daily,
+            f"`mask`: {file} is of a date that {inputs.catalogue.source} lacks; leave it out, or add that image",
+        )
+
+
 def _mask_files(inputs: Inputs, masking: Masking) -> tuple[list[Mask], dict[float | None, list[Mask]]]:
     """Those for all dates; and those for one: by the date in a file's name, or by an array's time axis."""
     common: list[Mask] = []
     daily: dict[float | None, list[Mask]] = {}
     takes_values = any(not words for _, words in masking.bands)
+    _check_mask_dates(inputs, [Path(path) for path, _ in masking.files if isinstance(path, str | Path)])
     for path, words in masking.files:
         flags = masking.flags(words, str(path), layer_in(path))
         if len(inputs.dates) > 1 and (own := masks_by_date(path, inputs.grid, flags)):

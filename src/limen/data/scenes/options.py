@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, Literal
 
 from limen.core.records import require
@@ -34,6 +35,8 @@ class SceneOptions:
             object.__setattr__(self, "mask_values", tuple(map(float, self.mask_values)))
         except ValueError as error:
             raise InputError(f"`mask_values` is {listing(self.mask_values)}; give numbers") from error
+        for name in (name for name in ("scale", "offset") if not isinstance(getattr(self, name), Real | None)):
+            raise InputError(f"`{name}` is {getattr(self, name)!r}; give a number")
         require(self.time in (None, *TIMES), f"`time` is {self.time!r}; choose series, median or stack")
         require(not self.dates or self.time != "stack", "`dates` has no effect with `time` stack; leave one out")
         require(

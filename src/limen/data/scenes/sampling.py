@@ -7,6 +7,7 @@ import numpy as np
 from limen.core.kin import in_order_of_appearance, kin_of_points
 from limen.core.records import Array, require
 from limen.core.sample import UNLABELLED, Canvas, Map, Quota, Sample, Selection
+from limen.core.text import label_key
 from limen.data.options import LabelOptions
 from limen.data.scenes.canvas import COVERAGE, draw_canvas
 from limen.data.scenes.labels.base import Labels
@@ -17,7 +18,7 @@ from limen.data.scenes.scene import Scene
 from limen.data.source import Draw, Schema
 from limen.data.tables.costs import further_decisions, read_costs
 from limen.data.tables.options import TableOptions
-from limen.data.tables.parse.labels import label_key, pick_roles
+from limen.data.tables.parse.labels import pick_roles
 from limen.errors import InputError, listing
 
 SAMPLE_BYTES = 150_000_000

@@ -21,7 +21,6 @@ from limen.data.scenes.read.rasters import Raster
 from limen.data.scenes.read.spool import spool_under
 from limen.errors import InputError
 
-SAMPLED_PIECES = 8
 SPOOLED_SIDE = 512  # mapping holds a whole row of pieces, so lower ones save memory
 
 
@@ -170,7 +169,7 @@ class Tile:
         )
 
     def _sample(self) -> Iterator[tuple[Array, Array]]:
-        return self._cells([self._tiling[number] for number in self._tiling.spread_order()[:SAMPLED_PIECES]])
+        return self._cells([self._tiling[number] for number in self._tiling.spread_order()[: nodata.SAMPLED_PIECES]])
 
     def _cells(self, cells: list[Piece]) -> Iterator[tuple[Array, Array]]:
         for cell in cells:
@@ -202,6 +201,7 @@ class Scene:
     catalogue: Catalogue = field(repr=False)
     emptiness: str = field(repr=False)
     from_products: bool = False
+    level: str = ""  # what a product's bands measure
     layers: Tile | None = field(default=None, repr=False)
     derivation: Derivation | None = field(default=None, repr=False)
 

@@ -43,7 +43,7 @@ class Tiles:
             scaling += [
                 (1.0, 0.0)
                 if position in self.coded
-                else _scaling(raster.bands[band], AS_DECLARED if number is None else options)
+                else _scaling(raster.bands[band], AS_DECLARED if number is None else options, bool(inputs.products))
                 for position, band in zip(positions, bands, strict=True)
             ]
         return Tile(
@@ -81,11 +81,11 @@ def _markers(band: Band, options: SceneOptions) -> tuple[float, ...]:
     return tuple(marker for marker in (band.nodata, options.nodata) if marker is not None)
 
 
-def _scaling(band: Band, options: SceneOptions) -> tuple[float, float]:
-    return (
-        band.scale if options.scale is None else options.scale,
-        band.offset if options.offset is None else options.offset,
-    )
+def _scaling(band: Band, options: SceneOptions, of_product: bool) -> tuple[float, float]:
+    """A product's offset is so many of its stored steps, whatever unit those are given."""
+    scale = band.scale if options.scale is None else options.scale
+    own = band.offset * (scale / band.scale if of_product else 1)
+    return scale, own if options.offset is None else options.offset
 
 
 def undeclared_fills(tile: Tile, dtype: np.dtype) -> set[float]:

@@ -17,6 +17,7 @@ from limen.data.scenes.read.catalogue import Catalogue
 from limen.errors import InputError, listing
 
 DARKEST = 1e-4  # atmospheric correction leaves water and shadow at 0 or below, where ratios have no bound
+RADAR = ("HH", "HV", "VH", "VV")
 # The catalogue's symbols, each with the names that its band may have.
 BANDS = {
     "A": ("coastal",),
@@ -36,7 +37,7 @@ BANDS = {
     "T": ("lwir", "lwir11"),
     "T1": ("lwir11",),
     "T2": ("lwir12",),
-    **{name: (name.lower(),) for name in ("HH", "HV", "VH", "VV")},
+    **{name: (name.lower(),) for name in RADAR},
 }
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
@@ -80,7 +81,9 @@ def find_indices(choices: Sequence[str], catalogue: Catalogue, chosen: list[int]
 def _band(names: tuple[str, ...], stated: dict[str, str], catalogue: Catalogue, index: str) -> int:
     """B4 is red only on some satellites, and only Sentinel-2 has a B8A."""
     for name in (name for name in names if name in stated):
-        return catalogue.choose([stated[name]], "`index`")[0]
+        first, *more = catalogue.choose([stated[name]], "`index`")
+        require(not more, f"`index`: {name}={stated[name]} names several bands; give one")
+        return first
     own = [band for band, name in SENTINEL_NAMES.items() if name in names and catalogue.find("B8A") is not None]
     for position in map(catalogue.find, (*names, *own)):
         if position is not None:

@@ -14,7 +14,7 @@ from limen.core.threads import map_threads
 from limen.data.scenes.bands import Recipe
 from limen.data.scenes.derived.derivation import Derivation
 from limen.data.scenes.derived.gaps import learn_gaps
-from limen.data.scenes.derived.indices import needs_reflectance
+from limen.data.scenes.derived.indices import RADAR, needs_reflectance
 from limen.data.scenes.derived.season import (
     FARTHEST,
     LEAST_CLEAR,
@@ -29,7 +29,7 @@ from limen.data.scenes.read.dates import as_date
 from limen.data.scenes.read.layers import Layer
 from limen.data.scenes.read.nodata import has_value
 from limen.data.scenes.read.placement import Placement
-from limen.data.scenes.scene import Scene, Tile
+from limen.data.scenes.scene import Scene
 from limen.errors import InputError
 
 MOST_LEVELS = 1_000
@@ -76,7 +76,7 @@ def derive(scene: Scene, recipe: Recipe, coded: list[int], has_calendar: bool, l
     if has_dates:
         require(
             time == "median" or (has_calendar and None not in scene.dates),
-            f"the model needs a series of dates, and {scene.name} states none; give them with `dates`",
+            f"the model needs a series of dates, and {scene.name} is none; give its dates with `dates`",
         )
         season, steps, said = _season(scene, time, has_calendar, learned)
         derivation = Derivation(derivation.names, structs.replace(recipe, time=time, steps=steps), codes, season)
@@ -96,7 +96,7 @@ def _season(
     notes = [
         f"Of the {len(days)} dates, {names[0]} to {names[-1]}, a pixel has about {shares.sum():.1f} that are clear. "
         "The others are filled in from those, and from pixels like it."
-    ] * (not clear.all())
+    ] * bool(shares.sum() < len(days) - 0.05)
     for what, is_so in (("no clear pixel", shares == 0), ("few clear pixels", shares > 0)):
         if cloudy := [names[date] for date in np.flatnonzero(is_so) if date not in used]:
             notes.append(f"A sample showed {what} on {', '.join(cloudy)}, which served only to fill other dates.")
@@ -144,18 +144,25 @@ def _thinned(scene: Scene, count: int, plot: Piece) -> tuple[Array, Array]:
 
 
 def _check_units(scene: Scene, recipe: Recipe) -> None:
-    """Stored whole numbers would give an index such as EVI another meaning, and no error."""
-    for index in filter(needs_reflectance, recipe.indices):
+    """Stored whole numbers would give an index such as EVI another meaning, and decibels a constant; but no error."""
+    for index in recipe.indices:
         for symbol, band in zip(index.symbols, index.bands, strict=True):
             name = scene.catalogue.names[scene.positions[band]]
-            if not symbol.startswith("T") and (typical := _typical(scene.tiles[0], name, scene)) > BRIGHTEST:
+            if symbol in RADAR:
+                require(
+                    (typical := _typical(name, scene)) >= 0,
+                    f"`index` {index.name} needs backscatter as power, and {name} is about {typical:.3g}; "
+                    "convert decibels by 10 ** (dB / 10)",
+                )
+            elif symbol[0] != "T" and needs_reflectance(index) and (typical := _typical(name, scene)) > BRIGHTEST:
                 raise InputError(
                     f"`index` {index.name} needs reflectances from 0 to 1, and {name} is about {typical:.4g}; "
                     "give the `scale` and `offset` that convert it, such as 0.0001"
                 )
 
 
-def _typical(tile: Tile, name: str, scene: Scene) -> float:
+def _typical(name: str, scene: Scene) -> float:
+    tile = scene.tiles[0]
     for number in scene.tiling.spread_order():
         if (part := scene.tiling[number].overlap(tile.extent)) and (block := tile.read(part, scene.dtype)).valid.any():
             return float(np.median(block.values[tile.names.index(name)][block.valid]))

@@ -8,12 +8,12 @@ from functools import partial
 import numpy as np
 
 from limen.core.records import Array, Label, require
+from limen.core.text import label_key
 from limen.data.scenes.grid import Piece, Tiling, fit_tiling, piece_around
 from limen.data.scenes.labels.base import MAX_CLASSES, UNMARKED, LabelBlock, Labels
 from limen.data.scenes.maps.legends import Codes
 from limen.data.scenes.read.nodata import read_codes
 from limen.data.scenes.read.placement import Placement
-from limen.data.tables.parse.labels import label_key
 
 _NO_CLASS = ("unclassified", "masked pixels")  # as ENVI calls them
 

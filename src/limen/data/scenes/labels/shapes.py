@@ -12,13 +12,13 @@ from rasterio import Affine
 from rasterio.features import rasterize
 
 from limen.core.records import Array, Label, require
+from limen.core.text import label_key
 from limen.data.memory import InMemory, Input, as_path
 from limen.data.options import LabelOptions
 from limen.data.scenes.grid import Grid, Piece, Tiling, piece_around
 from limen.data.scenes.labels.base import CONFLICT, MAX_CLASSES, UNMARKED, LabelBlock, Labels, field_key
 from limen.data.scenes.labels.locating import to_pixels
 from limen.data.scenes.labels.vectors import Vectors, find_field, read_vectors
-from limen.data.tables.parse.labels import label_key
 from limen.errors import InputError, listing
 
 CLASS_FIELDS = {"class", "classes", "classname", "classid", "classvalue", "label", "landcover", "lulc", "category"}

@@ -8,7 +8,7 @@ from itertools import count
 from typing import Any, TypeAlias
 
 from limen.core.records import require
-from limen.data.tables.parse.labels import label_key
+from limen.core.text import label_key
 from limen.data.tables.parse.names import words
 from limen.errors import InputError, listing
 

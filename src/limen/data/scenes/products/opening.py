@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from limen.core.records import require
 from limen.core.threads import map_threads
+from limen.data.memory import libraries_of
 from limen.data.scenes.grid import Grid
 from limen.data.scenes.products.landsat import read_landsat
 from limen.data.scenes.products.packages import LANDSAT, SENTINEL, Metadata, find_products
@@ -38,7 +39,7 @@ def read_products(given: Iterable[Any]) -> tuple[list[Product], list[Any], list[
     described = {LANDSAT.sub("", str(each)) for each in named if isinstance(each, str | Path)}
     for each in named:
         if not isinstance(each, str | Path):
-            is_item = hasattr(each, "to_dict") and not hasattr(each, "dims")
+            is_item = "pystac" in libraries_of(each)
             found = read_items(Metadata(""), each.to_dict(transform_hrefs=False)) if is_item else []
         elif (part := _LANDSAT_PART.search(str(each))) and str(each)[: part.start()] in described:
             continue  # a shell pattern gives a product's files beside its MTL
@@ -60,7 +61,7 @@ def _read(metadata: Metadata) -> list[Product]:
 def set_apart(products: Sequence[Product]) -> tuple[list[Product], list[Raster]]:
     """Items without a band of the richest product, such as those of elevation, are layers beside the images."""
     bands = [{_names(each) for each in product.members if each.bands[0].use == "feature"} for product in products]
-    richest = max(bands, key=len)
+    richest = max(bands, key=lambda members: sum(map(len, members)))
     apart = [product for product, own in zip(products, bands, strict=True) if own.isdisjoint(richest)]
     members = (member for product in apart for member in product.members if member.bands[0].use == "feature")
     return [product for product in products if product not in apart], [member.open(False, None) for member in members]

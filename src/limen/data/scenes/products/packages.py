@@ -59,6 +59,16 @@ class Metadata:
         place = f"/vsicurl/{self.archive}" if is_address(self.archive) else Path(self.archive).absolute()
         return f"/vsi{'zip' if _is_zip(self.archive) else 'tar'}/{{{place}}}/{self.member}"
 
+    def check(self) -> None:
+        """GDAL reads the members of a zip without their checksums, and JPEG 2000 decodes whatever it is given."""
+        if self.archive and _is_zip(self.archive) and not is_address(self.archive):
+            try:
+                with zipfile.ZipFile(self.archive) as archive, archive.open(self.member) as member:
+                    while member.read(1 << 20):
+                        pass
+            except _DAMAGE as error:
+                raise InputError(f"{self.archive} is damaged ({error}); download it again") from error
+
     def read(self) -> bytes:
         try:
             if is_address(self.member):
@@ -96,8 +106,11 @@ def find_products(name: str | Path) -> list[Metadata]:
         if path.suffix.upper() == ".SAFE" and not any(map(_is_metadata, os.listdir(path))):  # noqa: PTH208
             inner = [found for each in path.glob("*.SAFE") for found in find_products(each)]
             return inner or _no_metadata(path)
+        # Where a product lies both packed and unpacked, the later one counts.
+        packed = (each for each in sorted(path.iterdir()) if each.name.lower().endswith((".zip", *TARS, ".safe")))
+        found = [metadata for each in packed if not each.name.startswith(".") for metadata in find_products(each)]
         files = (file for pattern in ("*MT[DL]*", "*/*MT[DL]*") for file in sorted(path.glob(pattern)))
-        return [Metadata(str(file)) for file in files if _is_metadata(file.name)]
+        return list(dict.fromkeys([*found, *(Metadata(str(file)) for file in files if _is_metadata(file.name))]))
     if not os.path.isfile(name):  # noqa: PTH113
         return []
     if _is_zip(str(path)) or path.name.lower().endswith(TARS):
@@ -154,7 +167,10 @@ class _Ranges(io.RawIOBase):
     def __init__(self, address: str) -> None:
         self._address, self._place = address, 0
         with self._request(0, 0) as response:
-            self._size = int(response.headers["Content-Range"].rpartition("/")[2])
+            size = response.headers.get("Content-Range", "").rpartition("/")[2]
+        if not size.isdecimal():
+            raise HTTPException("the server does not tell the file's size")
+        self._size = int(size)
 
     def _request(self, first: int, last: int) -> Any:
         from urllib.request import Request, urlopen

@@ -30,6 +30,7 @@ class Member(NamedTuple):
 
     def open(self, keep_open: bool, grid: Grid | None) -> Raster:
         """`grid` is that of the product's first band, for a member that has none of its own."""
+        self.file.check()
         # The driver is fixed, since a download that poses as a band could be a VRT that reads any other file.
         driver = "JP2OpenJPEG" if self.file.file_name.lower().endswith(".jp2") else "GTiff"
         raster = RasterFile(self.file.for_gdal(), keep_open, driver)

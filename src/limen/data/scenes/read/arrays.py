@@ -10,13 +10,15 @@ from rasterio import Affine
 from rasterio.crs import CRS
 
 from limen.core.records import Array, require
-from limen.data.scenes.grid import Control, Grid, Piece
+from limen.data.scenes.grid import Control, Grid, Piece, fit_tiling
 from limen.data.scenes.read.control_points import lattice_control
 from limen.data.scenes.read.dates import days_of
+from limen.data.scenes.read.nodata import has_value
 from limen.data.scenes.read.rasters import Band
 from limen.errors import InputError
 
 AXIS_NAMES = (("y", "x"), ("lat", "lon"), ("latitude", "longitude"))
+_FINE_STEP, _FEW_STEPS = 0.01, 2
 
 
 class RasterArray:
@@ -26,6 +28,7 @@ class RasterArray:
         self.name = "the array" if array.name is None else f"the array {array.name}"
         self.files: tuple[str, ...] = ()
         require(array.dtype.kind in "buif", f"{self.name} holds {array.dtype}; give real numbers")
+        require(array.size > 0, f"{self.name} is empty; a slice of y must run as its coordinates do, often downwards")
         y, x = next((names for names in AXIS_NAMES if set(names) <= set(array.dims)), (None, None))
         require(y is not None, f"{self.name} has the dimensions {array.dims}; name the spatial ones y and x")
         time = next((name for name in array.dims if _is_time(array[name])), None)
@@ -54,6 +57,17 @@ class RasterArray:
         if stamps and not np.isnat(stamps[0]):  # one step, taken from a cube
             bands = [replace(band, date=days_of(stamps[0]), variable=band.description) for band in bands]
         self.bands = tuple(bands) if time not in others else tuple(_on_dates(bands, array[time].values, one.ndim == 2))
+        if array.dtype.kind == "f" and abs(bands[0].scale) <= _FINE_STEP and self._is_scaled():
+            self.bands = tuple(replace(band, scale=1.0, offset=0.0) for band in self.bands)
+
+    def _is_scaled(self) -> bool:
+        """xarray keeps `scale_factor` through the arithmetic that applies it. Stored values are not small fractions."""
+        tiling = fit_tiling(self.grid, self.block, 8)
+        for number in tiling.spread_order():
+            values = self.read([0], tiling[number])
+            if (values := values[has_value(values, [self.bands[0].nodata, 0])]).size:
+                return bool(np.median(abs(values)) < _FEW_STEPS and (values % 1).any())
+        return False
 
     def read(self, bands: Sequence[int], piece: Piece, out: Array | None = None) -> Array:
         variable, window = self._array.variable, piece.within(self.grid.whole)

@@ -1,7 +1,7 @@
 """The values or bits of a mask that leave a pixel out, and what they mean in the cloud layers of products."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -36,6 +36,7 @@ class Flags(NamedTuple):
 
 ANY = Flags()
 LAST_OF_SCL = 11
+_CLEAR = 1 << 6  # in QA_PIXEL; every pixel but fill has that bit or a higher one
 
 
 def _bit(number: int) -> Flags:
@@ -82,17 +83,32 @@ LEGENDS = {
 def has_legend(layer: str, bands: Iterable[tuple[Raster, int]]) -> bool:
     """Whether plain bands with a cloud layer's name hold its flags, by the first piece that tells.
 
-    Users keep the name SCL for yes-or-no masks made from it, where 0 is clear and not fill. Bits read rightly anyway.
+    Users keep the name SCL for yes-or-no masks made from it, where 0 is clear and not fill.
     """
     if layer != "SCL":
         return True
+    for values in _values_by_piece(bands):
+        if (values := values[(values > 1) & (values < 255)]).size:
+            return bool(values.max() <= LAST_OF_SCL)
+    return False
+
+
+def is_bit_test(layer: str, bands: Iterable[tuple[Raster, int]]) -> bool:
+    """Whether the bands are only what `& 32` or the like leaves of a layer of bits. xarray keeps the name for that."""
+    seen, has_zero = 0, False
+    for values in _values_by_piece(bands) if layer != "SCL" else ():
+        seen, has_zero = seen | int(np.bitwise_or.reduce(values.astype(np.int64))), has_zero or 0 in values
+        if seen.bit_count() > 1 and (layer != "QA_PIXEL" or seen >= _CLEAR):
+            return False
+    return has_zero or seen == 1
+
+
+def _values_by_piece(bands: Iterable[tuple[Raster, int]]) -> Iterator[Array]:
     for raster, band in bands:
         tiling = fit_tiling(raster.grid, raster.block, 8)
         for number in tiling.spread_order():
             values = np.unique(raster.read([band], tiling[number]))
-            if (values := values[has_value(values, [raster.bands[band].nodata]) & (values > 1) & (values < 255)]).size:
-                return bool(values.max() <= LAST_OF_SCL)
-    return False
+            yield values[has_value(values, [raster.bands[band].nodata]) | (values == 0)]
 
 
 def read_flags(words: Iterable[str], layer: str, legend: Legend | None) -> Flags:

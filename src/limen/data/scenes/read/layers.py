@@ -1,15 +1,22 @@
 """Layers beside an image, such as elevation or soil: which rasters those are, and their values on the image's grid."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from limen.core.records import Array, require
-from limen.data.scenes.grid import Grid, Piece, Tiling, piece_around
+from limen.data.scenes.grid import Grid, Piece, Tiling, fit_tiling, piece_around
 from limen.data.scenes.read.mosaic import Stack, arrange, extent_in_crs, layout, mostly_overlap, same_ground
-from limen.data.scenes.read.nodata import UNMISTAKABLE, has_value
+from limen.data.scenes.read.nodata import (
+    HUGE,
+    SAMPLED_PIECES,
+    UNMISTAKABLE,
+    has_value,
+    marked_pixels,
+    plausible_markers,
+)
 from limen.data.scenes.read.placement import Placement, pixels_under
 from limen.data.scenes.read.rasters import Raster
 
@@ -81,9 +88,22 @@ class Layer:
         values = stored.astype(self.bands[bands[0]].dtype)
         for band, own, plane in zip(bands, stored, values, strict=True) if self._markers is not None else ():
             plane[~has_value(own, (tile.bands[band].nodata, *UNMISTAKABLE, *(self._markers or ())))] = np.nan
+        for at, marker, marked in marked_pixels(stored) if self._markers is not None and not self.of_codes else ():
+            if marked.any() and (marker == HUGE or (bands[at], marker) not in self._plausible):
+                values[at, marked] = np.nan
         if masked := [band for band in bands if tile.bands[band].has_mask]:
             values[:, ~tile.read_mask(masked, piece)] = np.nan
         return values
+
+    @cached_property
+    def _plausible(self) -> set[tuple[int, float]]:
+        def sample(tile: Raster) -> Iterator[tuple[Array, Array]]:
+            tiling = fit_tiling(tile.grid, tile.block, 8 * len(tile.bands))
+            for number in tiling.spread_order()[: -(-SAMPLED_PIECES // len(self.tiles))]:
+                values = np.array([tile.read([band], tiling[number])[0] for band in range(len(tile.bands))])
+                yield values, np.isfinite(values).all(axis=0)
+
+        return plausible_markers(part for tile in self.tiles for part in sample(tile))
 
     def _summarise(self, read: partial, source: Grid, piece: Piece, out: Array) -> None:
         side = self.points

@@ -19,6 +19,7 @@ SENTINELS = (-999, -9999, -28672, -32767, -32768, -99999, 32767, 65535, -(2**31)
 UNMISTAKABLE = (-9999.0, -32768.0, -HUGE)  # where several bands all hold one, wherever that is
 CORNER = 4  # pixels along an edge that must agree before a value is taken for fill
 MARKERS = np.array([*SENTINELS, -999.9, -9999.9, -999999, 9999, 99999, 1e20, -1e20])
+SAMPLED_PIECES = 8
 MOST_WEIGHED = 1 << 15  # values of a band in one piece
 NEAR = 0.2  # of a marker: measurements this close show that a band can reach it
 FEW = 20  # pixels, which may be alike by chance

@@ -1,23 +1,30 @@
 """Which bands of plain files and cubes belong to which date."""
 
+import math
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import permutations
 from pathlib import Path
 
 from limen.core.records import Array, require
 from limen.data.scenes.grid import Grid, Piece
 from limen.data.scenes.options import SceneOptions
 from limen.data.scenes.read.catalogue import stem
-from limen.data.scenes.read.dates import date_in, without_dates
+from limen.data.scenes.read.dates import as_date, date_in, without_dates
 from limen.data.scenes.read.mosaic import Stack, arrange, extent_on, layout, mostly_overlap, widened
 from limen.data.scenes.read.rasters import Raster, View
-from limen.errors import InputError
+from limen.errors import InputError, listing
 
 Stamps = list[tuple[float | None, str]]
 """For each band of a raster, its date and its name within that date."""
 
 _VARIES = re.compile(r"S2[A-D]|L[CO]0[89]|M[OY]D|\d")  # in the names of one series: sister satellites, and numbers
+
+
+class UnevenDates(InputError):
+    """A date has only some of the files of another. Stacked, a pixel would need every date to be clear."""
 
 
 class OneDate(View):
@@ -45,7 +52,7 @@ def arrange_dates(
     stamps = _given(rasters, options.days) if options.dates else _all_stated(rasters)
     is_known = any(date is not None for own in stamps for date, _ in own)
     if not is_known and options.time == "median":
-        stamps = _given(rasters, [*range(sum(len(each.bands) == len(rasters[0].bands) for each in rasters))])
+        stamps = _given(rasters, [*range(sum(_is_like(rasters[0], each) for each in rasters))])
     dates: dict[float, list[Raster]] = {}
     for raster, own in zip(rasters, stamps, strict=True):
         for date in dict.fromkeys(date for date, _ in own if date is not None):
@@ -55,6 +62,13 @@ def arrange_dates(
         require(not insists, f"`time` needs several dates, and {rasters[0].name} shows no more than one; give `dates`")
         return None
     first, *others = groups = [dates[date] for date in sorted(dates)]
+    held = {date: Counter([*layout(group), *_family(group)]) for date, group in dates.items()}
+    for fewer, more in permutations(sorted(dates) if is_known else (), 2):
+        if held[fewer] < held[more]:
+            raise UnevenDates(
+                f"{as_date(fewer)} has fewer bands than {as_date(more)}: {listing(each.name for each in dates[fewer])} "
+                f"against {listing(each.name for each in dates[more])}; give each date the same, or `time` stack"
+            )
     for group in others:
         if layout(group) != layout(first) or (not insists and _family(group) != _family(first)):
             require(not insists, f"{group[0].name} and {first[0].name} hold different bands; give each date the same")
@@ -70,6 +84,14 @@ def arrange_dates(
     ]
     undated = [raster for raster, own in zip(rasters, stamps, strict=True) if own[0][0] is None]
     return *widened(grid, stacks, rasters[0].name), undated, is_known
+
+
+def _is_like(first: Raster, other: Raster) -> bool:
+    """Whether it may be another date. Among files of one band, only its pixels tell a layer from those."""
+    if len(first.bands) > 1 or len(other.bands) > 1:
+        return len(first.bands) == len(other.bands)
+    sizes = (abs(raster.grid.transform.determinant) for raster in (first, other))
+    return first.grid.crs == other.grid.crs and math.isclose(*sizes, rel_tol=1e-3)
 
 
 def _all_stated(rasters: Sequence[Raster]) -> list[Stamps]:

@@ -70,6 +70,10 @@ def _as_frame(given: InMemory) -> Any:
 
 
 def _from_others(frame: Any) -> pa.Table:
+    if not isinstance(frame, pa.Table):  # Arrow has no whole numbers of 128 bits
+        import polars
+
+        frame = frame.cast({name: polars.String for name, kind in frame.schema.items() if str(kind).endswith("Int128")})
     rows = frame if isinstance(frame, pa.Table) else frame.to_arrow()
     return pa.table(list(map(_plain, rows.columns)), rows.column_names, metadata=rows.schema.metadata)
 
