@@ -119,7 +119,7 @@ def test_on_real_tables_it_is_as_cheap_and_as_well_calibrated_as_logistic_regres
         ({"basis": "cubic"}, "choose from auto, additive, linear, squares, quadratic"),
         ({"max_terms": 0}, "from 1 to 200"),
         ({"max_terms": 2.5}, "give a whole number"),
-        ({"terms": 6}, "max_terms, which is 5"),
+        ({"terms": 6}, "from 0 to 5, or raise max_terms"),
         ({"terms": 2, "basis": "linear"}, "is fixed"),
         ({"weighting": "squared"}, "choose the solver 'paper' too"),
     ],

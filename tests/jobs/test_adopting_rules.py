@@ -194,3 +194,30 @@ def test_mistakes_are_named(options, message):
     saved(loans(2).assign(outcome=["bad", "ugly"]), "odd.csv")
     with pytest.raises(limen.InputError, match=message):
         fit(loans(200), **options)
+
+
+def test_held_out_rows_need_only_the_formulas_columns_and_are_checked():
+    frame = loans().assign(customer=lambda frame: "c" + (frame.id % 450).astype(str))
+    options = {"features": "debt,amount", "max_terms": 1}
+    lacking = fit(frame[:600], holdout=saved(frame[600:].drop(columns="amount"), "later.csv"), **options)
+    assert lacking["holdout"] | {"data": ""} == fit(frame[:600], holdout=frame[600:], **options)["holdout"] | {
+        "data": ""
+    }
+    [caveat] = fit(frame[:600], holdout=frame[600:].assign(debt=123 * frame.debt), **options)["caveats"]
+    assert "held-out rows are unlike" in caveat and "'debt' runs from" in caveat
+    [caveat] = fit(frame, holdout_from="id=300", group="customer", **options)["caveats"]
+    assert caveat.startswith("50% of the held-out rows share a `group`")
+
+
+def test_a_direction_that_the_rows_contradict_is_named():
+    wrong, right = (fit(monotonic_cst={"debt": sign})["formula"] for sign in (1, -1))
+    assert 'values of debt were left out: `monotonic_cst` has "good" grow more likely' in wrong
+    assert "left out" not in right
+
+
+def test_a_recall_takes_any_spelling_of_its_class_and_weights_under_any_index():
+    assert fit(min_recall={"BAD": 0.9})["formula"] == fit(min_recall={"bad": 0.9})["formula"]
+    frame = loans().sample(frac=0.8, random_state=0)
+    model = limen.BoundaryClassifier(basis="linear", min_recall={"bad": 0.9})
+    kinds = frame.amount, frame.amount.tolist(), frame.amount.to_numpy()
+    assert len({model.fit(frame[["debt"]], frame.outcome, weights).formula() for weights in kinds}) == 1

@@ -8,7 +8,8 @@ import numpy as np
 
 from limen.assess.pairs import Classes, Pairs
 from limen.core.records import Array, Label, require
-from limen.data.tables.parse.labels import label_key, pick_class
+from limen.core.text import label_key
+from limen.data.tables.parse.labels import pick_class
 from limen.errors import InputError, listing
 
 MOST_CLASSES = 255

@@ -6,18 +6,15 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from limen.core.costs import mistake_costs
 from limen.core.phrases import percent
 from limen.core.records import Array, Doubles, Label, Mask
 from limen.core.sample import Quota, Sample
-from limen.data.tables.parse.labels import label_key
 
 Rankings: TypeAlias = Mapping[int, tuple[float, float] | None]
 """The AUC and KS of the classes at some positions."""
 
 FIGURES = ("auc", "ks", "sensitivity", "specificity", "precision")
 
-_YES = frozenset({"1", "yes", "y", "true", "positive"})
 _SUSPECTS = Quota(4_000)  # rows in which columns are examined
 _FEWEST_APART, _FEWEST_ALIKE = 10, 50  # rows of each class, and of one that has a single value, to rule out chance
 _APART = 0.98  # the KS of a column from which it hardly needs a rule
@@ -55,12 +52,6 @@ def class_rates(confusion: Array, position: int) -> dict[str, float | None]:
 
 def ranking_keys(ranking: tuple[float, float] | None) -> dict[str, float | None]:
     return dict(zip(("auc", "ks"), ranking or (None, None), strict=True))
-
-
-def positive_class(classes: Sequence[Label], costs: Doubles, sizes: Array) -> int:
-    """Of two classes, the one that is looked for: the dearer to miss, or else a 1 or yes, or else the rarer."""
-    is_yes = np.array([label_key(label) in _YES for label in classes])
-    return int(np.lexsort((sizes, ~is_yes, -mistake_costs(costs)))[0])
 
 
 def headline(by_class: Sequence[dict[str, Any]], positive: int | None) -> dict[str, Any]:

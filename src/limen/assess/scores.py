@@ -9,8 +9,8 @@ from limen.assess.classes import Matching, is_found_or_not
 from limen.assess.pairs import STRATUM, STRATUM_SIZE, TRUTH, Pairs
 from limen.assess.ranking import Rankings, auc_and_ks
 from limen.core.records import Array, Doubles
+from limen.core.text import label_key
 from limen.data.tables.forms import ROW
-from limen.data.tables.parse.labels import label_key
 from limen.data.tables.table import Table
 
 _MOST_VALUES = 20_000_000

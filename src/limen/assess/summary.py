@@ -8,7 +8,8 @@ from limen.assess.accuracy import Figure, class_figures
 from limen.assess.classes import Matching
 from limen.assess.design import Standing
 from limen.assess.pairs import Pairs
-from limen.assess.ranking import Rankings, class_rates, headline, positive_class, ranking_keys
+from limen.assess.ranking import Rankings, class_rates, headline, ranking_keys
+from limen.core.costs import positive_class
 from limen.core.records import Array, Doubles
 
 

@@ -16,6 +16,7 @@ from limen.assess.pairs import STRATUM, STRATUM_SIZE, TRUTH, Classes, Pairs, num
 from limen.assess.ranking import Rankings
 from limen.assess.scores import rankings
 from limen.core.records import Array, Doubles, require
+from limen.core.text import label_key
 from limen.data.memory import Published, as_input
 from limen.data.opening import paths_of
 from limen.data.options import options_of
@@ -24,7 +25,7 @@ from limen.data.tables.costs import mean_costs, read_entries
 from limen.data.tables.forms import ROW, check_form_name, write_form
 from limen.data.tables.kept import KeptFile, KeptRows
 from limen.data.tables.options import TableOptions
-from limen.data.tables.parse.labels import in_order, label_key
+from limen.data.tables.parse.labels import in_order
 from limen.data.tables.parse.numbers import read_number
 from limen.data.tables.source import open_tables
 from limen.data.tables.table import Table

@@ -1,10 +1,14 @@
 """Cost matrices, laid out as [true class, decision]. The decisions are the classes, and then any further ones."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from limen.core.records import Doubles, require
+from limen.core.records import Array, Doubles, Label, require
+from limen.core.text import label_key
 
 MAX_CLASSES = 100
+_YES = frozenset({"1", "yes", "y", "true", "positive"})
 
 
 def check_costs(costs: Doubles, class_count: int, further: int = 0) -> None:
@@ -33,3 +37,9 @@ def check_costs(costs: Doubles, class_count: int, further: int = 0) -> None:
 def mistake_costs(costs: Doubles) -> Doubles:
     """For each true class, how much more its worst decision costs than the right one."""
     return costs.max(axis=1) - costs.diagonal()
+
+
+def positive_class(classes: Sequence[Label], costs: Doubles, sizes: Array) -> int:
+    """Of two classes, the one that is looked for: the dearer to miss, or else a 1 or yes, or else the rarer."""
+    is_yes = np.array([label_key(label) in _YES for label in classes])
+    return int(np.lexsort((sizes, ~is_yes, -mistake_costs(costs).astype(np.float32)))[0])

@@ -20,6 +20,11 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFKC", text).strip().lower()
 
 
+def label_key(label: object) -> str:
+    """Case and stray spaces do not count, nor a closing full stop, nor the .0 that pandas adds to whole numbers."""
+    return re.sub(r"^(-?\d+)[.,]0$|(?<=\w)\.$", r"\1", fold(str(label)))
+
+
 def code_number(text: str) -> float | None:
     """The number that a code becomes in a numeric column: 2 for 2, 02, 2.0 and 2,0, and 1 for true."""
     text = fold(text)

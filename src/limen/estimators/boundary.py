@@ -168,8 +168,8 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
             features,
             labels,
             tuple(classes),
-            None if groups is None else column_or_1d(groups),
-            sample_weight,
+            None if groups is None else _group_numbers(groups),
+            None if sample_weight is None else np.asarray(sample_weight, np.float64),
             row_costs,
             further=further,
         )
@@ -358,7 +358,9 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
         require(self.transformer_ is None, "`monotonic_cst` cannot see through a transformer; choose a named basis")
         if hasattr(given, "items"):
             by_position = {at: name for at, name in enumerate(names) if str(at) not in names}
-            return {by_position.get(key, key): direction for key, direction in given.items()}
+            named = {by_position.get(key, key): direction for key, direction in given.items()}
+            require(len(named) == len(given), "`monotonic_cst` has a feature both by name and by position; give one")
+            return named
         require(
             np.shape(given) == (len(names),),
             f"`monotonic_cst` has shape {np.shape(given)}; give 1, -1 or 0 for each of the {len(names)} features",
@@ -378,6 +380,13 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
             scaling=self.scaling,
             seed=int(state if isinstance(state, int | np.integer) else check_random_state(state).randint(2**31 - 1)),
         )
+
+
+def _group_numbers(groups: Any) -> Array:
+    try:
+        return np.unique(column_or_1d(groups), return_inverse=True)[1]
+    except TypeError as error:
+        raise InputError("`groups` holds missing values, or text among numbers; give every row a group") from error
 
 
 def _whole(name: str, value: Any) -> int:

@@ -1,16 +1,20 @@
 """The figures of a rule on rows that it has not seen: those of its cross-validation, and those held out for good."""
 
 from dataclasses import replace
+from functools import reduce
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from limen.assess.ranking import auc_and_ks, class_rates, headline, positive_class, ranking_keys
+from limen.assess.ranking import auc_and_ks, class_rates, headline, ranking_keys
+from limen.core.costs import positive_class
 from limen.core.kin import digests
 from limen.core.phrases import percent
 from limen.core.records import require
 from limen.core.sample import Sample
 from limen.data.source import Draw
+from limen.maths.drift import Seen, gross_changes, look_at
 from limen.maths.rule.model import Rule
 from limen.maths.rule.validation import Validation, tally
 
@@ -44,8 +48,11 @@ def figures(validation: Validation, sample: Sample, rule: Rule, learned: Sample)
 def holdout_figures(draw: Draw, rule: Rule) -> dict[str, Any]:
     """All its rows count, however many. Only their results are kept."""
     holdout, learned = draw.holdout, digests(draw.sample.rows.astype(np.float64))
-    blocks, copies = [], 0
-    for block in holdout:
+    blocks, copies, familiar, seen = [], 0, 0, []
+    assert rule.profile is not None
+    for block, in_known_groups in holdout.blocks(np.union1d(rule.discriminant.used, rule.posterior.formula.used)):
+        familiar += in_known_groups
+        seen.append(look_at(rule.profile, block.rows))
         copies += int(np.isin(digests(block.rows), learned).sum())
         blocks.append(
             (block.labels, block.weights, block.row_costs, rule.decide(block.rows), rule.probabilities(block.rows))
@@ -60,13 +67,18 @@ def holdout_figures(draw: Draw, rule: Rule) -> dict[str, Any]:
     validation = tally(sample, rule.costs, np.arange(len(labels)), decisions, probabilities)
     # Few columns with few values repeat by themselves, as much within the training rows as outside.
     is_copy = copies / len(labels) > 0.2 + 1 - len(np.unique(learned)) / len(learned)
-    caveat = (
-        f"{percent(copies / len(labels))} of the held-out rows repeat a training row, so their figures are too good."
-    )
+    changes = gross_changes(rule.profile, reduce(Seen.joined, seen), rule.features)
+    caveats = [f"The held-out rows are unlike those learned from: {change}." for change in islice(changes, 3)]
+    if is_copy:
+        part = percent(copies / len(labels))
+        caveats.append(f"{part} of the held-out rows repeat a training row, so their figures are too good.")
+    elif familiar:
+        part = percent(familiar / len(labels))
+        caveats.append(f"{part} of the held-out rows share a `group` with training rows; new groups may fare worse.")
     return {
         "data": holdout.table.name,
         "from": holdout.options.holdout_from,
         "rows": len(labels),
         **figures(validation, sample, rule, draw.sample),
-        "caveats": [caveat] * is_copy,
+        "caveats": caveats,
     }

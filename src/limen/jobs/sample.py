@@ -9,10 +9,11 @@ from limen.assess.classes import is_found_or_not
 from limen.assess.pairs import Classes
 from limen.assess.results import open_decisions
 from limen.core.records import Array, Label, require
+from limen.core.text import label_key
 from limen.data.memory import as_input
 from limen.data.staging import PathLike
 from limen.data.tables.options import TableOptions
-from limen.data.tables.parse.labels import label_key, pick_class
+from limen.data.tables.parse.labels import pick_class
 from limen.jobs.job import Job, job
 from limen.jobs.result import Result
 from limen.jobs.text.checks import sample_words

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from limen.core.features import UNSEEN, Features
+from limen.core.phrases import number
 from limen.core.records import Array, Doubles, Integers, Record, require
 from limen.errors import listing
 from limen.maths.applicability import Applicability
@@ -130,7 +131,7 @@ def gross_changes(profile: Profile, seen: Seen, features: Features) -> Iterator[
             is_outside = abs(factor) > _NEAR_UNITS and counts[at, 0] + counts[at, -2] > known / 2
             if is_scaled or is_outside or far[at] >= min(max(3, known / 20), rows):
                 learned = " to ".join(f"{value:.5g}" for value in profile.edges[at, [0, -1]])
-                typical = f", and is typically {np.exp(sizes[at] - (least + most) / 2):.2g} times as large"
+                typical = f", and is typically {number(np.exp(sizes[at] - (least + most) / 2), 2)} times as large"
                 yield (
                     f"{name} runs from {low:.5g} to {high:.5g} where the model learned {learned}"
                     f"{typical * bool(is_scaled or is_outside)}; convert it to the same units"

@@ -76,3 +76,15 @@ def test_a_model_without_an_average_row_says_so(patients):
     rule = BoundaryClassifier(basis="linear").fit(patients[0], patients[1] > 1).model_
     with pytest.raises(InputError, match="fit it again"):
         BoundaryClassifier.from_model(replace(rule, factor_means=())).explain(patients[0])
+
+
+def test_a_reason_is_true_of_its_row():
+    features = (Feature("age"), Feature("debt"), Feature("rent"), Feature("home", "category", ("own", "let")))
+    terms = ((Factor(0, "missing"),), (Factor(1, "up_to", 900, 50),), (Factor(2), Factor(3, "among", levels=(1,))))
+    formula = Formula(terms, np.zeros(1), np.array([[-30, 20, 0.01]]))
+    rows, means = np.array([[88, 800, 700, 0], [np.nan, 10, 700, 1.0]]), (0.5, 0.9, 400, 0.5)
+    positions, texts = strongest(formula, features, means, rows, formula.coefficients, np.zeros(2, int), 3)
+    assert np.array(texts)[positions.T].tolist() == [
+        ["age is given", "debt is up to 900", None],  # the rent of an owner counts for nothing
+        ["home is let", "rent is high", "debt is low"],
+    ]

@@ -9,11 +9,8 @@ import pytest
 from scipy.special import expit, logit
 
 import limen
-from limen.core.features import Feature, numbered_features
-from limen.maths.rule.problem import Problem
-from limen.maths.rule.scorecard.learn import learn_scorecard
+from limen.core.features import Feature
 from limen.maths.rule.scorecard.ranges import learn_bins
-from limen.maths.rule.settings import RuleSettings
 
 COSTS = [[0, 1], [3, 0]]
 
@@ -186,12 +183,9 @@ def test_a_monotone_feature_keeps_its_direction(direction):
     rng = np.random.default_rng(0)
     columns = rng.normal(size=(2, 2_000))
     labels = (rng.random(2_000) < expit(columns[0] ** 2 - 1 + columns[1])) * 1
-    problem, line = (
-        Problem(columns, labels, np.ones(2_000), 1 - np.eye(2)),
-        np.c_[np.linspace(-9, 9, 200), np.zeros(200)],
-    )
+    line = np.c_[np.linspace(-9, 9, 200), np.zeros(200)]
     free, held = (
-        np.diff(learn_scorecard(problem, numbered_features(2), RuleSettings("scorecard"), given).formula.score(line))
+        np.diff(limen.BoundaryClassifier(basis="scorecard", monotonic_cst=given).fit(columns.T, labels).points(line))
         for given in ({}, {0: direction})
     )
     assert (direction * free).min() < 0 == (direction * held).min() < (direction * held).max()
@@ -248,9 +242,9 @@ def test_odd_tables_give_a_card(scaling):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"scaling": (600, 50)}, "such as 600,50,20"),
-        ({"scaling": (600, 0, 20)}, "such as 600,50,20"),
-        ({"scaling": 20}, "such as 600,50,20"),
+        ({"scaling": (600, 50)}, "such as .600, 50, 20"),
+        ({"scaling": (600, 0, 20)}, "such as .600, 50, 20"),
+        ({"scaling": 20}, "such as .600, 50, 20"),
         ({"scaling": (600, 50, 20), "basis": "auto"}, "choose that `basis` too"),
         ({"solver": "paper"}, "no whole points"),
         ({"screen": 1}, "limit it with `max_terms`"),
@@ -303,3 +297,16 @@ def test_a_high_recall_leaves_a_card_that_still_passes_some_rows():
     y = rng.random(5_000) < expit(0.25 * X.sum(axis=1) - 2)
     flagged = card(None, min_recall={True: 0.9}).fit(X[:1_000], y[:1_000]).predict(X[1_000:])
     assert flagged[y[1_000:]].mean() >= 0.9 and flagged.mean() < 0.95
+
+
+def test_a_recall_of_the_other_class_does_not_turn_the_card_over():
+    X, y, _ = loans()
+    model = card(min_recall={0: 0.97}, scaling=(600, 50, 20)).fit(X, y)
+    assert model.scorecard_["risk_of"] == 1
+    assert (model.points(X.assign(income=np.nan)) <= model.points(X)).all()
+
+
+def test_a_card_states_the_risk_of_the_class_that_the_figures_are_of():
+    X, y, _ = loans()
+    result = limen.fit(X.assign(y=1 - y), label="y", basis="scorecard")
+    assert result["scorecard"]["risk_of"] == result["positive_class"] and str(result["positive_class"]) == "1"

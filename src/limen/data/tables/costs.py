@@ -11,9 +11,9 @@ import numpy as np
 
 from limen.core.costs import check_costs
 from limen.core.records import Array, Doubles, Label, require
+from limen.core.text import label_key
 from limen.data.memory import Input, as_path
 from limen.data.tables.options import DEFAULTS, TableOptions, is_table
-from limen.data.tables.parse.labels import label_key
 from limen.data.tables.parse.names import words
 from limen.data.tables.parse.numbers import looks_like_number, read_number
 from limen.errors import InputError, listing, quoted

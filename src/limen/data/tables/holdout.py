@@ -2,19 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 
-from limen.core.records import Doubles, Mask, require
+from limen.core.records import Array, Doubles, Mask, require
 from limen.core.sample import Sample
+from limen.core.text import label_key
 from limen.data.options import LabelOptions
 from limen.data.source import Draw
 from limen.data.tables.blocks import TableBlocks
 from limen.data.tables.cells import Cells
 from limen.data.tables.costs import costs_of_rows, read_entries
 from limen.data.tables.options import TableOptions, format_of, is_table
-from limen.data.tables.parse.labels import label_key
 from limen.data.tables.parse.numbers import read_number
 from limen.data.tables.table import Table, open_table
 from limen.errors import InputError, listing, quoted
@@ -55,23 +56,28 @@ class Period:
 
 @dataclass(frozen=True)
 class Holdout:
-    """Iterating reads all its labelled rows, a block at a time, in the terms of the `sample` that is learned from."""
+    """Its rows are read in the terms of the `sample` that is learned from, whose `groups` have these keys."""
 
     table: Table
     period: Period | None
     options: LabelOptions
     sample: Sample
+    groups: frozenset[str]
 
-    def __iter__(self) -> Iterator[Sample]:
+    def blocks(self, used: Array) -> Iterator[tuple[Sample, int]]:
+        """All labelled rows, and how many of a block are in those groups. Only the `used` columns must be there."""
         table, options, sample = self.table, self.options, self.sample
-        TableBlocks(table, sample.features)  # which names any columns that are absent
+        read = [at for at, feature in enumerate(sample.features) if at in used or table.has(feature.name)]
+        features = tuple(sample.features[at] for at in read)
+        TableBlocks(table, features)  # which names any columns that are absent
+        group = table.column(options.group) if options.group and table.has(options.group) else None
         entries = read_entries(options.costs, sample.classes, TableOptions(sheet=options.costs_sheet))
         priced = [table.column(cost) for cost in entries.values() if isinstance(cost, str)]
         label, weight = (name and table.column(name) for name in (options.label, options.weight))
         assert label
-        roles = [label, *priced, *filter(None, [weight, self.period.column if self.period else None])]
+        roles = [label, *priced, *filter(None, [weight, group, self.period.column if self.period else None])]
         known = {label_key(name): position for position, name in enumerate(sample.classes)} | {"": -1}
-        for cells in table.cells([*(feature.name for feature in sample.features), *roles]):
+        for cells in table.cells([*(feature.name for feature in features), *roles]):
             texts, places = cells.texts(label)
             labels = np.array([known.get(label_key(text), -2) for text in texts])[places]
             for row in np.flatnonzero(labels == -2)[:1]:
@@ -79,14 +85,19 @@ class Holdout:
             kept = (labels >= 0) & (self.period.holds(cells, labels >= 0) if self.period else True)
             if kept.any():
                 cells, labels = cells.take(np.flatnonzero(kept)), labels[kept]
-                yield Sample(
-                    cells.matrix(sample.features),
+                rows = np.full((len(labels), len(sample.features)), np.nan)
+                rows[:, read] = cells.matrix(features)
+                names, places = cells.texts(group) if group else ([], np.empty(0, int))
+                familiar = np.array([label_key(name) in self.groups for name in names], bool)[places]
+                block = Sample(
+                    rows,
                     sample.features,
                     labels,
                     sample.classes,
                     weights=row_weights(cells, weight) if weight else None,
                     row_costs=costs_of_rows(table, cells, entries, labels, len(sample.classes)) if priced else None,
                 )
+                yield block, int(familiar.sum())
 
 
 def row_weights(cells: Cells, name: str) -> Doubles:
@@ -106,7 +117,8 @@ def period_of(table: Table, options: LabelOptions) -> Period | None:
 
 def with_holdout(draw: Draw, table: Table, cells: Sequence[Cells], options: LabelOptions) -> Draw:
     """The draw, whose rows are these cells, without any of a later period."""
-    sample = draw.sample
+    sample, is_later = draw.sample, np.zeros(len(draw.sample.rows), bool)
+    learned = [part.texts(table.column(options.group)) for part in cells] if options.group else []
     if period := period_of(table, options):
         is_later = np.concatenate([period.holds(part) for part in cells])
         for side, rows in (("before", ~is_later), ("from", is_later)):
@@ -123,4 +135,6 @@ def with_holdout(draw: Draw, table: Table, cells: Sequence[Cells], options: Labe
         )
         sheet = table.options.sheet if format_of(Path(str(options.holdout))) == "workbook" else None
         table = open_table([options.holdout], replace(table.options, sheet=sheet))
-    return replace(draw, holdout=Holdout(table, period, options, sample))
+    names = compress((texts[place] for texts, places in learned for place in places), ~is_later)
+    groups = frozenset(map(label_key, set(names))) - {""}
+    return replace(draw, holdout=Holdout(table, period, options, sample, groups))

@@ -16,9 +16,9 @@ import pyarrow.compute as pc
 from limen.core.arrow import is_text
 from limen.core.records import Array
 from limen.core.sample import Map, random_keys
+from limen.core.text import label_key
 from limen.data.tables.cells import Cells, plain
 from limen.data.tables.formats.base import Chunk
-from limen.data.tables.parse.labels import label_key
 from limen.data.tables.table import Table
 
 LONGEST_TEXT = 256  # characters kept of a cell; anything as long is free text

@@ -11,7 +11,7 @@ from limen.core.costs import MAX_CLASSES
 from limen.core.features import Features
 from limen.core.records import Array, Doubles, Label, require
 from limen.core.sample import UNLABELLED, Map, Quota, Sample
-from limen.core.text import fold
+from limen.core.text import fold, label_key
 from limen.data.options import LabelOptions
 from limen.data.source import Draw, Schema
 from limen.data.tables.cells import Cells
@@ -26,7 +26,7 @@ from limen.data.tables.costs import (
 )
 from limen.data.tables.holdout import period_of, row_weights, with_holdout
 from limen.data.tables.options import TableOptions
-from limen.data.tables.parse.labels import NOUGHTS, Marker, commonest_spellings, in_order, label_key, pick_roles
+from limen.data.tables.parse.labels import NOUGHTS, Marker, commonest_spellings, in_order, pick_roles
 from limen.data.tables.parse.numbers import MISSING
 from limen.data.tables.reservoir import Drawn, draw
 from limen.data.tables.table import Table

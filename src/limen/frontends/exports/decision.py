@@ -11,8 +11,7 @@ import numpy as np
 
 from limen.core.features import Features
 from limen.core.records import Doubles, Label, require
-from limen.core.text import BOOLEANS, Missing, fold, ignores_case, level_numbers
-from limen.data.tables.parse.labels import label_key
+from limen.core.text import BOOLEANS, Missing, fold, ignores_case, label_key, level_numbers
 from limen.data.tables.parse.notation import read_missing
 from limen.data.tables.parse.numbers import MISSING
 from limen.errors import InputError, listing

@@ -1,20 +1,22 @@
 """From labelled rows and costs to a rule: choose the terms, solve for the boundary, add probabilities."""
 
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 from msgspec.structs import replace
 
-from limen.core.costs import check_costs
+from limen.core.costs import check_costs, positive_class
 from limen.core.records import Doubles, require
 from limen.core.sample import Quota, Sample
+from limen.core.text import label_key
 from limen.core.threads import one_blas_thread
 from limen.errors import listing
 from limen.maths.drift import learn_profile
 from limen.maths.rule.formula import Formula
 from limen.maths.rule.further import learn_further
 from limen.maths.rule.model import Path, Rule
-from limen.maths.rule.problem import FEWEST_TO_SPLIT, Problem, affordable_rows
+from limen.maths.rule.problem import FEWEST_TO_SPLIT, SEARCH_ROWS, Problem, affordable_rows
 from limen.maths.rule.reasons import factor_means
 from limen.maths.rule.recall import learn_with_recall
 from limen.maths.rule.scorecard.learn import USUAL_MOST_STEPS, Scorecard, learn_scorecard
@@ -24,8 +26,8 @@ from limen.maths.rule.solvers.solve import Solution, solve_as_published, solve_b
 from limen.maths.rule.wording import label_text
 
 QUOTA = Quota(200_000)  # more would not move a few dozen coefficients
-_SEARCH_ROWS = 30_000  # for choosing the terms and the band
 _MAX_PAPER_CLASSES = 20
+_SURE = 3  # standard errors of a rank sum
 _LARGEST_VALUE = 1e60  # the square of a product of two must not overflow
 _TOO_FEW = "Too few rows differ to hold any out, so the formula was chosen on its own training rows."
 
@@ -36,10 +38,11 @@ def learn_rule(sample: Sample, costs: Doubles, settings: RuleSettings, budget: i
     Rows of one group, and copies of a row, are held out together when the size of the formula and the band are chosen.
     """
     check_costs(costs, len(sample.classes), len(sample.further))
+    settings = _with_spelt_classes(settings, sample)
     check_constraints(sample, settings)
 
     def fit(own: RuleSettings) -> Rule:
-        learn = partial(_learn, settings=own, budget=budget)
+        learn = partial(_learn, settings=own, budget=budget, given=(sample, costs))
         if sample.further:
             learn = partial(learn_further, settings=own, learn=learn)
         if own.min_recall:
@@ -54,6 +57,19 @@ def learn_rule(sample: Sample, costs: Doubles, settings: RuleSettings, budget: i
             if np.ptp(longest.decide(sample.rows)):
                 rule = replace(longest, settings=settings)
         return _with_notes(rule, sample)
+
+
+def _with_spelt_classes(settings: RuleSettings, sample: Sample) -> RuleSettings:
+    """`min_recall` may name a class in any way that costs may."""
+    if not settings.min_recall:
+        return settings
+    labels = list(map(str, sample.classes))
+    spelt = dict(zip(map(label_key, labels), labels, strict=True))
+    recalls = {
+        key if key in labels else spelt.get(label_key(key), key): share for key, share in settings.min_recall.items()
+    }
+    require(len(recalls) == len(settings.min_recall), "`min_recall` names a class twice; give it once")
+    return replace(settings, min_recall=recalls)
 
 
 def check_constraints(sample: Sample, settings: RuleSettings) -> None:
@@ -74,9 +90,15 @@ def check_constraints(sample: Sample, settings: RuleSettings) -> None:
         require(label in labels, f"`min_recall` names {label!r}, which is none of the classes {listing(labels)}")
 
 
-def _learn(sample: Sample, costs: Doubles, settings: RuleSettings, budget: int) -> Rule:
+def _learn(sample: Sample, costs: Doubles, settings: RuleSettings, budget: int, given: tuple[Sample, Doubles]) -> Rule:
+    """A card states the risk of the class that the `given` costs look for, whatever a recall has added to these."""
     problem, features, row_costs = _pose(sample, costs, settings), sample.features, sample.row_costs
-    solution, path = _solve(problem, sample, settings, budget)
+    solution: Solution | Scorecard
+    if settings.basis == "scorecard":
+        solution = learn_scorecard(problem, features, settings, _class_at_risk(*given))
+        path: Path | None = solution.path
+    else:
+        solution, path = _solve(problem, sample, settings, budget)
     return Rule(
         features=features,
         classes=sample.classes,
@@ -92,6 +114,13 @@ def _learn(sample: Sample, costs: Doubles, settings: RuleSettings, budget: int) 
         factor_means=factor_means(solution.formula, problem.columns, problem.weights),
         card=solution.card if isinstance(solution, Scorecard) else None,
     )
+
+
+def _class_at_risk(sample: Sample, costs: Doubles) -> int:
+    members = (sample.labels == np.arange(len(costs))[:, None]) * (1.0 if sample.weights is None else sample.weights)
+    sizes = members.sum(axis=1)
+    means = costs if sample.row_costs is None else members @ sample.row_costs / sizes.clip(1e-300)[:, None]
+    return positive_class(sample.classes, means, sizes)
 
 
 def learn_formula(sample: Sample, settings: RuleSettings) -> Formula:
@@ -118,7 +147,7 @@ def _pose(sample: Sample, costs: Doubles, settings: RuleSettings, to_search: boo
         require(np.isfinite(row_costs).all(), "the costs by row hold a missing or infinite value")
     kept = np.flatnonzero(weights)
     weights = weights[kept]
-    most = _SEARCH_ROWS if to_search else min(QUOTA.labelled, affordable_rows(rows.shape[1]))
+    most = SEARCH_ROWS if to_search else min(QUOTA.labelled, affordable_rows(rows.shape[1]))
     if len(kept) > most and (to_search or settings.solver != "paper"):
         positions, factors = Quota(most).draw(labels[kept], 1 if to_search else settings.seed)
         kept, weights = kept[positions], weights[positions] * factors
@@ -133,16 +162,11 @@ def _pose(sample: Sample, costs: Doubles, settings: RuleSettings, to_search: boo
         None if sample.groups is None else np.unique(sample.groups[kept], return_inverse=True)[1],
         {at: directions[each.name] for at, each in enumerate(sample.features) if directions.get(each.name)},
     )
-    return problem.merged(sample.features) if len(problem) <= _SEARCH_ROWS else problem
+    return problem.merged(sample.features) if len(problem) <= SEARCH_ROWS else problem
 
 
-def _solve(
-    problem: Problem, sample: Sample, settings: RuleSettings, budget: int
-) -> tuple[Solution | Scorecard, Path | None]:
+def _solve(problem: Problem, sample: Sample, settings: RuleSettings, budget: int) -> tuple[Solution, Path | None]:
     features = sample.features
-    if settings.basis == "scorecard":
-        card = learn_scorecard(problem, features, settings, problem.directions)
-        return card, card.path
     require(
         settings.solver != "paper" or len(problem.costs) <= _MAX_PAPER_CLASSES,
         f"the solver 'paper' fits every pair of classes and takes at most {_MAX_PAPER_CLASSES}; choose 'auto'",
@@ -151,12 +175,12 @@ def _solve(
         require(
             not size > _LARGEST_VALUE, f"{feature.name!r} holds a value of size {size:g}; make it missing, or rescale"
         )
-    if len(problem) <= _SEARCH_ROWS:
+    if len(problem) <= SEARCH_ROWS:
         few = problem
     elif settings.is_grown:
         few = _pose(sample, problem.costs, settings, to_search=True)
     else:
-        few = problem.sample(_SEARCH_ROWS, settings.seed + 1).merged(features)
+        few = problem.sample(SEARCH_ROWS, settings.seed + 1).merged(features)
     selection = select_terms(few, features, settings, budget)
     if settings.solver == "paper":
         return solve_as_published(problem, selection, settings), selection.path
@@ -176,7 +200,8 @@ def _with_notes(rule: Rule, sample: Sample) -> Rule:
     counts = np.bincount(rule.decide(sample.rows), minlength=len(rule.decisions))
     why = "at these costs its region is empty, because another decision is always expected to cost less."
     if rule.settings.min_recall:
-        why = "no cut-off that does so keeps the recall at less cost."
+        remedy = " Raise `max_terms`, or take a formula." * bool(rule.card)
+        why = f"no cut-off that does so keeps the recall at less cost.{remedy}"
     notes = [
         f"The rule decides {label_text(label)} for no training row: {why}"
         for label, count in zip(rule.classes if rule.bands else rule.decisions, counts, strict=False)
@@ -184,4 +209,20 @@ def _with_notes(rule: Rule, sample: Sample) -> Rule:
     ]
     if rule.size.terms < (rule.settings.terms or 0):
         notes.append(f"It has fewer than the {rule.settings.terms} terms asked for, because no other adds anything.")
-    return replace(rule, notes=(*rule.notes, *notes))
+    return replace(rule, notes=(*rule.notes, *notes, *_contradicted(rule, sample)))
+
+
+def _contradicted(rule: Rule, sample: Sample) -> Iterator[str]:
+    """A direction is easily given the wrong way round, since it is that of the second class's score."""
+    kept = {factor.feature for factor in rule.discriminant.factors if factor.is_numeric}
+    for at, feature in enumerate(sample.features):
+        if (direction := (rule.settings.monotonic_cst or {}).get(feature.name)) and at not in kept:
+            from scipy.stats import rankdata  # which is slow to import
+
+            known = np.flatnonzero(np.isfinite(sample.rows[:, at]))
+            ranks, seconds = rankdata(sample.rows[known, at]) - (len(known) + 1) / 2, sample.labels[known]
+            if len(known) and direction * ranks @ seconds < -_SURE * np.linalg.norm(ranks) * seconds.std():
+                yield (
+                    f"The values of {feature.name} were left out: `monotonic_cst` has {label_text(sample.classes[1])} "
+                    f"grow {'more' if direction > 0 else 'less'} likely as they rise, and the rows show the reverse."
+                )

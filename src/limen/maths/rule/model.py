@@ -231,7 +231,7 @@ class Rule(Record, frozen=True, tag="fit"):
             return "\n".join([*card_lines(describe(self)), *self.notes])
         labels, formula = [label_text(label) for label in self.decisions], self.discriminant
         if self.bands:
-            names, decision = ["score"], _band_text(self.bands, labels)
+            names, decision = ["score"], _band_text(self.bands, labels, bool(self.settings.min_recall))
         elif len(labels) == 2:
             names, decision = ["score"], f"Decide {labels[1]} where score > 0, otherwise {labels[0]}."
         elif self.is_pairwise:
@@ -255,9 +255,10 @@ class Rule(Record, frozen=True, tag="fit"):
         return reconciled(probabilities, decisions, self.costs) if self.is_reconciled else probabilities
 
 
-def _band_text(bands: Bands, labels: list[str]) -> str:
+def _band_text(bands: Bands, labels: list[str], has_recall: bool) -> str:
     lowest, *higher = (labels[position] for position in bands.decisions)
     tests = [f"{label} where score > {number_text(end)}" for label, end in zip(higher, bands.cutoffs, strict=True)]
     text = f"Decide {', otherwise '.join([*tests[::-1], lowest])}."
     unused = [label for position, label in enumerate(labels) if position not in bands.decisions]
-    return f"{text} At these costs it never pays to decide {' or '.join(unused)}." if unused else text
+    terms = "these costs and this recall" if has_recall else "these costs"
+    return f"{text} At {terms} it never pays to decide {' or '.join(unused)}." if unused else text

@@ -14,6 +14,7 @@ from limen.maths.rule.costs import boundary_log_odds
 from limen.maths.rule.solvers.newton import class_probabilities
 
 FOLDS = 5
+SEARCH_ROWS = 30_000  # for choosing the terms and the band
 FEWEST_TO_SPLIT = 2 * FOLDS
 _FEW_MISTAKES = 3
 _MOST_VALUES = 25_000_000

@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from limen.core.features import Feature, Features
-from limen.core.records import Array, Doubles
+from limen.core.records import Array, Doubles, Mask
 from limen.maths.rule.formula import Formula
 from limen.maths.rule.terms import Factor, evaluate
+from limen.maths.rule.wording import value_text
 
 _NOISE = 1e-9  # a push that is no larger is a rounding error
 
@@ -42,7 +43,7 @@ def baseline(formula: Formula, means: Sequence[float]) -> Doubles:
 def contributions(formula: Formula, means: Sequence[float], rows: Array) -> Doubles:
     """Shape (features, sums, rows), for the features in `formula.used`."""
     added = np.zeros((len(formula.used), len(formula.constants), len(rows)))
-    for term, factor, _, share in _shares(formula, means, rows):
+    for term, factor, _, share, _ in _shares(formula, means, rows):
         for index in np.flatnonzero(formula.coefficients[:, term]):
             added[np.searchsorted(formula.used, factor.feature), index] += formula.coefficients[index, term] * share
     return added
@@ -53,36 +54,46 @@ def strongest(
 ) -> Reasons:
     """The features that add most to each row's lead, whose coefficients are the row of `leads` that `pairs` names."""
     used = formula.used
-    pushes, is_high = np.zeros((len(used), len(rows))), np.zeros((len(used), len(rows)), bool)
-    hardest = np.full(pushes.shape, -np.inf)
-    for term, factor, excess, share in _shares(formula, means, rows):
+    texts: list[str | None] = [None]
+    pushes, hardest = np.zeros((len(used), len(rows))), np.full((len(used), len(rows)), -np.inf)
+    states, counts = np.zeros(pushes.shape, np.int32), np.zeros(pushes.shape, bool)
+    for term, factor, excess, share, is_idle in _shares(formula, means, rows):
         at, push = int(np.searchsorted(used, factor.feature)), leads[pairs, term] * share
         pushes[at] += push
-        if factor.is_numeric:  # where both ends of a column are bad, the factor that pushes hardest tells which it is
-            rises = factor.kind not in ("shortfall", "up_to")
-            np.copyto(is_high[at], (excess > 0) == rises, where=push > hardest[at])
-            np.maximum(hardest[at], push, out=hardest[at])
-    texts: list[str | None] = [None]
-    states = np.zeros(pushes.shape, np.int32)
-    for at, index in enumerate(used):
-        feature, values = features[index], rows[:, index]
-        state = np.nan_to_num(values) + 1 if feature.kind == "category" else is_high[at]
-        states[at] = len(texts) + np.where(np.isfinite(values), state + 1, 0)
-        texts += [f"{feature.name} is {word}" for word in ("missing", *_words(feature))]
+        counts[at] |= ~is_idle
+        # Where both ends of a column are bad, the factor that pushes hardest tells which it is.
+        feature, values = features[factor.feature], rows[:, factor.feature]
+        words, state = _described(factor, feature, values, excess)
+        np.copyto(states[at], len(texts) + np.where(np.isfinite(values), state + 1, 0), "unsafe", push > hardest[at])
+        np.maximum(hardest[at], push, out=hardest[at])
+        texts += [f"{feature.name} is {word}" for word in ("missing", *words)]
+    pushes *= counts
     order = np.argsort(-pushes, axis=0, kind="stable")[:count]
     positions = np.zeros((count, len(rows)), np.int32)
     positions[: len(order)] = np.take_along_axis(states * (pushes > _NOISE), order, axis=0)
     return Reasons(positions, texts)
 
 
-def _words(feature: Feature) -> tuple[str, ...]:
+def _described(factor: Factor, feature: Feature, values: Array, excess: Doubles) -> tuple[tuple[str, ...], Array]:
+    """What a row with a value may be said to be, and which of those each row is."""
     if feature.kind == "category":
-        return ("a new category", *feature.levels)
-    return ("early", "late") if feature.kind == "date" else ("low", "high")
+        return ("a new category", *feature.levels), np.nan_to_num(values) + 1
+    if factor.kind == "missing":
+        return ("given",), np.zeros(len(values))
+    is_high, is_date = (excess > 0) == (factor.kind not in ("shortfall", "up_to")), feature.kind == "date"
+    # Under a knot that lies far out, a value need not be low at all. The fill is a typical one.
+    is_odd = np.where(is_high, values < factor.fill, values > factor.fill) & (is_high == (values > factor.knot))
+    knot = value_text(feature, factor.knot)
+    low, high, over = ("early", "late", "after") if is_date else ("low", "high", "over")
+    return (low, high, f"up to {knot}", f"{over} {knot}"), is_high + 2 * (is_odd & (factor.kind != "value"))
 
 
-def _shares(formula: Formula, means: Sequence[float], rows: Array) -> Iterator[tuple[int, Factor, Doubles, Doubles]]:
-    """For each factor: its term's position, itself, its excess over its mean, and its share of the term."""
+def _shares(
+    formula: Formula, means: Sequence[float], rows: Array
+) -> Iterator[tuple[int, Factor, Doubles, Doubles, Mask]]:
+    """For each factor: its term's position, itself, its excess over its mean, its share of the term, and where no
+    other value of it would matter, because its partner alone is 0.
+    """
     columns, remaining = np.ascontiguousarray(rows.T, np.float64), iter(means)
     for position, term in enumerate(formula.terms):
         centres = [next(remaining) for _ in term]
@@ -90,4 +101,5 @@ def _shares(formula: Formula, means: Sequence[float], rows: Array) -> Iterator[t
             values = evaluate([(factor,) for factor in term], columns)
             for own, factor in enumerate(term):
                 excess, partner = values[own] - centres[own], (values[-1 - own] + centres[-1 - own]) / 2
-                yield position, factor, excess, excess * partner if len(term) == 2 else excess
+                is_idle = (values[-1 - own] == 0) & (values[own] != 0)
+                yield position, factor, excess, excess * partner if len(term) == 2 else excess, is_idle

@@ -45,7 +45,7 @@ class RuleSettings(Record, frozen=True, eq=True):
             require(self.is_grown, f"terms picks the size of a grown formula; the basis {self.basis!r} is fixed")
             require(
                 0 <= self.terms <= self.most_grown,
-                f"terms is {self.terms}; give a number from 0 to max_terms, which is {self.most_grown}",
+                f"terms is {self.terms}; give a number from 0 to {self.most_grown}, or raise max_terms",
             )
         require(self.screen is None or self.screen >= 1, f"screen is {self.screen}; give how many features to keep")
         require(

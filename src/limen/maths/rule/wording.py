@@ -30,7 +30,7 @@ def term_text(term: Term, features: Features) -> str:
         return f"{_factor_text(term[0], features)}^2"
     if [factor.kind for factor in term] == ["over", "up_to"] and term[0].feature == term[1].feature:
         feature = features[term[0].feature]
-        return f"[{_value(feature, term[0].knot)} < {_name(feature)} <= {_value(feature, term[1].knot)}]"
+        return f"[{value_text(feature, term[0].knot)} < {_name(feature)} <= {value_text(feature, term[1].knot)}]"
     return " * ".join(_factor_text(factor, features) for factor in term)
 
 
@@ -70,14 +70,14 @@ def missing_value_lines(terms: Sequence[Term], features: Features) -> list[str]:
     if any(features[feature].kind == "date" for feature, _ in fills):
         lines.append("Dates count in days since 1970-01-01.")
     if fills:
-        values = (f"{_name(features[index])} = {_value(features[index], fill)}" for index, fill in fills)
+        values = (f"{_name(features[index])} = {value_text(features[index], fill)}" for index, fill in fills)
         lines.append(f"Where missing, {', '.join(values)}.")
     return lines
 
 
 def _factor_text(factor: Factor, features: Features) -> str:
     feature = features[factor.feature]
-    name, knot = _name(feature), _value(feature, factor.knot)
+    name, knot = _name(feature), value_text(feature, factor.knot)
     shifted = f"{name} + {knot[1:]}" if knot.startswith("-") else f"{name} - {knot}"
     levels = ", ".join(label_text(feature.levels[level]) for level in factor.levels)
     return {
@@ -97,7 +97,7 @@ def _name(feature: Feature) -> str:
     return feature.name if plain else f"`{json.dumps(feature.name, ensure_ascii=False)[1:-1]}`"
 
 
-def _value(feature: Feature, value: float) -> str:
+def value_text(feature: Feature, value: float) -> str:
     if feature.kind == "date" and 16 * value == round(16 * value) and abs(value) < _DAY_RANGE:  # exact in minutes
         return f"date({str(np.datetime64(round(1440 * value), 'm')).removesuffix('T00:00')})"
     return number_text(value)

@@ -10,7 +10,7 @@ import numpy as np
 
 from limen.core.records import Array, require
 from limen.core.sample import COUNTER_EXAMPLE, EXAMPLE
-from limen.core.text import commonest_by_key, fold
+from limen.core.text import commonest_by_key, label_key
 from limen.errors import InputError, listing
 
 MOST_SOUGHT = 40  # classes; each is held for a row of a scene's blocks
@@ -36,11 +36,6 @@ class Marker(NamedTuple):
     def of(self, texts: list[str], positions: Array) -> Array:
         """Each row's role, given the column's distinct texts and the row's position among them."""
         return np.array([self.role(label_key(text)) for text in texts], np.uint8)[positions]
-
-
-def label_key(label: object) -> str:
-    """Case and stray spaces do not count, nor a closing full stop, nor the .0 that pandas adds to whole numbers."""
-    return re.sub(r"^(-?\d+)[.,]0$|(?<=\w)\.$", r"\1", fold(str(label)))
 
 
 commonest_spellings = partial(commonest_by_key, key=label_key)

@@ -10,6 +10,7 @@ from limen.core.features import Feature
 from limen.core.phrases import Summary, percent
 from limen.core.records import Record, require
 from limen.maths.rule.formula import Formula
+from limen.maths.rule.scorecard.ranges import LAST_DAY
 from limen.maths.rule.terms import Factor
 from limen.maths.rule.wording import label_text, number_text
 
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
 
 _MOST_RISKS = 16
 _MOST_POINTS = 1e9
-_LAST_DAY = 3_000_000
 _WIDEST_LINE = 50
 
 
@@ -132,7 +132,7 @@ def _lines(feature: Feature, factors: dict[Factor, int], is_flag: bool) -> Itera
 
 def _range_text(feature: Feature, low: float | None, high: float | None) -> str:
     def end(value: float) -> str:
-        if feature.kind == "date" and abs(value) < _LAST_DAY:
+        if feature.kind == "date" and abs(value) < LAST_DAY:
             return str(np.datetime64(round(86_400 * value), "s")).removesuffix(":00").removesuffix("T00:00")
         return number_text(value)
 

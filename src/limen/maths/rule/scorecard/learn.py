@@ -1,7 +1,7 @@
 """From labelled rows and costs to a scorecard. Nothing is drawn by the seed, so the same rows give the same card."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from limen.maths.rule.costs import boundary_log_odds
 from limen.maths.rule.formula import Formula
 from limen.maths.rule.model import History, Path
 from limen.maths.rule.posterior import Posterior
-from limen.maths.rule.problem import FEWEST_TO_SPLIT, Problem, split_rows
+from limen.maths.rule.problem import FEWEST_TO_SPLIT, SEARCH_ROWS, Problem, split_rows
 from limen.maths.rule.scorecard.card import Card
 from limen.maths.rule.scorecard.loss import at_boundary, boundary_loss, fit_boundary, fit_line
 from limen.maths.rule.scorecard.points import whole_points
@@ -25,7 +25,7 @@ from limen.maths.rule.solvers.rounding import shortest
 from limen.maths.rule.terms import Factor
 
 USUAL_MOST_STEPS = 20
-_SEARCH_ROWS, _ENOUGH_HELD_OUT = 30_000, 3_000
+_ENOUGH_HELD_OUT = 3_000
 _STEP_PRICE = 0.001  # the share of the held-out loss that a step must save
 _SELDOM = 0.005  # of the rows
 _LEEWAY = 0.25  # in log-odds
@@ -47,18 +47,16 @@ class Scorecard(NamedTuple):
         return self.line
 
 
-def learn_scorecard(
-    problem: Problem, features: Features, settings: RuleSettings, directions: Mapping[int, int]
-) -> Scorecard:
-    """`directions` holds 1 or -1 at the positions of the features in which the score must only rise, or only fall."""
+def learn_scorecard(problem: Problem, features: Features, settings: RuleSettings, risky: int) -> Scorecard:
+    """`risky` is the position of the class whose risk the card states."""
     require(
         len(problem.costs) == 2,
         f"the labels hold {len(problem.costs)} classes. Only binary classification is supported. A scorecard has one "
         "score, so join them into two, or choose another `basis`",
     )
-    few = problem if len(problem) <= _SEARCH_ROWS else problem.sample(_SEARCH_ROWS, 0).merged(features)
+    few = problem if len(problem) <= SEARCH_ROWS else problem.sample(SEARCH_ROWS, 0).merged(features)
     bins = [learn_bins(feature, column, few.weights) for feature, column in zip(features, few.columns, strict=True)]
-    signs = np.array([directions.get(at, 0) for at in range(len(features))])
+    signs = np.array([problem.directions.get(at, 0) for at in range(len(features))])
     steps, draft, path, slope = _choose(few, bins, signs, settings)
 
     codes = np.zeros(problem.columns.shape, np.uint8)
@@ -77,7 +75,8 @@ def learn_scorecard(
     scaled_slope = math.log(2) / settings.scaling[2] if settings.scaling else None
     points, unit = whole_points(design, targets, fit, scaled_slope and scaled_slope / slope)
     totals, slope = points[1:] @ design[1:], scaled_slope or shortest(slope * unit, slope * unit / 500)
-    card, level, points[0] = _calibrate(problem, settings, points, slope, fit_line(totals, memberships, slope)[0])
+    level = fit_line(totals, memberships, slope)[0]
+    card, level, points[0] = _calibrate(problem, settings, risky, points, slope, level)
 
     formula = _formula(steps, bins, draft.chosen, points, codes, problem.columns, card.risky)
     if card.base is not None:  # the formula's terms start from other lines than the steps do
@@ -138,7 +137,7 @@ def _choose(
 
 
 def _calibrate(
-    problem: Problem, settings: RuleSettings, points: Doubles, slope: float, level: float
+    problem: Problem, settings: RuleSettings, risky: int, points: Doubles, slope: float, level: float
 ) -> tuple[Card, float, float]:
     """The card, the log-odds where no step holds, and a constant that puts the cut-off where the risk breaks even.
 
@@ -148,7 +147,7 @@ def _calibrate(
     if problem.row_costs is None and len(points) > 1:
         agreeing = np.clip(level, even + slope * (constant - 0.9), even + slope * (constant - 0.1))
         level = np.clip(agreeing, level - _LEEWAY, level + _LEEWAY)
-    card = Card(_class_at_risk(problem))
+    card = Card(risky)
     if settings.scaling:  # the base is whole, and the odds at the anchor are exact
         (anchor, odds, _), sign = settings.scaling, 1 - 2 * card.risky
         base = round(anchor + (sign * level - math.log(odds)) / slope)
@@ -161,13 +160,6 @@ def _calibrate(
     elif len(points) == 1:
         constant = problem.spending.sum(axis=1).argmin()
     return card, level, constant
-
-
-def _class_at_risk(problem: Problem) -> int:
-    """The dearer to miss, or else the rarer."""
-    sizes = np.bincount(problem.labels, problem.weights)
-    stakes = np.bincount(problem.labels, np.ptp(problem.spending, axis=0)) / sizes
-    return int(sizes[1] <= sizes[0] if math.isclose(*stakes) else stakes.argmax())
 
 
 def _formula(

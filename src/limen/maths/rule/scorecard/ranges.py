@@ -11,7 +11,7 @@ OTHER, MISSING = 254, 255  # the bins of rare or new categories, and of rows wit
 _FEWEST_ROWS = 5  # of a category that has a bin
 # Each two neighbours are the shares of the rows between which one end is sought.
 _WINDOWS = np.r_[0.008, 0.02, np.linspace(0.04, 0.96, 24), 0.98, 0.992]
-_LAST_DAY = 3_000_000
+LAST_DAY = 3_000_000
 
 
 class Bins(NamedTuple):
@@ -65,7 +65,7 @@ def _round_numbers(lows: Doubles, highs: Doubles) -> Doubles:
 
 def _round_dates(lows: Doubles, highs: Doubles) -> Doubles:
     """The last day of a year, else of a half-year, a quarter or a month; else any day, or a time of day."""
-    months = np.floor(lows).clip(-_LAST_DAY, _LAST_DAY).astype("M8[D]").astype("M8[M]").astype(int)[:, None]
+    months = np.floor(lows).clip(-LAST_DAY, LAST_DAY).astype("M8[D]").astype("M8[M]").astype(int)[:, None]
     spans = np.array([12, 6, 3, 1])
     last_days = ((months // spans + 1) * spans).astype("M8[M]").astype("M8[D]").astype(float) - 1
     times = np.ceil(lows[:, None] * [1, 4, 24, 1440]) / [1, 4, 24, 1440]

@@ -20,7 +20,7 @@ def check_card_settings(settings: Any) -> None:
             and scaling[1] > 0
             and scaling[2] >= 1,
             f"`scaling` is {given!r}; give a score, the odds at that score, and the points (from 1 up) that double "
-            "the odds, such as 600,50,20",
+            "the odds, such as (600, 50, 20)",
         )
     force_setattr(settings, "scaling", tuple(map(float, scaling)))
     if settings.basis == "scorecard":
