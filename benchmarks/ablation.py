@@ -1,6 +1,6 @@
-"""What each heuristic of find earns: python benchmarks/ablation.py SCOREBOARD [--only TEXT] [--seeds N].
+"""What each heuristic of find earns: python benchmarks/ablation.py TASKS [--only TEXT] [--seeds N].
 
-Each is removed in turn, and the scoreboard's tasks that it can affect are scored again. A positive figure is what its
+Each is removed in turn, and the tasks that it can affect are scored again. A positive figure is what its
 removal costs, in points; the noise is the deviation of the unchanged figure over the learner's seeds.
 """
 
@@ -37,7 +37,7 @@ def parzen_optimum(scores, *arguments, optimum=calibration._optimum):
     return optimum(replace(scores, calibrated=False), *arguments)
 
 
-# For the boards that they can affect: what to patch in limen.maths, and with what.
+# For the suites that they can affect: what to patch in limen.maths, and with what.
 REMOVALS = {
     ("tables",): {
         "logistic minimum": ("find.calibration._optimum", parzen_optimum),
@@ -69,14 +69,14 @@ REMOVALS = {
 
 
 @cache
-def open_tasks(board: str) -> list:
+def open_tasks(suite: str) -> list:
     """One draw of the examples for each scene, and two for each table."""
     import map_tasks
     import tasks
 
-    if board == "tables":
+    if suite == "tables":
         return list(tasks.open_find())
-    return list((map_tasks.open_cover if board == "cover" else map_tasks.open_maps)(range(1)))
+    return list((map_tasks.open_cover if suite == "cover" else map_tasks.open_maps)(range(1)))
 
 
 def judge_table(task, seed: int) -> dict[str, float]:
@@ -88,24 +88,24 @@ def judge_table(task, seed: int) -> dict[str, float]:
     return {name: figures[name] for name in ("mismatch", "share_error", "interval_width")}
 
 
-def judge_map(task, seed: int, board: str) -> dict[str, float]:
+def judge_map(task, seed: int, suite: str) -> dict[str, float]:
     """By the mismatch, or by the class-averaged error where that is the criterion."""
     import map_boards
     import score
 
-    criterion = "balanced" if board == "balanced maps" else "overlap"
+    criterion = "balanced" if suite == "balanced maps" else "overlap"
     with map_boards.inputs(task) as (output, options):
         limen.find(task.files, output, seed=seed, criterion=criterion, **options)
         codes = map_boards.read_map(task, output)
     if criterion == "overlap":
-        return {board: map_boards.judge(task, map_boards.Mapped(codes))["mismatch"]}
+        return {suite: map_boards.judge(task, map_boards.Mapped(codes))["mismatch"]}
     judged = task.area & (task.examples == 0)
-    return {board: score.balanced_error(task.truth[judged] > 0, codes[judged] > 0)}
+    return {suite: score.balanced_error(task.truth[judged] > 0, codes[judged] > 0)}
 
 
-def measure(board: str, seed: int) -> pd.Series:
+def measure(suite: str, seed: int) -> pd.Series:
     return pd.DataFrame(
-        judge_table(task, seed) if board == "tables" else judge_map(task, seed, board) for task in open_tasks(board)
+        judge_table(task, seed) if suite == "tables" else judge_map(task, seed, suite) for task in open_tasks(suite)
     ).mean()
 
 
@@ -115,25 +115,25 @@ def show(name: str, figures: pd.Series, style: str = ".2f") -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("scoreboard", type=Path, help="the folder that holds score.py and its tasks")
+    parser.add_argument("tasks", type=Path, help="the folder of the data and its draws")
     parser.add_argument("--only", default="", help="remove the heuristics whose name contains this")
     parser.add_argument("--seeds", type=int, default=3, help="of the learner, for the noise; removals use the first")
     options = parser.parse_args()
-    sys.path.insert(0, str(options.scoreboard))
+    sys.path.insert(0, str(options.tasks))
 
     @cache
-    def with_all(board: str) -> pd.Series:
-        figures = pd.DataFrame([measure(board, seed) for seed in range(options.seeds)])
+    def with_all(suite: str) -> pd.Series:
+        figures = pd.DataFrame([measure(suite, seed) for seed in range(options.seeds)])
         show("with all", figures.iloc[0])
         show("noise", figures.std())
         return figures.iloc[0]
 
-    for boards, removals in REMOVALS.items():
+    for suites, removals in REMOVALS.items():
         for name, (target, value) in removals.items():
             if options.only in name:
-                before = pd.concat(map(with_all, boards))
+                before = pd.concat(map(with_all, suites))
                 with patch(f"limen.maths.{target}", value):
-                    show(name, pd.concat(measure(board, 0) for board in boards) - before, "+.2f")
+                    show(name, pd.concat(measure(suite, 0) for suite in suites) - before, "+.2f")
 
 
 if __name__ == "__main__":

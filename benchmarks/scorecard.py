@@ -1,6 +1,6 @@
-"""Scorecards beside those of optbinning and FasterRisk: python benchmarks/scorecard.py SCOREBOARD [--only METHOD].
+"""Scorecards beside those of optbinning and FasterRisk: python benchmarks/scorecard.py TASKS [--only METHOD].
 
-The tasks are those of the scoreboard's `short` board. A card's size is its number of steps: a feature of three ranges
+The tasks are nine tables, mostly small and noisy. A card's size is its number of steps: a feature of three ranges
 has two. Each peer is given the better, over all tasks, of two cut-offs: where its stated risk breaks even, and where
 the training rows cost least. A peer that is not installed is skipped.
 """
@@ -117,11 +117,11 @@ def measure(method, todo):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("scoreboard")
+    parser.add_argument("tasks", help="the folder of the data and its splits")
     parser.add_argument("--only", choices=METHODS)
     parser.add_argument("--seeds", type=int, default=5)
     options = parser.parse_args()
-    sys.path.insert(0, options.scoreboard)
+    sys.path.insert(0, options.tasks)
     import tasks
 
     todo = list(tasks.open_short(range(options.seeds)))

@@ -57,3 +57,10 @@ def test_a_pool_that_is_a_sample_adds_its_own_error():
 def test_halving_the_margin_takes_four_times_the_answers():
     share = Figure(0.5, 0.125, (0.375, 0.625))
     assert [more_needed(share, 50, wanted) for wanted in (0.125, 0.25, 0.5)] == [150, 0, 0]
+
+
+def test_answers_that_are_all_no_allow_for_no_class_at_all():
+    guesses, ones = np.full(ROWS, 0.02), np.ones(30)
+    answers = Answers(0 * ones, ones, ones / 2, ones, 0.02 * ones, 0.02 * ones, 0.02 * ones, ones < 0)
+    share = estimate(answers, Pool(SIZES, SIZES, guesses, guesses > 1, ROWS)).share
+    assert share.value == pytest.approx(0.01) and share.interval[0] == 0

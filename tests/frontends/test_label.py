@@ -15,6 +15,7 @@ import pandas as pd
 import pytest
 from job_inputs import LIMEN, lake, run_limen, scene_values, table_columns, write_scene, write_table
 from playwright.sync_api import expect
+from rasterio import Affine
 from scene_files import read_raster
 
 pytestmark = pytest.mark.usefixtures("scratch")
@@ -83,7 +84,7 @@ def test_from_nothing_to_a_map_through_a_crash(start, visit):
     page.get_by_role("button", name="Draw").click()
     for place in [(2, 2), (2, 20), (12, 20), (12, 2), (2, 2)]:
         click(page, *place)
-    expect(page.get_by_text("example 2: not the class")).to_be_visible()
+    expect(page.get_by_text("example 2: Not this")).to_be_visible()
     expect(page.get_by_text(f"Found {HOSTILE} on")).to_be_visible()
 
     page.get_by_role("tab", name="Questions").click()
@@ -173,3 +174,15 @@ def test_what_is_wrong_is_said_before_any_page():
             ([], "Name one file for the labels"),
         ):
             assert message in run_limen("label", "scene.tif", "--no-browser", *arguments).stderr
+
+
+def test_a_scene_in_degrees_is_asked_about_also_after_choosing_a_band(start, visit):
+    write_scene(crs="EPSG:4326", transform=Affine(1e-4, 0, -56, 0, -1e-4, -12))
+    page = visit(start("scene.tif", "--class", "lake", "--answers", "lake.gpkg")[1])
+    page.get_by_role("tab", name="Questions").click()
+    expect(page.locator(".readout")).to_contain_text(re.compile(r"12\.0\d+° S, 55\.9\d+° W"))
+    page.locator(".band").first.click()
+    page.get_by_role("option", name="green").click()
+    expect(page.get_by_role("option")).to_have_count(0)
+    expect(page.locator(".band input").first).not_to_be_focused()
+    answer(page, [1, 2], is_lake)

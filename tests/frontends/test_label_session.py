@@ -121,3 +121,25 @@ def test_writing_replaces_only_its_own_files_unless_told(tmp_path):
         with pytest.raises(limen.InputError, match=message):
             session.publish(stem, overwrite)
     assert session.publish("other", False).files == session.publish("other", False).files
+
+
+def test_a_class_keeps_its_place_and_a_second_click_changes_an_example():
+    session = Session(write_cover(), "cover.gpkg")
+    for place, name in (((10, 10), "field"), ((10, 40), "wood"), ((20, 10), "field")):
+        session.add(place, name, name)
+    session.remove(1)
+    assert [choice.name for choice in session.state.choices] == ["field", "wood"]
+    session.add((10, 40), "field", "field")
+    assert gpd.read_file("cover.gpkg")["answer"].tolist() == ["field", "field"]
+    session.undo()
+    assert [choice.name for choice in session.state.choices] == ["field", "wood"]
+
+
+def test_a_mistyped_class_goes_with_its_last_example():
+    session = Session(write_scene(), "lake.gpkg")
+    session.add((50, 60), "7", "7")
+    session.add((5, 5), "lnad", "lnad")
+    answer(session, 3)
+    session.undo()
+    for each in (session, Session("scene.tif", "lake.gpkg")):
+        assert [choice.name for choice in each.state.choices] == ["7"] and each.summary["answers"]["answered"] == 3

@@ -230,3 +230,22 @@ def test_mistakes_are_named_and_nothing_is_half_taken():
     for options, message in (({"share": 0.2}, "answers estimate"), ({"statistic": "rule"}, "default statistic")):
         with pytest.raises(limen.InputError, match=message):
             lake_study(**options)
+
+
+def test_naming_a_further_class_leaves_the_first_as_the_answers_made_it():
+    study, is_first = limen.Study(write_cover(noise=500)), land_cover() == 7
+    study.add_examples([(10, 40), (60, 45)], 7)
+    before = np.mean((teach(study, is_first).write().map == 1) != is_first)
+    study.add_examples((50, 100), 40)
+    assert np.mean((study.write().map == 7) != is_first) < before + 0.03
+
+
+def test_answers_that_met_no_member_give_only_an_upper_bound():
+    summary = teach(lake_study(), np.zeros(VALID.shape, bool), rounds=2).summary
+    assert summary["share_interval"][0] == 0 and "True area" in summary.text and "Estimated" not in summary.text
+
+
+def test_the_stated_margin_reaches_both_ends_of_the_interval():
+    summary = teach(lake_study(), lake(), rounds=2).summary
+    reach = np.abs(np.divide(summary["share_interval"], summary["share"]) - 1).max()
+    assert summary["answers"]["margin"] == pytest.approx(reach)

@@ -116,7 +116,23 @@ def estimate(answers: Answers, pool: Pool, found_in_all: float | None = None) ->
         for side in (True, False)
     )
     in_pool = _consistent(found, share, hits, misses)
-    return _of_population(in_pool, pool, found_in_all)._replace(corrections=tuple(corrections.tolist()))
+    whole = _of_population(in_pool, pool, found_in_all)
+    return whole._replace(share=_unrefuted(whole.share, answers.truths, pool), corrections=tuple(corrections.tolist()))
+
+
+def _unrefuted(share: Figure, truths: Doubles, pool: Pool) -> Figure:
+    """Answers that are all "no" are just what no class at all would give, whatever the model says; and so for "yes"."""
+    assert share.interval is not None
+    least, most = _known_bounds(pool)
+    low = share.interval[0] if (truths == 1).any() else min(least, share.interval[0])
+    high = share.interval[1] if (truths == 0).any() else max(most, share.interval[1])
+    return Figure(share.value, (high - low) / 2, (low, high))
+
+
+def _known_bounds(pool: Pool) -> tuple[float, float]:
+    """Of the share, from the rows that were answered."""
+    is_known, members = (pool.chances == 0) * len(pool.sizes) / pool.population, pool.sizes * pool.probabilities
+    return float(is_known @ members), float(1 - is_known @ (pool.sizes - members))
 
 
 def _members(answers: Answers, weights: Doubles, pool: Pool, among: Mask, typical: float, kind: float) -> Figure:
@@ -135,7 +151,7 @@ def _members(answers: Answers, weights: Doubles, pool: Pool, among: Mask, typica
 
 def _of_population(in_pool: Estimate, pool: Pool, found_in_all: float | None) -> Estimate:
     """The pool is itself a sample. Once the whole is mapped, only the map's mistakes in it remain to chance."""
-    (found, share, hits, misses, _), members = in_pool, pool.sizes * pool.probabilities
+    found, share, hits, misses, _ = in_pool
     undrawn, spread = 1 / len(pool.sizes) - 1 / pool.population, share.value * (1 - share.value)
     if found_in_all is not None and 0 < found < 1 and undrawn > 0:
         spread = found - hits.value + misses.value
@@ -144,17 +160,20 @@ def _of_population(in_pool: Estimate, pool: Pool, found_in_all: float | None) ->
         found = found_in_all
     drawing = Z * math.sqrt(spread * undrawn)
     down, up = (math.hypot(end, drawing) for end in _reach(share))
-    is_known = (pool.chances == 0) * len(pool.sizes) / pool.population
-    least, most = is_known @ members, 1 - is_known @ (pool.sizes - members)
-    share = _within(_figure(share.value, down, up + Z * Z * undrawn), least, most)
+    share = _within(_figure(share.value, down, up + Z * Z * undrawn), *_known_bounds(pool))
     return _consistent(found, share, hits, misses)
+
+
+def relative_margin(share: Figure) -> float:
+    """How far the farther end of the interval lies from the share, as a fraction of it."""
+    return max(_reach(share)) / share.value
 
 
 def more_needed(share: Figure, count: int, precision: float) -> int | None:
     """How many more answers bring the margin down to this fraction of the share, were the model to learn no more."""
     if share.value <= 0:
         return None
-    return max(math.ceil(count * ((sum(_reach(share)) / 2 / (precision * share.value)) ** 2 - 1)), 0)
+    return max(math.ceil(count * ((relative_margin(share) / precision) ** 2 - 1)), 0)
 
 
 def _total(

@@ -78,7 +78,7 @@ def test_a_class_that_fills_the_scene_is_not_mistaken_for_its_polygons():
 def test_other_statistics_give_no_figures_from_polygons():
     assessment = map_scene(scene(lake(), 4), squares(4), statistic="gaussian")[0].assess()
     assert (assessment.share, assessment.share_interval, assessment.miss_rate_range) == (None, None, None)
-    assert "no estimate of its size or the errors. For firm" in assessment.caveats[0]
+    assert "no estimate of its size or errors. For firm" in assessment.caveats[0]
 
 
 @pytest.mark.parametrize("level", [0.25, 0.5, 0.7])

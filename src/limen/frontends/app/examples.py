@@ -28,7 +28,8 @@ class Examples:
         self._session, self._fresh, self._key = session, list[Choice](), ""
         self.outline: list[tuple[float, float]] = []
         self._classes = Watcher(lambda: (self.choices, self.chosen), self._draw_classes)
-        self._name = ui.input(placeholder="Name a class, such as forest").props("dense outlined").classes("w-full")
+        instance = "forest" if session.is_scene else "fraud"
+        self._name = ui.input(placeholder=f"Name a class, such as {instance}").props("dense outlined").classes("w-full")
         self._name.on("keydown.enter", self._add_class)
         with self._name.add_slot("append"):
             button("Add", self._add_class)
@@ -56,7 +57,8 @@ class Examples:
     def choices(self) -> tuple[Choice, ...]:
         known = list(self._session.state.choices)
         known += [choice for choice in self._fresh if choice.key not in [each.key for each in known]]
-        return (*known, Choice(NONE, "Not this" if len(known) == 1 else "None of these", REST)) if known else ()
+        rest = Choice(NONE, "Not this" if len(known) == 1 else "None of these", REST)
+        return (*self._session.in_order(known), rest) if known else ()
 
     @property
     def chosen(self) -> Choice | None:
@@ -92,10 +94,10 @@ class Examples:
                 f"{len(doubtful):,} in red {'is' if len(doubtful) == 1 else 'are'} unlike the others. "
                 "Erase a slip; if it is right, add more like it."
             ).classes("doubt")
-        named = {choice.key: choice for choice in state.choices}
+        named = {choice.key: choice for choice in self.choices}
         with ui.column().classes("listed"):
             for mark in own[::-1][:_MOST_LISTED]:
-                choice = named.get(mark.key, Choice(NONE, "not the class", REST))
+                choice = named.get(mark.key, Choice(NONE, "Not this", REST))
                 with ui.row().classes("w-full items-center no-wrap gap-2"):
                     swatch(choice.colour)
                     ui.label(f"{mark.name}: {choice.name}").classes("grow ellipsis" + " doubt" * mark.is_doubtful)
@@ -141,7 +143,7 @@ class Examples:
             distances = shapely.distance([mark.shape for mark in own], shapely.Point(column, row))
             if own and distances.min() <= reach:
                 await attempt(self._session.remove, own[distances.argmin()].number)
-        elif len(self.outline) > 2 and min(math.dist(self.outline[at], (row, column)) for at in (0, -1)) <= reach:
+        elif len(self.outline) > 2 and min(math.dist(self.outline[at], (row, column)) for at in (0, -1)) <= reach / 2:
             await self._close()
         else:
             self.outline.append((row, column))

@@ -24,8 +24,9 @@ def draw_figures(state: State) -> None:
         _of_one(summary, state.history)
     else:
         _of_several(summary)
-    if "decided" in summary and not answered:
-        ui.label("Answer ten questions or more for the true size and the errors.").classes("hint")
+    if "decided" in summary:
+        more = " Answer ten questions or more for the true size and the errors." * (not answered)
+        ui.label(f"These figures are of a sample; Write counts in full.{more}").classes("hint")
     for text in (answer_words.advice(summary), *(summary["caveats"] if answered else ()), *summary.get("notes", ())):
         if text:
             ui.label(with_flags(text)).classes("advice")
@@ -36,10 +37,14 @@ def _of_one(summary: Summary, history: Sequence[tuple[int, float, float, float]]
         ui.label(words.found_sentence(summary))
         return
     size = "count" if summary["area_ha"] is None else "area"
-    ui.label(f"Estimated {size}, from {summary['answers']['answered']:,} answers").classes("hint")
+    heading = f"{'Estimated' if words.has_estimate(summary) else 'True'} {size}"
+    ui.label(f"{heading}, from {summary['answers']['answered']:,} answers").classes("hint")
     with ui.row().classes("items-baseline gap-x-3 gap-y-0"):
-        ui.label(words.amount(summary, summary["share"])).classes("estimate")
-        ui.label(f"90% interval {words.amount(summary, *summary['share_interval'])}").classes("interval")
+        if words.has_estimate(summary):
+            ui.label(words.amount(summary, summary["share"])).classes("estimate")
+            ui.label(f"90% interval {words.amount(summary, *summary['share_interval'])}").classes("interval")
+        else:
+            ui.label(f"at most {words.amount(summary, summary['share_interval'][1])}").classes("estimate")
     if len(history) > 1:
         ui.html(_funnel(history), sanitize=False).classes("w-full")
     found = (

@@ -116,7 +116,8 @@ class _Writing:
     async def _write(self) -> None:
         self._button.disable()
         self._done.clear()
-        written: Written | None = await attempt(self._session.publish, self._name.value, self._overwrite.value)
+        given = self._name.value, self._overwrite.value
+        written: Written | None = await attempt(self._session.publish, *given, refusal="Not written")
         self._button.enable()
         if written:
             with self._done:

@@ -38,9 +38,8 @@ class RowView:
 
     def _draw(self) -> None:
         if self._row is None or self._row not in self._texts:
-            ui.label(
-                "Give the number of a row to see it here, or go to the questions." if self._row is None else "Reading…"
-            ).classes("hint")
+            hint = "Give the number of a row to see it here. With one example, the questions can start."
+            ui.label(hint if self._row is None else "Reading…").classes("hint")
             return
         if not any(self._texts[self._row]):
             ui.label(f"There is no row {self._row + 1:,}.").classes("hint")

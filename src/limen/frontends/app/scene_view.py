@@ -23,6 +23,12 @@ _DOUBT, _ASKED = "#ff2d2d", "#ffe600"
 _ALL_DATES = "all"
 
 
+def _select(label: str, options: dict[Any, str], value: Any) -> ui.select:
+    """Once it has closed it lets go of the keyboard, whose keys answer questions."""
+    select = ui.select(options, value=value, label=label).props("dense options-dense")
+    return select.on("popup-hide", lambda: select.run_method("blur"))
+
+
 class SceneView:
     """`on_click` gets a place in pixels, and how many of those lie under a fingertip."""
 
@@ -60,16 +66,14 @@ class SceneView:
         dates: dict[Any, str] = {date: str(as_date(date)) for date in self._tiles.scene.dates if date is not None}
         if len(dates) > 1:
             options: dict[Any, str] = {_ALL_DATES: "All dates", **dates}
-            ui.select(options, value=_ALL_DATES, label="Date", on_change=self._choose_date).props("dense options-dense")
+            _select("Date", options, _ALL_DATES).on_value_change(self._choose_date)
         names = dict(enumerate(self._tiles.imagery(None).names))
         self._selects = [
-            ui.select(names, value=band, label=label).props("dense options-dense").classes("band")
+            _select(label, names, band).classes("band")
             for label, band in zip(("Red", "Green", "Blue"), self._bands, strict=True)
         ]
-        whole = ui.button(icon="fit_screen", on_click=self._fit).props(
-            "flat dense color=grey-8 aria-label='Whole scene'"
-        )
-        whole.props("flat dense aria-label='Whole scene'").tooltip("Whole scene")
+        whole = ui.button(icon="fit_screen", on_click=self._fit)
+        whole.props("flat dense color=grey-8 aria-label='Whole scene'").tooltip("Whole scene")
         ui.space()
         with ui.row().classes("items-center no-wrap gap-3") as self._of_overlay:
             self._shown = ui.toggle({"off": "Scene", "map": "Map", "unsure": "Unsure"}, value="map")
@@ -178,7 +182,9 @@ class SceneView:
         x, y = self._grid.coordinates(np.array(row), np.array(column))
         if self._grid.crs and self._session.inquiry.population.hectares:
             east, north = transformer(self._grid.crs, LONGITUDE_LATITUDE).transform(x, y)
-            text = f"{abs(north):.5f}° {'NS'[north < 0]}, {abs(east):.5f}° {'EW'[east < 0]} · {text}"
+            text = (
+                f"{abs(north):.5f}° {'S' if north < 0 else 'N'}, {abs(east):.5f}° {'W' if east < 0 else 'E'} · {text}"
+            )
         elif self._grid.is_placed:
             text = f"x {x:.8g}, y {y:.8g} · {text}"
         self._place.text = text

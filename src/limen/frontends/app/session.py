@@ -2,14 +2,17 @@
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from limen.core.records import require
 from limen.core.sample import Sample
+from limen.data.memory import stamp
 from limen.data.scenes.maps.colours import Colour, colours_of
 from limen.data.staging import PathLike
 from limen.errors import InputError
@@ -17,7 +20,7 @@ from limen.frontends.app.marks import Mark, marks_of
 from limen.frontends.report.record import command_of
 from limen.frontends.study import Study
 from limen.jobs.asking import concluding
-from limen.jobs.asking.files import read_answers, save_ledger, stamp
+from limen.jobs.asking.files import read_answers, save_ledger
 from limen.jobs.asking.ledger import Entry
 from limen.jobs.asking.words import NONE, YES, as_label, key_of, spelt
 from limen.jobs.result import Result
@@ -75,12 +78,23 @@ class Session(Study):
         self._lock, self._waiting, self._stamp = threading.Lock(), list[object](), stamp(self.path)
         self._undone: list[tuple[list[Entry], list[Entry]]] = []  # what each change of examples added and removed
         self._written: dict[Path, Any] = {}
+        self._met: list[str] = []
         self._is_stale = True
         self._learn()
         self._arguments["progress"] = self._show
 
+    def in_order(self, choices: Iterable[Choice]) -> tuple[Choice, ...]:
+        """That in which they were first met, so that each keeps its key on the keyboard."""
+        choices = list(choices)
+        self._met += [choice.key for choice in choices if choice.key not in self._met]
+        return tuple(sorted(choices, key=lambda choice: self._met.index(choice.key)))
+
     def add(self, where: Any, key: str, name: str) -> None:
+        """In the place of any example at the same spot."""
         with self._changing(undoable=True):
+            ledger, [spot] = self.inquiry.ledger, self.inquiry.population.spots(where)
+            same = [each for each in ledger.picked if np.array_equal(each.spot.ids, spot.ids) and each.answer != key]
+            ledger.entries = [entry for entry in ledger.entries if entry not in same]
             if key == NONE:
                 self.add_counter_examples(where)
             else:
@@ -125,9 +139,12 @@ class Session(Study):
     def publish(self, stem: str, overwrite: bool) -> Written:
         """What this session wrote itself is replaced without asking."""
         output, model, report = files = self.outputs(stem)
-        overwrite |= all(stamp(file) in (None, self._written.get(file)) for file in files)
+        for file in (file for file in files if stamp(file) not in (None, self._written.get(file))):
+            require(overwrite, f"{file.name} exists; choose another name, or tick the box to replace it")
         with self._changing(teaches=False):  # which takes in any change of the file
             pass
+        require(self.state.view is not None, "there is no model yet; add an example")
+        overwrite = any(file.exists() for file in files)
         with self._lock:
             try:
                 result = self.write(output, model=model, report=report, overwrite=overwrite)
@@ -194,7 +211,7 @@ class Session(Study):
         }
         names = {key: name for key, name in names.items() if key != YES or ledger.is_nameless}
         colours = colours_of(dict(enumerate(names.values(), 1)))
-        choices = tuple(Choice(*each, colour) for each, colour in zip(names.items(), colours.values(), strict=True))
+        choices = self.in_order(map(Choice, names, names.values(), colours.values()))
         questions = tuple(sorted(ledger.questions, key=lambda entry: entry.number))
         marks = marks_of(self.inquiry, view.prior.model if view and not self._is_stale else None)
         self._update(choices=choices, marks=marks, questions=questions, can_undo=bool(self._undone), **more)

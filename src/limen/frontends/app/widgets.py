@@ -11,12 +11,12 @@ from limen.errors import InputError, with_flags
 REST: Colour = (255, 255, 255)  # for what is of no class
 
 
-async def attempt(action: Callable[..., Any], *arguments: Any) -> Any:
+async def attempt(action: Callable[..., Any], *arguments: Any, refusal: str = "Not taken") -> Any:
     """Run it beside the page. Return its result or True; or say why it failed, and return None."""
     try:
         return await run.io_bound(action, *arguments) or True
     except (InputError, OSError) as error:
-        ui.notify(f"Not taken: {with_flags(str(error))}", type="negative", multi_line=True, timeout=9000)
+        ui.notify(f"{refusal}: {with_flags(str(error))}", type="negative", multi_line=True, timeout=9000)
         return None
 
 

@@ -15,7 +15,7 @@ examples = options.together(
         type=options.FILE,
         multiple=True,
         metavar="FILE",
-        help="Questions from ask, filled in; repeat for several.",
+        help="Answers from ask or label; find and ask take several files.",
     ),
     labels("--label", metavar="FIELD", help="The field of the examples, or column of DATA, that holds classes."),
     labels(

@@ -9,7 +9,7 @@ from limen.frontends.cli import options
 from limen.frontends.cli.faults import say
 from limen.frontends.cli.find import examples
 from limen.frontends.cli.options import running
-from limen.frontends.cli.running import Bar, given
+from limen.frontends.cli.running import Bar, given, noting_compilation
 
 
 @click.command(cls=options.SectionedCommand)
@@ -42,6 +42,7 @@ def label(answers: tuple[str, ...], port: int | None, no_browser: bool, **argume
         say(f"open that address; labels are saved in {answers[0]} as you go. Ctrl+C stops.")
 
     listener = listen(port or 0)
-    with Bar() as bar:
-        session = Session(answers=answers[0], progress=bar.show, **given(arguments))
-    serve(session, listener, not no_browser, announce)
+    with noting_compilation():
+        with Bar() as bar:
+            session = Session(answers=answers[0], progress=bar.show, **given(arguments))
+        serve(session, listener, not no_browser, announce)

@@ -4,6 +4,7 @@ import gc
 import json
 import sys
 import threading
+from contextlib import AbstractContextManager
 from typing import Any, Self
 
 import click
@@ -20,18 +21,24 @@ def run(job: str, as_json: bool, **arguments: Any) -> None:
     """Call the function of that name with the options that the user gave, so that only it states defaults."""
     # Importing makes many objects that live to the end. Searching them for cycles would be a sixth of a small job.
     gc.disable()
-    from limen.core.kernels import on_compile, start_without_blas
+    from limen.core.kernels import start_without_blas
 
     function = getattr(limen, job)
     if job == "apply":
         start_without_blas()
     gc.freeze()
     gc.enable()
-    with Bar() as bar, on_compile(lambda: say("compiling for this machine, once; later runs are quicker")):
+    with Bar() as bar, noting_compilation():
         result = function(**given(arguments), progress=bar.show)
     sentences = {key: json.loads(with_flags(json.dumps(result[key]))) for key in _SENTENCES if key in result}
     click.echo(json.dumps(result.summary | sentences, allow_nan=False) if as_json else with_flags(result.text))
     gc.freeze()
+
+
+def noting_compilation() -> AbstractContextManager[None]:
+    from limen.core.kernels import on_compile
+
+    return on_compile(lambda: say("compiling for this machine, once; later runs are quicker"))
 
 
 def given(arguments: dict[str, Any]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from limen.assess.accuracy import Figure
-from limen.assess.sequential import FEWEST, Answers, Estimate, Pool, estimate, more_needed
+from limen.assess.sequential import FEWEST, Answers, Estimate, Pool, estimate, more_needed, relative_margin
 from limen.core.phrases import counted, listed
 from limen.jobs.asking.inquiry import Inquiry
 from limen.jobs.asking.ledger import Entry
@@ -122,7 +122,7 @@ def account(inquiry: Inquiry, figures: Sequence[Estimate | None], precision: flo
         "cannot_tell": tally[UNSURE],
         "unanswered": len(inquiry.ledger.questions) - len(answered),
         "picked": len(inquiry.ledger.picked),
-        "margin": max(((share.margin or 0) / share.value for _, share in major), default=None),
+        "margin": max((relative_margin(share) for _, share in major), default=None),
         "wanted_margin": precision,
         "more_needed": max(needs, default=None),
         "recent": _RECENT,

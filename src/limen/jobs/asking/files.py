@@ -37,8 +37,9 @@ def read_answers(inquiry: Inquiry, files: Sequence[Any]) -> None:
         _require_own(inquiry, entries, file)
         inquiry.ledger.add(entries)
         asked = {key for entry in entries for key in entry.asked}
+        picked = {entry.answer for entry in entries if not entry.ticket}
         require(
-            not asked or not asked.isdisjoint(inquiry.ledger.keys),
+            not asked or not (asked | picked).isdisjoint(inquiry.ledger.keys),
             f"{file} was asked about another class: {listed(inquiry.ledger.names[key] for key in sorted(asked))}; "
             "give the `class_` that `limen ask` had",
         )
@@ -99,11 +100,6 @@ def _part_count(path: Path) -> int:
         with CalamineWorkbook.from_path(path) as book:
             return sum(sheet.visible == SheetVisibleEnum.Visible for sheet in book.sheets_metadata)
     return 0
-
-
-def stamp(path: Path) -> tuple[Path, int, int] | None:
-    """By which a later change of a file shows."""
-    return (path.resolve(), path.stat().st_size, path.stat().st_mtime_ns) if path.is_file() else None
 
 
 def require_all_held(inquiry: Inquiry, path: Path) -> None:

@@ -150,6 +150,11 @@ class Inquiry:
         inputs, ids = self._inputs(prior, np.array(list(by_id), np.int64))
         questions, decided = [by_id[id] for id in ids.tolist()], self.decided
         signs = [_signs(decided, entry.answer, entry) for entry in questions]
+        for own, likeness in zip(signs, inputs.likeness.T, strict=True) if decided[0] == NONE else ():
+            # A "no" from before a class was added is of "other", unless it looks more like that class. Were it
+            # silent, "other" would learn from the answers only where it is not, and the first class would spread.
+            if own[0] == 0 and likeness[0] >= likeness[np.equal(own, 0)].max():
+                own[0] = 1
         if questions:
             examples, keys, ranks = self._keep("examples", prior, lambda: self._examples(prior))
             kept = np.flatnonzero(ranks < len(questions))

@@ -48,8 +48,8 @@ class Entry:
 class Ledger:
     """`names` are all the classes that have been met, by their keys.
 
-    Those that were `given` are sought. Unless they are fixed, so is any other that has an example or was asked about
-    beside them.
+    Those that were `given` are sought. Unless they are fixed, so is any other that has an example, or that was asked
+    about beside them and named in an answer.
     """
 
     def __init__(self, classes: Iterable[Any], given: Iterable[Any], is_fixed: bool) -> None:
@@ -65,6 +65,9 @@ class Ledger:
         rounds = dict.fromkeys(entry.asked for entry in self.entries)
         asked = [key for keys in rounds if not self._given or set(keys) & set(self._given) for key in keys]
         picked = [entry.answer for entry in self.picked if entry.answer and entry.answer != NONE]
+        if self._given or picked:  # a class whose last example was removed was a slip, unless an answer names it
+            named = {entry.answer for entry in self.entries}
+            asked = [key for key in asked if key in named]
         return list(dict.fromkeys([*self._given, *picked, *asked])) or [YES]
 
     @property

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from limen.core.records import Label, require
+from limen.data.memory import stamp
 from limen.data.options import Outputs
 from limen.data.staging import PathLike
 from limen.jobs.asking import concluding
-from limen.jobs.asking.files import open_inquiry, require_all_held, save_ledger, stamp
+from limen.jobs.asking.files import open_inquiry, require_all_held, save_ledger
 from limen.jobs.asking.rounds import draw_questions
 from limen.jobs.asking.words import NONE, YES, key_of
 from limen.jobs.find import check_options, find

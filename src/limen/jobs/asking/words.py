@@ -5,8 +5,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from limen.core.text import label_key
 from limen.data.questions.population import as_text
-from limen.data.tables.parse.labels import label_key
 from limen.errors import InputError, listing
 
 Names: TypeAlias = Mapping[str, Any]

@@ -28,7 +28,8 @@ def advice(summary: Summary) -> str:
         whose = f"The {size} of every major class" if "estimates" in summary else f"The {size}"
         known = f"{whose} is known to within {percent(answers['margin'])} of itself"
         if answers["margin"] > 1:
-            sentences.append(f"{whose} is not yet known even roughly. If the class is rare, more examples help most.")
+            which = f"The {size} of some class" if "estimates" in summary else whose
+            sentences.append(f"{which} is not yet known even roughly. If it is rare, more examples help most.")
         elif needed := answers["more_needed"]:
             wanted = f"{100 * answers['wanted_margin']:g}%"
             sentences.append(f"{known}; {wanted} would take about {number(float(f'{needed:.2g}'), 1)} more answers.")
@@ -55,7 +56,7 @@ def estimate_table(summary: Summary) -> list[Sequence[object]]:
     def spelt(value: float | None, interval: Sequence[float], spell: Callable[[float], str]) -> str:
         if value is None:
             return "unknown"
-        low, high = map(spell, interval)
+        low, high = spell(interval[0] * (interval[0] > interval[1] / 1000)), spell(interval[1])
         return f"at most {high}" if not value and interval[1] else f"{spell(value)} ({low} to {high})"
 
     rows = [

@@ -109,11 +109,16 @@ def amount(summary: Summary, *shares: float) -> str:
     return " to ".join([*(f"{count:,.0f}" for count in least), counted(most, summary["unit"])])
 
 
+def has_estimate(summary: Summary) -> bool:
+    """Answers that met no member of the class give only a bound."""
+    return summary["share"] is not None and ("miss_rate_interval" not in summary or summary["answers"]["members"] > 0)
+
+
 def estimate_facts(summary: Summary) -> Iterator[tuple[str, str]]:
     """Only those that the examples support."""
     share, interval, units = summary["share"], summary["share_interval"], f"{summary['unit']}s"
     size = "count" if summary["area_ha"] is None else "area"
-    if share is not None:
+    if has_estimate(summary):
         text = f"{amount(summary, share)} ({percent(share)})"
         if summary["share_given"]:
             yield f"Given {size}", text

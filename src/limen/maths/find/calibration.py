@@ -44,9 +44,7 @@ _MINGLED = (
     f"its size and the precision have only upper bounds. {_FIRM_UP}"
 )
 _DRAWN = "Drawn or picked examples are no random sample of the class, so they give no estimate of its size or errors"
-_LEAST_SIZE = (
-    "; the least size assumes only that all that is more like the class than a quarter of the examples belongs to it"
-)
+_LEAST_SIZE = "; the least size assumes only that whatever outscores a quarter of the examples belongs to the class"
 _NO_RATE = "The false discovery rate cannot be kept with these examples, and none is claimed."
 
 
