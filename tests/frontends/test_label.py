@@ -186,3 +186,23 @@ def test_a_scene_in_degrees_is_asked_about_also_after_choosing_a_band(start, vis
     expect(page.get_by_role("option")).to_have_count(0)
     expect(page.locator(".band input").first).not_to_be_focused()
     answer(page, [1, 2], is_lake)
+
+
+def test_the_map_follows_an_example_between_whole_zooms(start, visit):
+    write_scene(values=scene_values().repeat(10, axis=1).repeat(10, axis=2))
+    page = visit(start("scene.tif", "--class", "lake", "--answers", "lake.gpkg")[1])
+    expect(page.locator(".image img").first).to_be_visible()
+    with page.expect_response(re.compile(r"/map/.*v=2")) as tile:
+        page.locator(".nicegui-leaflet").click()
+    assert tile.value.status == 200 and page.locator(".image img").first.bounding_box()["width"] % 256
+
+
+def test_the_last_question_is_followed_by_a_way_back(start, visit):
+    write_table(columns=table_columns(12), without=["outcome", "known"])
+    page = visit(start("loans.csv", "--class", "bad", "--answers", "checked.csv")[1])
+    page.get_by_role("tab", name="Questions").click()
+    answer(page, range(1, 12), lambda page: False)
+    page.keyboard.press("n")
+    expect(page.get_by_text("There is nothing left to ask.")).to_be_visible()
+    page.keyboard.press("b")
+    expect(page.get_by_text("Question 12.")).to_be_visible()

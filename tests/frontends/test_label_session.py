@@ -143,3 +143,17 @@ def test_a_mistyped_class_goes_with_its_last_example():
     session.undo()
     for each in (session, Session("scene.tif", "lake.gpkg")):
         assert [choice.name for choice in each.state.choices] == ["7"] and each.summary["answers"]["answered"] == 3
+
+
+def test_what_was_ruled_out_is_neither_painted_nor_miscounted():
+    session = Session(write_scene(), "lake.gpkg", examples=write_labels(), class_=7, no_counter_examples=True)
+    session.add(cells(56, 45, 18, 30), NONE, "")
+    shown = picture(Tiles(session.inquiry.source.data).overlay(NATIVE, MIDDLE, MIDDLE, session.state, False))
+    assert not shown[56:74, 45:75, 3].any() and session.state.summary["examples"]["counter_examples"] == 18 * 30
+
+
+def test_given_examples_are_outlined_as_they_are():
+    labels = np.zeros(lake().shape, "uint8")
+    labels[40:60, 45:48] = labels[57:60, 45:70] = 7
+    marks = Session(write_scene(), "lake.gpkg", examples=write_raster("labels.tif", labels, nodata=0)).state.marks
+    assert sum(mark.shape.area for mark in marks) == np.count_nonzero(labels)

@@ -286,3 +286,11 @@ def test_the_command_names_each_mask_and_area(runs):
     several = {"mask": ("a,b.tif", 4), "area": ["c.shp", "d.shp"], "mask_values": (3, 8)}
     command = record_of(replace(result, arguments=result.arguments | several)).command
     assert "--mask a,b.tif --mask 4 --mask-values 3,8 --area c.shp --area d.shp" in command
+
+
+def test_a_referral_has_no_row_of_its_own_wherever_its_name_sorts(browser, tmp_path):
+    table = write_table(tmp_path / "t.csv", {"truth": ["a", "c", "a", "c"], "predicted": ["a", "b", "b", "c"]})
+    limen.check(table, label="truth", costs="a as c=4, a as b=1, c as b=1", report=tmp_path / "page.html")
+    page = browser.new_page()
+    page.goto((tmp_path / "page.html").as_uri())
+    assert cells(page, "prices") == [["a", "0", "4", "1"], ["c", "1", "0", "1"]]

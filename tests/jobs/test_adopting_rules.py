@@ -221,3 +221,14 @@ def test_a_recall_takes_any_spelling_of_its_class_and_weights_under_any_index():
     model = limen.BoundaryClassifier(basis="linear", min_recall={"bad": 0.9})
     kinds = frame.amount, frame.amount.tolist(), frame.amount.to_numpy()
     assert len({model.fit(frame[["debt"]], frame.outcome, weights).formula() for weights in kinds}) == 1
+
+
+def test_a_rule_with_a_recall_is_not_judged_by_a_constant_that_breaks_it():
+    result = fit(min_recall={"bad": 0.97}, report="page.html")
+    caught = f"catches {round(100 * result['sensitivity'])}% of bad"
+    assert caught in Path("page.html").read_text() and "does not keep the recall" in " ".join(result.text.split())
+
+
+def test_repeated_rows_are_noticed_although_a_column_is_absent():
+    [caveat] = fit(features="debt,amount", max_terms=1, holdout=loans().drop(columns="amount"))["caveats"]
+    assert caveat.startswith("100% of the held-out rows repeat")

@@ -219,3 +219,9 @@ def test_fits_map_is_of_the_data_as_it_was_or_is_refused():
     write_scene(values=scene.values)
     with pytest.raises(InputError, match="changed since the fit"):
         of_file.decided()
+
+
+def test_a_dataset_may_have_variables_in_unlike_chunks():
+    bands = rioxarray.open_rasterio(write_scene()).to_dataset("band").rename({1: "green", 2: "red", 3: "nir"})
+    uneven = bands.assign(green=bands.green.chunk(20), red=bands.red.chunk(50))
+    assert_array_equal(*(limen.find(each, examples=patches(), **QUICK).map for each in (bands, uneven)))

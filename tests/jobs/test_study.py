@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
 from job_inputs import (
     cover_labels,
     lake,
@@ -16,7 +17,8 @@ from job_inputs import (
     write_scene,
 )
 from rasterio import Affine
-from scene_files import at, cells, read_raster, write_raster
+from rasterio.transform import xy
+from scene_files import TRANSFORM, at, cells, read_raster, write_raster
 
 import limen
 from limen.data.scenes import canvas
@@ -249,3 +251,20 @@ def test_the_stated_margin_reaches_both_ends_of_the_interval():
     summary = teach(lake_study(), lake(), rounds=2).summary
     reach = np.abs(np.divide(summary["share_interval"], summary["share"]) - 1).max()
     assert summary["answers"]["margin"] == pytest.approx(reach)
+
+
+@pytest.mark.parametrize("place", [{}, {"crs": "EPSG:3031", "transform": Affine(5_000, 0, 1e5, 0, -5_000, 6e5)}])
+def test_a_polygon_keeps_its_pixels_in_degrees(place):
+    study, transform = limen.Study(write_scene(**place)), place.get("transform", TRANSFORM)
+    study.add_examples((50, 60))
+    offset = "ul" if place else "center"  # an edge that bends in degrees, or one through the pixels' centres
+    study.add_counter_examples(shapely.box(*xy(transform, 20, 2, offset=offset), *xy(transform, 2, 100, offset=offset)))
+    study.save_answers("answers.geojson")
+    assert study.write().map.equals(limen.find("scene.tif", answers="answers.geojson").map)
+
+
+def test_the_advice_asks_for_no_more_answers_than_there_are_rows():
+    frame, is_bad, _ = loans(40)
+    study = limen.Study(frame.drop(columns="known"), precision=0.001)
+    study.add_examples([int(is_bad.argmax())])
+    assert 0 < teach(study, is_bad, rounds=2).summary["answers"]["more_needed"] <= 20

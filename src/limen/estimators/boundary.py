@@ -57,8 +57,8 @@ class BoundaryClassifier(ClassifierMixin, BaseEstimator):
         For "paper": `W` at each step after ordinary least squares. By default four steps at each of 2, 4, 6 and 8,
         and at higher values for as long as the cost still falls.
     scaling : (points, odds, points to double), default=()
-        For "scorecard": with `(600, 50, 20)`, `points` gives 600 at odds of 50 to 1 against the class that is dearer to
-        miss, or else the rarer, and 20 more each time those odds double.
+        For "scorecard": with `(600, 50, 20)`, `points` gives 600 at odds of 50 to 1 against the class at risk, which
+        `scorecard_` names, and 20 more each time those odds double.
     random_state : int, RandomState or None, default=None
         Draws the rows of a very large table, and the folds of a fixed basis. None gives the same formula as 0.
 

@@ -25,8 +25,8 @@ from limen.maths.rule.validation import cross_validate
 
 _OF_FIND = ("class_", "not_", "no_counter_examples", "selection", "p_values")
 _NO_MAP_ACCURACY = (
-    "These costs are of pixels in polygons, which are plainer than the rest of the scene, so they are no accuracy of "
-    "the map. For that, label a random sample: see `limen sample` and `limen check`."
+    "These costs are of pixels in polygons or patches, which tend to be plainer than the rest of a scene, so they are "
+    "no accuracy of the map. For that, label a random sample: see `limen sample` and `limen check`."
 )
 
 
@@ -114,6 +114,7 @@ def _summary(case: Case, validation: Any, holdout: dict | None, outputs: Mapping
             "times_chosen": _times_chosen(rule, validation),
             "costs": rule.costs,
             "costs_by_row": rule.costs_by_row,
+            "min_recall": rule.settings.min_recall,
             **figures(validation, sample, rule, sample),
             "holdout": holdout,
             "in_polygons": is_drawn,

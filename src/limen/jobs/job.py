@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from limen.core.records import require
-from limen.data.memory import is_frame, is_in_memory
+from limen.data.memory import is_in_memory
 from limen.data.opening import paths_of
 from limen.data.options import Options, Outputs, options_of
 from limen.data.run import Progress, Run, open_workers
@@ -97,9 +97,9 @@ def starting(arguments: dict[str, Any], reads_model: bool, only_learns: bool = F
     for name in (name for name in ("result", "truth") if isinstance(arguments.get(name), Result)):
         arguments[name] = arguments[name].as_input()
     given = arguments.get("data")
-    held = list(filter(is_in_memory, given if isinstance(given, list | tuple) else [given]))
+    held: list[Any] = list(filter(is_in_memory, given if isinstance(given, list | tuple) else [given]))
     # An array may be changed in place before its map is asked for.
-    is_changeable = any(not is_frame(each) and not getattr(each, "chunks", None) for each in held)
+    is_changeable = any(hasattr(each, "dims") and each.__dask_graph__() is None for each in held)
     decides = not only_learns or is_changeable or options_of(Outputs, arguments) != Outputs()
     require(
         not (only_learns and decides) or arguments["output"] is not None or bool(held),

@@ -47,7 +47,9 @@ def figures(validation: Validation, sample: Sample, rule: Rule, learned: Sample)
 
 def holdout_figures(draw: Draw, rule: Rule) -> dict[str, Any]:
     """All its rows count, however many. Only their results are kept."""
-    holdout, learned = draw.holdout, digests(draw.sample.rows.astype(np.float64))
+    holdout, rows = draw.holdout, draw.sample.rows.astype(np.float64)
+    rows[:, holdout.absent] = np.nan
+    learned = digests(rows)
     blocks, copies, familiar, seen = [], 0, 0, []
     assert rule.profile is not None
     for block, in_known_groups in holdout.blocks(np.union1d(rule.discriminant.used, rule.posterior.formula.used)):

@@ -389,6 +389,7 @@ def test_a_folder_stands_for_its_products_whether_packed_or_not():
     Path("all").mkdir()
     for day in ("20230601", "20230701"):
         shutil.make_archive(f"all/{day}", "zip", ".", sentinel(day))
+    Path("all/backup.zip").touch()
     assert len(open_scene("all").dates) == 2
     last = Path(shutil.move(sentinel("20230801"), "all"))
     assert len(open_scene("all").dates) == 3

@@ -244,3 +244,11 @@ def test_validation_counts_the_folds_that_chose_each_term():
     result = fit(*noisy_line(1000), run=cross_validate, basis="additive")
     terms = [(Factor(0, "over", 0.3),), (Factor(1),), (Factor(2), Factor(3))]
     assert result.times_chosen(terms, numbered_features(4)) == {"[x0 > 0.3]": 5, "x1": 5, "x2 * x3": 0}
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_folds_that_are_run_hold_every_large_class(seed):
+    groups = np.r_[np.arange(500) % 50, np.full(990, 50), np.arange(51, 61)]
+    labels = (groups >= 50) * 1
+    held_out = np.concatenate([rows for _, rows in split_rows(labels, groups, 100, seed)])
+    assert labels[held_out].mean() > 1 / 3

@@ -306,7 +306,8 @@ def test_a_recall_of_the_other_class_does_not_turn_the_card_over():
     assert (model.points(X.assign(income=np.nan)) <= model.points(X)).all()
 
 
-def test_a_card_states_the_risk_of_the_class_that_the_figures_are_of():
+@pytest.mark.parametrize(("others", "risky"), [(0.9, 1), (0.3, 0)])
+def test_without_costs_the_risk_is_of_the_plainly_rarer_class_or_else_of_1(others, risky):
     X, y, _ = loans()
-    result = limen.fit(X.assign(y=1 - y), label="y", basis="scorecard")
-    assert result["scorecard"]["risk_of"] == result["positive_class"] and str(result["positive_class"]) == "1"
+    kept = np.r_[np.flatnonzero(y == 1), np.flatnonzero(y == 0)[: int(others * y.sum())]]
+    assert card(None).fit(X.iloc[kept], y[kept]).scorecard_["risk_of"] == risky

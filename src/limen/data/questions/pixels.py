@@ -94,8 +94,10 @@ class Pixels(Population):
         if shape.geom_type == "Point":
             return Spot(ids_in(piece, grid).ravel())
         require(piece.height * piece.width <= _MOST_SPANNED, f"a shape in {name} is too large; give it as `examples`")
+        # An edge drawn through pixels' centres must take the same ones after a round trip through degrees.
+        origin = Affine.translation(piece.column + 0.001, piece.row + 0.0017)
         for touched in (False, True):  # a sliver may hold no pixel's centre
-            inside = geometry_mask([shape], piece.shape, Affine.translation(piece.column, piece.row), touched, True)
+            inside = geometry_mask([shape], piece.shape, origin, touched, True)
             if inside.any():
                 on_ground = shapely.transform(shape, lambda x, y: self._coordinates(y, x), interleaved=False)
                 return Spot(ids_in(piece, grid)[inside], on_ground)

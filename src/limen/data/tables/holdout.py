@@ -64,10 +64,15 @@ class Holdout:
     sample: Sample
     groups: frozenset[str]
 
+    @property
+    def absent(self) -> list[int]:
+        """The positions of the features that the table lacks."""
+        return [at for at, feature in enumerate(self.sample.features) if not self.table.has(feature.name)]
+
     def blocks(self, used: Array) -> Iterator[tuple[Sample, int]]:
         """All labelled rows, and how many of a block are in those groups. Only the `used` columns must be there."""
         table, options, sample = self.table, self.options, self.sample
-        read = [at for at, feature in enumerate(sample.features) if at in used or table.has(feature.name)]
+        read = sorted({*range(len(sample.features))} - {*self.absent} | {*used.tolist()})
         features = tuple(sample.features[at] for at in read)
         TableBlocks(table, features)  # which names any columns that are absent
         group = table.column(options.group) if options.group and table.has(options.group) else None

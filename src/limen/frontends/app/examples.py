@@ -114,7 +114,8 @@ class Examples:
             choice = new_choice(self._name.value or "", self.choices[:-1])
         except InputError as error:
             return ui.notify(str(error).capitalize(), type="warning")
-        self._fresh.append(choice)
+        # One whose examples have all been deleted may have been mistyped.
+        self._fresh = [*(each for each in self._fresh if each.key not in self._session.inquiry.ledger.names), choice]
         self._key, self._name.value = choice.key, ""
         self._name.run_method("blur")
         return None
@@ -150,9 +151,13 @@ class Examples:
 
     async def _close(self) -> None:
         if len(self.outline) > 2:
-            corners = points_at(self._session.inquiry.source.data.grid, *(np.transpose(self.outline) - 0.5))
+            grid, corners = self._session.inquiry.source.data.grid, np.array(self.outline)
             self.outline.clear()
-            await self._add(shapely.make_valid(shapely.Polygon(np.column_stack(corners)), method="structure"))
+            if not shapely.box(0, 0, grid.height, grid.width).intersects(shapely.multipoints(corners).convex_hull):
+                return ui.notify("That polygon lies outside the scene.", type="warning")
+            polygon = shapely.Polygon(np.column_stack(points_at(grid, *(corners.T - 0.5))))
+            await self._add(shapely.make_valid(polygon, method="structure"))
+        return None
 
     async def press(self, key: str) -> None:
         if key.isdecimal() and 0 < int(key) <= len(self.choices):

@@ -15,7 +15,7 @@ _WIDTH, _HEIGHT = 320, 56
 
 def draw_figures(state: State) -> None:
     summary = state.summary
-    answered = summary.get("answers", {}).get("answered", 0)
+    answered = sum(summary.get("answers", {}).get(kind, 0) for kind in ("members", "others"))
     if state.fault:
         ui.label(f"No model: {with_flags(state.fault)}").classes("doubt")
     elif "decided" not in summary:
@@ -61,8 +61,8 @@ def _of_one(summary: Summary, history: Sequence[tuple[int, float, float, float]]
 
 def _of_several(summary: Summary) -> None:
     """The errors of each class are left to the report."""
-    sizes = summary["areas_ha"] or summary["counts"]
-    found = {str(name): number(size) for name, size in zip(summary["classes"], sizes, strict=True)}
+    sizes, spell = summary["areas_ha"] or summary["counts"], number if summary["areas_ha"] else "{:,}".format
+    found = {str(name): spell(size) for name, size in zip(summary["classes"], sizes, strict=True)}
     unit = "ha" if summary["areas_ha"] else f"{summary['unit']}s"
     if "estimates" not in summary:
         return _table([["", f"Found, {unit}"], *found.items()])

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import shapely
 
+from limen.data.source import Draw
+from limen.frontends.displays.places import are_whole, outline_of
 from limen.jobs.asking.inquiry import Inquiry
 from limen.jobs.asking.words import NONE, key_of
 from limen.maths.find.inspection import groups_by_likeness
@@ -24,18 +26,27 @@ class Mark(NamedTuple):
     is_doubtful: bool
 
 
-def marks_of(inquiry: Inquiry, model: Any) -> tuple[Mark, ...]:
+def given_marks(draw: Draw) -> dict[int, Mark]:
+    """Of a scene's `examples`, by their groups."""
+    sample, marks = draw.sample, {}
+    if sample.places is None or sample.groups is None:
+        return {}
+    is_whole = are_whole(draw.account, int(np.sum(sample.labels >= sample.sought)))
+    for group in np.unique(sample.groups[sample.labelled]).tolist():
+        own = np.flatnonzero(sample.groups == group)
+        label, centres = int(sample.labels[own[0]]), np.unique(sample.places[own, ::-1], axis=0) + 0.5
+        is_against = label >= sample.sought
+        shape = shapely.Point(centres[0]) if len(centres) == 1 else outline_of(centres, is_whole[is_against])
+        key = NONE if is_against else key_of(sample.classes[label])
+        marks[group] = Mark(draw.names[group], key, None, shape, False)
+    return marks
+
+
+def marks_of(inquiry: Inquiry, given: dict[int, Mark], model: Any) -> tuple[Mark, ...]:
     """`model` is that of the present examples, if it has been learned yet."""
-    doubtful, draw, marks = _doubtful(model), inquiry.given, []
-    sample = draw.sample
-    if sample.places is not None and sample.groups is not None:
-        groups = np.unique(sample.groups[sample.labelled]).tolist()
-        for group in sorted(groups, key=lambda group: group not in doubtful)[:_MOST_GIVEN]:
-            own = np.flatnonzero(sample.groups == group)
-            label, centres = sample.labels[own[0]], shapely.multipoints(sample.places[own, ::-1] + 0.5)
-            shape = centres.geoms[0] if len(own) == 1 else centres.convex_hull.buffer(0.5, quad_segs=1)
-            key = key_of(sample.classes[label]) if label < sample.sought else NONE
-            marks.append(Mark(draw.names[group], key, None, shape, group in doubtful))
+    doubtful, draw = _doubtful(model), inquiry.given
+    shown = sorted(given, key=lambda group: group not in doubtful)[:_MOST_GIVEN]
+    marks = [given[group]._replace(is_doubtful=group in doubtful) for group in shown]
     for group, entry in enumerate(inquiry.ledger.picked, len(draw.names)):
         shape, name = inquiry.population.outline(entry.spot), f"example {entry.number}"
         name = f"row {entry.spot.ids[0] + 1:,}" if shape is None else name

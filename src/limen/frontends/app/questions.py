@@ -21,7 +21,8 @@ class Questions:
         self._shown: Entry | None = None
         self._replied: Entry | None = None  # which stays on the screen until its answer is saved
         self._is_drawing = False
-        self._watcher = Watcher(lambda: (self.current, self._picture, session.state.choices), self._draw)
+        self._ran_out: int | None = None  # the count of the model for which no question came
+        self._watcher = Watcher(lambda: (self.current, self._picture, session.state.choices, self._ran_out), self._draw)
 
     @property
     def current(self) -> Entry | None:
@@ -46,14 +47,16 @@ class Questions:
 
     async def refresh(self) -> None:
         self._watcher.refresh()
-        if self.current is None and self._session.state.choices and not self._is_drawing:
-            self._is_drawing = True
-            self._is_drawing = not await attempt(self._session.keep_asking)  # a refusal is not repeated
+        state = self._session.state
+        if self.current is None and state.choices and not self._is_drawing and self._ran_out != state.maps:
+            self._is_drawing, self._ran_out = True, None
+            await attempt(self._session.keep_asking, refusal="No more questions")
+            self._is_drawing, self._ran_out = False, None if self.current else state.maps
 
     def _options(self, question: Entry) -> dict[str, Choice]:
         """By their keys on the keyboard."""
         asked = [choice for choice in self._session.state.choices if question.position_of(choice.key) is not None]
-        if len(question.asked) == 1:
+        if len(asked) == 1:
             return {"y": asked[0]._replace(name="Yes"), "n": Choice(NONE, "No", (0, 0, 0))}
         keys = "123456789acdefghijklopqrtuvwxyz"
         return {keys[at : at + 1] or choice.key: choice for at, choice in enumerate(asked)} | {
@@ -63,6 +66,10 @@ class Questions:
     def _draw(self) -> None:
         question = self._shown = self.current
         self._replied = self._replied if question is self._replied else None
+        if question is None and self._ran_out is not None:
+            ui.label("There is nothing left to ask.").classes("asked")
+            button("Back", self._back, "B").set_enabled(self._earlier is not None)
+            return
         if question is None:
             ui.label("Choosing questions…" if self._session.state.choices else "First add an example.").classes("hint")
             return

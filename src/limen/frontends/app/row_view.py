@@ -8,6 +8,7 @@ from nicegui import ui
 from limen.core.features import Feature
 from limen.core.phrases import number, percent
 from limen.core.records import Array
+from limen.core.text import BOOLEANS
 from limen.data.tables.cells import is_simple
 from limen.frontends.app.session import Session
 from limen.frontends.app.widgets import Watcher, attempt
@@ -84,6 +85,8 @@ def _usual(values: Array, feature: Feature, own: str) -> str:
         return f"{percent(float(np.mean(np.isnan(values) if level is None and not own else values == level)))} the same"
     if not np.isfinite(values).any():
         return "empty"
+    if own.casefold() in BOOLEANS:
+        return f"{percent(float(np.mean(values == BOOLEANS[own.casefold()])))} the same"
     quartiles = np.nanquantile(values, [0.5, 0.25, 0.75], method="nearest")
     spelt = [
         np.datetime64(int(each), "D") if feature.kind == "date" else f"{each:,.0f}" if each % 1 == 0 else number(each)

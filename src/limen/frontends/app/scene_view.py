@@ -51,16 +51,23 @@ class SceneView:
             with ui.row().classes("readout"):
                 self._bar, self._place = ui.label().classes("scale"), ui.label()
         self._corners = [tiles.on_plane(0, 0), tiles.on_plane(*self._grid[:2])]
-        shared = {"bounds": self._corners, "maxNativeZoom": NATIVE, "maxZoom": _CLOSEST, "noWrap": True}
-        self._layers = {
-            name: self._map.tile_layer(url_template=address, options=shared | {"zIndex": order, "className": name})
-            for order, (name, address) in enumerate(self._wanted().items())
-        }
-        self._addresses = self._wanted()
+        self._layers: dict[str, Any] = {}
+        self._opacity_shown = 0.0
+        for name, address in self._wanted().items():
+            self._show_tiles(name, address)
         self._map.on("init", self._fit)
         self._map.on("map-click", self._clicked, ["latlng", "zoom"])
         self._map.on("map-mousemove", self._moved, ["latlng"], throttle=0.08)
         self._map.on("map-zoomend", lambda event: self._scale(event.args["zoom"]), ["zoom"])
+
+    def _show_tiles(self, name: str, address: str) -> None:
+        """As a new layer: after `setUrl`, Leaflet asks for tiles of a zoom that it has not rounded."""
+        if name in self._layers:
+            self._map.remove_layer(self._layers[name])
+        options = {"bounds": self._corners, "maxNativeZoom": NATIVE, "maxZoom": _CLOSEST, "noWrap": True}
+        options |= {"zIndex": 1, "opacity": self._opacity_shown} if name == "overlay" else {"zIndex": 0}
+        self._layers[name] = self._map.tile_layer(url_template=address, options=options | {"className": name})
+        self._addresses[name] = address
 
     def _controls(self) -> None:
         dates: dict[Any, str] = {date: str(as_date(date)) for date in self._tiles.scene.dates if date is not None}
@@ -113,11 +120,10 @@ class SceneView:
         self._of_overlay.set_visibility(not self.is_asking)
         for name, address in self._wanted().items():
             if self._addresses[name] != address and (is_shown or name == "image"):
-                self._layers[name].run_method("setUrl", address)
-                self._addresses[name] = address
-        if self._addresses.get("opacity") != str(opacity := self._opacity.value * is_shown):
+                self._show_tiles(name, address)
+        if self._opacity_shown != (opacity := self._opacity.value * is_shown):
             self._layers["overlay"].run_method("setOpacity", opacity)
-            self._addresses["opacity"] = str(opacity)
+            self._opacity_shown = opacity
         colours = {choice.key: choice.colour for choice in self._session.state.choices}
         wanted: dict[Any, Callable[[], list[Any]]] = {
             (mark, colours.get(mark.key)): lambda mark=mark: self._mark(mark, as_hex(colours.get(mark.key, REST)))  # type: ignore[misc]
@@ -136,15 +142,22 @@ class SceneView:
         return self._map.generic_layer(name=kind, args=[places, style])
 
     def _mark(self, mark: Mark, colour: str) -> list[Any]:
-        """A light line on a dark one shows on any ground."""
-        edge, layers = {"color": _DOUBT if mark.is_doubtful else "#fff", "weight": 2, "fillColor": colour}, []
-        for part in shapely.get_parts(mark.shape):
-            places = [self._tiles.on_plane(y, x) for x, y in shapely.get_coordinates(getattr(part, "exterior", part))]
-            kind, where, fill = ("circleMarker", places[0], 1) if len(places) == 1 else ("polygon", places, 0.3)
-            below = "#fff" if mark.is_doubtful else "#111"
-            layers.append(self._layer(kind, where, radius=6, color=below, weight=4.5, fill=False, interactive=False))
-            style = edge | {"className": "doubtful" if mark.is_doubtful else "example"}
-            layers.append(self._layer(kind, where, radius=6, fillOpacity=fill, **style))
+        """A light line on a dark one shows on any ground. A given polygon is not filled, as it may be far-flung."""
+        edge = {"color": _DOUBT if mark.is_doubtful else "#fff", "weight": 2, "fillColor": colour}
+        edge["className"] = "doubtful" if mark.is_doubtful else "example"
+        parts = shapely.get_parts(mark.shape)
+        rings = [
+            [self._tiles.on_plane(y, x) for x, y in shapely.get_coordinates(ring)]
+            for ring in (*shapely.get_rings(parts), *parts[shapely.get_dimensions(parts) < 2])
+        ]
+        kind, where, fill = ("circleMarker", rings[0][0], 1) if len(rings[0]) == 1 else ("polygon", rings, 0.3)
+        if kind == "polygon" and mark.number is None:
+            edge, fill = edge | {"weight": 1.5} | ({} if mark.is_doubtful else {"color": colour}), 0
+        below = {"color": "#fff" if mark.is_doubtful else "#111", "weight": 4.5 if fill else 3, "fill": False}
+        layers = [
+            self._layer(kind, where, radius=6, interactive=False, **below),
+            self._layer(kind, where, radius=6, fillOpacity=fill, **edge),
+        ]
         remark = ": unlike the others of its class" * mark.is_doubtful
         layers[-1].run_method("bindTooltip", html.escape(mark.name + remark))  # Leaflet takes it as HTML
         return layers

@@ -14,9 +14,10 @@ from limen.core.records import require
 from limen.core.sample import Sample
 from limen.data.memory import stamp
 from limen.data.scenes.maps.colours import Colour, colours_of
+from limen.data.source import Settled
 from limen.data.staging import PathLike
 from limen.errors import InputError
-from limen.frontends.app.marks import Mark, marks_of
+from limen.frontends.app.marks import Mark, given_marks, marks_of
 from limen.frontends.report.record import command_of
 from limen.frontends.study import Study
 from limen.jobs.asking import concluding
@@ -50,6 +51,7 @@ class State:
     view: concluding.View | None = None
     examples: Sample | None = None
     decided: tuple[str, ...] = ()
+    settled: Settled | None = None
     maps: int = 0
     summary: dict[str, Any] = field(default_factory=dict)
     history: tuple[tuple[int, float, float, float], ...] = ()
@@ -79,6 +81,7 @@ class Session(Study):
         self._undone: list[tuple[list[Entry], list[Entry]]] = []  # what each change of examples added and removed
         self._written: dict[Path, Any] = {}
         self._met: list[str] = []
+        self._given = given_marks(self.inquiry.given)
         self._is_stale = True
         self._learn()
         self._arguments["progress"] = self._show
@@ -123,10 +126,11 @@ class Session(Study):
             self.answer({number: spelt(key, question.asked, ledger.names)}, overwrite=True)
 
     def keep_asking(self) -> None:
+        """Draw a round if none waits, and if there is anything left to ask."""
         with self._changing(teaches=False):
             ledger = self.inquiry.ledger
             if not any(set(entry.asked) & set(ledger.keys) for entry in ledger.questions if not entry.answer):
-                require(bool(self.ask(_ROUND)), "there is nothing left to ask")
+                self.ask(_ROUND)
 
     def outputs(self, stem: str) -> list[Path]:
         """The result, the model and the report, beside the answers."""
@@ -213,7 +217,7 @@ class Session(Study):
         colours = colours_of(dict(enumerate(names.values(), 1)))
         choices = self.in_order(map(Choice, names, names.values(), colours.values()))
         questions = tuple(sorted(ledger.questions, key=lambda entry: entry.number))
-        marks = marks_of(self.inquiry, view.prior.model if view and not self._is_stale else None)
+        marks = marks_of(self.inquiry, self._given, view.prior.model if view and not self._is_stale else None)
         self._update(choices=choices, marks=marks, questions=questions, can_undo=bool(self._undone), **more)
 
     def _learn(self) -> None:
@@ -236,6 +240,7 @@ class Session(Study):
             view=view,
             examples=draw.sample if view and (draw := self.inquiry.draw) else None,
             decided=tuple(decided),
+            settled=view and self.inquiry.settled(),
             maps=self.state.maps + 1,
             summary=summary,
             history=history,

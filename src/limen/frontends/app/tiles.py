@@ -61,17 +61,21 @@ class Tiles:
         """Zoomed out, it is the map of the thinned scene, which is near the true one."""
         painted = np.zeros((SIDE * SIDE, 4), np.uint8)
         if state.view and (described := self._described(state.view.prior, *self._area(zoom, x, y))):
-            inputs, shown = described
+            inputs, shown, ids = described
             if shows_doubt:
                 painted[shown] = *_UNSURE, 0
                 painted[shown, 3] = 255 * state.view.doubts(inputs) ** 2
             else:
                 colours = {choice.key: (*choice.colour, 255) for choice in state.choices}
                 table = np.array([colours.get(key, (0, 0, 0, 0)) for key in state.decided], np.uint8)
-                painted[shown] = table[state.view.decisions(inputs)]
+                decisions = state.view.decisions(inputs)
+                if settled := state.settled:
+                    nearest = np.searchsorted(settled.ids, ids).clip(max=len(settled.ids) - 1)
+                    decisions = np.where(settled.ids[nearest] == ids, settled.decisions[nearest], decisions)
+                painted[shown] = table[decisions]
         return self._png(painted.reshape(SIDE, SIDE, 4))
 
-    def _describe(self, prior: Prior, area: Piece, step: int) -> tuple[Inputs, Array] | None:
+    def _describe(self, prior: Prior, area: Piece, step: int) -> tuple[Inputs, Array, Array] | None:
         """This takes nearly all the time, and an answer does not change it."""
         values, valid = self._features.window(area.grown(_MARGIN * step), step)
         rows, columns = np.nonzero(valid[_MARGIN:-_MARGIN, _MARGIN:-_MARGIN])
@@ -79,7 +83,7 @@ class Tiles:
             return None
         canvas = Canvas(values, valid, (rows + _MARGIN) * len(valid) + columns + _MARGIN)
         ids = (area.row + rows * step) * self.scene.grid.width + area.column + columns * step
-        return prior.inputs(unlabelled_pixels(self.scene, canvas, ids)), rows * SIDE + columns
+        return prior.inputs(unlabelled_pixels(self.scene, canvas, ids)), rows * SIDE + columns, ids
 
     def _png(self, picture: Bytes) -> bytes:
         packed = io.BytesIO()

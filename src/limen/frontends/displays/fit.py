@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
-from limen.core.costs import mistake_costs
+from limen.core.costs import positive_class
 from limen.core.records import Array, Doubles, Label, require
 from limen.errors import InputError
 from limen.frontends.displays.base import (
@@ -78,6 +78,7 @@ class EffectDisplay(Display):
         sums = np.sort(np.argsort(-np.abs(self.effect.spread[1]).max(axis=1, initial=0))[: len(PALETTE)])
         lines = [(at, BLUE if len(names) == 1 else colour) for at, colour in zip(sums, PALETTE, strict=False)]
         label = f"Score toward {plain(self.rule.classes[1], 14)}" if len(names) == 1 else "Added to each score"
+        label = "Points lost" if self.rule.card and self.rule.card.sign < 0 else label
         (self._draw_levels if self.effect.feature.kind == "category" else self._draw_curves)(ax, lines, names, label)
         if len(names) > 1:
             legend_above(ax)
@@ -176,7 +177,7 @@ class ReliabilityDisplay(Display):
 class CostRatioDisplay(Display):
     """How the decisions shift as missing a class becomes cheaper or dearer, by the rule's probabilities.
 
-    `shifts` is for the dearer to miss of two classes, or else the rarer, and otherwise for each of the commonest.
+    `shifts` is for the positive one of two classes, and otherwise for each of the commonest.
     """
 
     def __init__(self, shifts: dict[Label, Shift]) -> None:
@@ -194,7 +195,7 @@ class CostRatioDisplay(Display):
     def _of(cls, rule: Rule, judged: Judged) -> Self:
         counts = np.bincount(judged.truths, minlength=len(rule.classes))
         if len(counts) == 2:
-            shown = np.lexsort((counts, -mistake_costs(rule.costs)))[:1]
+            shown = np.array([positive_class(rule.classes, rule.costs, counts)])
         else:
             shown = np.sort(np.argsort(-counts, kind="stable")[: len(PALETTE)])
         return cls({rule.classes[at]: cost_shift(judged, rule.costs, at) for at in shown})

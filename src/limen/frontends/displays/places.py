@@ -1,14 +1,16 @@
 """Where a job's examples, answers and points of truth lie in its scene, under the names that its summary uses."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
+import shapely
 
 from limen.core.records import Array
 from limen.core.sample import UNLABELLED
 from limen.jobs.result import Result
 
+_MOST_ON_A_HULL = 400
 KINDS = {
     "examples": ("#ffffff", None),
     "counter-examples": ("#ff6fb5", None),
@@ -40,6 +42,19 @@ class Place(NamedTuple):
     is_whole: bool = True
 
 
+def outline_of(centres: Array, is_whole: bool) -> Any:
+    """Of the cells themselves or, if they are only a sample, of the ground that they are scattered over."""
+    if is_whole:
+        return shapely.coverage_union_all(shapely.box(*(centres - 0.5).T, *(centres + 0.5).T)).simplify(0)
+    some = np.random.default_rng(0).permutation(centres)[:_MOST_ON_A_HULL]
+    return shapely.concave_hull(shapely.multipoints(some), 0.3).buffer(0.5, cap_style="square", join_style="mitre")
+
+
+def are_whole(account: Mapping[str, int], counter_examples: int) -> tuple[bool, bool]:
+    """Whether a sample that has so many counter-examples has all examples, and all of those."""
+    return account["drawn"] >= account["used"], counter_examples >= account.get("counter_examples", 0)
+
+
 def places_of(result: Result) -> Iterator[Place]:
     if result["command"] == "check":
         yield from _of_truth(result)
@@ -55,7 +70,7 @@ def _of_examples(result: Result) -> Iterator[Place]:
     given = given[np.argsort(sample.groups[given], kind="stable")]
     groups, starts = np.unique(sample.groups[given], return_index=True)
     is_against = (sample.labels >= sample.sought) & (result["command"] == "find")
-    is_whole = account["drawn"] >= account["used"], is_against.sum() >= account.get("counter_examples", 0)
+    is_whole = are_whole(account, is_against.sum())
     for group, rows in zip(groups, np.split(given, starts[1:]), strict=False):
         name, label, side = result.draw.names[group], sample.classes[sample.labels[rows[0]]], int(is_against[rows[0]])
         kind = "left out" if name in result["doubted"] else ("examples", "counter-examples")[side]

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from limen.core.phrases import Summary, counted, number, percent
+from limen.core.records import Doubles
 from limen.frontends.displays.check import AccuracyDisplay, AreaDisplay, ConfusionDisplay
 from limen.frontends.displays.find import MOST_ROWS, ExampleDisplay, RelianceDisplay, ScoreDisplay
 from limen.frontends.displays.fit import MOST_LEVELS, CostRatioDisplay, EffectDisplay, PathDisplay, ReliabilityDisplay
-from limen.frontends.report.matrices import Matrix, cost_matrix, count_matrix, spending_matrix
+from limen.frontends.report.matrices import cost_matrix, count_matrix, spending_matrix
 from limen.frontends.report.pictures import Picture, picture
 from limen.frontends.report.slider import threshold_slider
 from limen.jobs.result import Result
@@ -79,14 +80,14 @@ def _of_one(result: Result) -> dict[str, Any]:
 def _of_examples(result: Result) -> dict[str, Any]:
     examples = picture(ExampleDisplay.from_result, result)
     groups = list(zip(examples.display.names, examples.display.groups, strict=True))
-    missed = [name for name, group in groups if group.found < 0.5]
+    missed = [name for name, group in groups if group.found < 0.5 and result["threshold_chosen"]]
     return {
         "examples": examples,
         "group_count": len(groups),
         "grouped": any(group.size > 1 for _, group in groups),
         "missed": missed[:_MOST_NAMED],
         "missed_count": len(missed),
-        "unmissed": [name for name, group in groups[:MOST_ROWS] if group.found >= 0.5],
+        "unmissed": [name for name, group in groups[:MOST_ROWS] if name not in missed],
     }
 
 
@@ -98,10 +99,10 @@ def _of_fit(result: Result) -> dict[str, Any]:
     return {
         "headline": _worth(result),
         "lead": " ".join(rule_words.saving_sentences(result)),
-        "card": result["scorecard"] and rule_words.card_parts(result["scorecard"], rule.notes),
-        "warnings": [*result["caveats"], *words.drift_sentences(result)],
+        "card": result["scorecard"] and rule_words.card_parts(result["scorecard"]),
+        "warnings": [*rule.notes, *result["caveats"], *words.drift_sentences(result)],
         "inputs": list(words.input_facts(result)),
-        "formula": _blocks(result["formula"]),
+        "formula": _blocks(result["formula"].removesuffix("\n".join(["", *rule.notes]))),
         "prices": None if is_plain else cost_matrix(result["costs"], result["decisions"]),
         "has_gains": np.min(result["costs"]) < 0,
         "figures": _figure_table(result),
@@ -112,11 +113,12 @@ def _of_fit(result: Result) -> dict[str, Any]:
         "more_effects": len(effects[_MOST_EFFECTS:]),
         "path": rule.path and picture(PathDisplay.from_result, result),
         "counts": count_matrix(result["confusion"], result["decisions"]),
-        "costs": _spending(result),
+        "costs": spending_matrix(_spent(result), result["decisions"]),
         "held_out": holdout and count_matrix(holdout["confusion"], result["decisions"]),
         "held_out_rows": holdout and rule_words.held_out_words(holdout),
         "reliability": picture(ReliabilityDisplay.from_result, result),
-        "shifts": picture(CostRatioDisplay.from_result, result),
+        # That chart decides by the probabilities and one matrix, as such a rule does not.
+        "shifts": None if rule.costs_by_row or result["min_recall"] else picture(CostRatioDisplay.from_result, result),
     }
 
 
@@ -124,6 +126,8 @@ def _worth(result: Result) -> str:
     formula, each = rule_words.rule_phrase(result), f"a {result['unit']}"
     constant = f"always deciding {result['constant_decision']}" + ", within the polygons" * result["in_polygons"]
     cost, saved = result["cost"], result["constant_cost"] - result["cost"]
+    if rule_words.breaks_recall(result):
+        return f"{formula} catches {rule_words.recall_words(result)}, at a cost of {number(cost)} {each}."
     if saved <= 0:
         return f"{formula} does no better than {constant}."
     if cost < 0:
@@ -165,8 +169,10 @@ def _effect(effect: Effect, rule: Rule, reach: float) -> Picture:
 def _of_check(result: Result) -> dict[str, Any]:
     headline, *others = check_words.verdict(result)
     size, is_priced = (4.7, float(np.clip(1.2 + 0.36 * len(result["classes"]), 2.2, 8))), result["costs"] is not None
-    # Decisions that come last and are never true, such as "refer", are no classes of a table, and need no rows.
-    true = np.flatnonzero(np.any(result["confusion"], axis=1))[-1] + 1 if result["unit"] == "row" else None
+    # Decisions that are never true, such as "refer", are no classes of a table. They come last, and need no rows.
+    is_true = np.any(result["confusion"], axis=1) | (result["unit"] != "row")
+    order = np.argsort(~is_true, kind="stable")
+    cells, decisions = np.ix_(order[: is_true.sum()], order), [result["classes"][at] for at in order]
     is_within = result.arguments["truth"] is None
     column = f"column '{result.arguments['label']}'" if result.arguments["label"] is not None else "own labels"
     return {
@@ -179,15 +185,14 @@ def _of_check(result: Result) -> dict[str, Any]:
         "map": _map(result),
         "areas": None if result["design"] == "chosen" else picture(AreaDisplay.from_result, result, size=size),
         "accuracies": picture(AccuracyDisplay.from_result, result, size=size),
-        "counts": count_matrix(result["confusion"][:true], result["classes"]),
-        "prices": cost_matrix(result["costs"][:true], result["classes"]) if is_priced else None,
-        "costs": _spending(result, true) if is_priced else None,
+        "counts": count_matrix(np.array(result["confusion"])[cells], decisions),
+        "prices": cost_matrix(np.array(result["costs"])[cells], decisions) if is_priced else None,
+        "costs": spending_matrix(_spent(result)[cells], decisions) if is_priced else None,
     }
 
 
-def _spending(result: Result, rows: int | None = None) -> Matrix:
-    display = ConfusionDisplay.of(result, in_costs=True)
-    return spending_matrix(display.matrix[:rows], display.classes)
+def _spent(result: Result) -> Doubles:
+    return ConfusionDisplay.of(result, in_costs=True).matrix
 
 
 def _map(result: Result, ladder: Any = None) -> Any:

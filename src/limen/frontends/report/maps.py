@@ -16,12 +16,12 @@ from limen.data.scenes.maps.class_map import open_map
 from limen.data.scenes.maps.colours import as_hex
 from limen.data.scenes.maps.preview import thin_map
 from limen.frontends.displays.maps import MapDisplay
-from limen.frontends.displays.places import KINDS, Place, places_of
+from limen.frontends.displays.places import KINDS, Place, outline_of, places_of
 from limen.jobs.result import Result
 
 _LONGEST, _LONGEST_STILL = 2_000, 700  # cells a side: of the map, and of its picture for a page without scripts
 _MOST_LOSSLESS = 500_000  # cells
-_MOST_PLACES, _MOST_ON_A_HULL = 5_000, 400
+_MOST_PLACES = 5_000
 
 
 class Marks(NamedTuple):
@@ -100,7 +100,7 @@ def _marks(places: Sequence[Place], step: int, to_page: Array) -> tuple[list[Mar
         cells = np.unique(pixels // step, axis=0) if len(pixels) > 1 else pixels // step
         centres = (cells[:, ::-1] + 0.5) @ to_page[:2, :2].T + to_page[:2, 2]
         if len(centres) > 2:
-            outlines[kind].append(_outline(centres, is_whole))
+            outlines[kind].append(_path(outline_of(centres, is_whole)))
         else:
             dots[kind] += [f"M{x:g} {y:g}h0" for x, y in centres]
         boxes.append((name, kind, note, *(centres.min(axis=0) - 0.5), *(centres.max(axis=0) + 0.5)))
@@ -112,13 +112,7 @@ def _marks(places: Sequence[Place], step: int, to_page: Array) -> tuple[list[Mar
     return marks, boxes
 
 
-def _outline(centres: Array, is_whole: bool) -> str:
-    """Of the cells themselves or, if they are only a sample, of the ground that they are scattered over."""
-    if is_whole:
-        shape = shapely.coverage_union_all(shapely.box(*(centres - 0.5).T, *(centres + 0.5).T)).simplify(0)
-    else:
-        some = np.random.default_rng(0).permutation(centres)[:_MOST_ON_A_HULL]
-        shape = shapely.concave_hull(shapely.multipoints(some), 0.3).buffer(0.5, cap_style="square", join_style="mitre")
+def _path(shape: Any) -> str:
     rings = shapely.get_rings(shapely.get_parts(shape))
     return "".join("M" + " ".join(f"{value:g}" for value in np.ravel(ring.coords).round(1)) + "z" for ring in rings)
 

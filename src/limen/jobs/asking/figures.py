@@ -124,7 +124,7 @@ def account(inquiry: Inquiry, figures: Sequence[Estimate | None], precision: flo
         "picked": len(inquiry.ledger.picked),
         "margin": max((relative_margin(share) for _, share in major), default=None),
         "wanted_margin": precision,
-        "more_needed": max(needs, default=None),
+        "more_needed": min(max(needs), max(inquiry.population.count - len(answered), 0)) if needs else None,
         "recent": _RECENT,
         "changed": _changed(inquiry),
     }
@@ -132,7 +132,8 @@ def account(inquiry: Inquiry, figures: Sequence[Estimate | None], precision: flo
 
 def _changed(inquiry: Inquiry) -> float | None:
     """By the last few answers: one minus the overlap of what was found before them and what is now."""
-    if sum(entry.is_certain for entry in inquiry.ledger.answered[-_RECENT:]) <= _RECENT / 2 or inquiry.prior() is None:
+    decided, recent = set(inquiry.decided), inquiry.ledger.answered[-_RECENT:]
+    if sum(entry.is_certain and not decided.isdisjoint(entry.asked) for entry in recent) <= _RECENT / 2:
         return None
     sizes, found = inquiry.population.sizes, []
     for fitted in (inquiry.fitted(_RECENT), inquiry.fitted()):

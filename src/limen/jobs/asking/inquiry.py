@@ -101,7 +101,9 @@ class Inquiry:
         """The examples and their sample, once there are any."""
 
         def make() -> Draw | None:
-            picked = [Picked(self._rows_of(entry), entry.answer or "", entry.name) for entry in teachers]
+            picked = [
+                Picked(self._rows_of(each), each.answer or "", each.name, len(each.spot.ids)) for each in teachers
+            ]
             draw = with_picked(self.given, picked, self.ledger.sought, is_closed)
             return draw if len(draw.sample.examples) else None
 

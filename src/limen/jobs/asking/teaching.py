@@ -20,11 +20,12 @@ _MOST_OF_A_SHAPE, _MOST_PICKED, _MOST_GIVEN = 300, 200, 10
 
 
 class Picked(NamedTuple):
-    """Rows that were picked together, the key of their class, and what a user calls them."""
+    """Rows that were picked together, the key of their class, what a user calls them, and how many were given."""
 
     sample: Sample
     key: str
     name: str
+    size: int
 
 
 def rows_of(ids: Array, population: Population, run: Run) -> Sample:
@@ -77,10 +78,14 @@ def with_picked(draw: Draw, picked: Sequence[Picked], sought: Sequence[Any], clo
     if parts:  # the later word on a row stands
         is_new = ~np.isin(np.asarray(sample.ids), np.concatenate([np.asarray(part.ids) for part in parts]))
         sample = sample.take(np.flatnonzero(is_new | (sample.labels == UNLABELLED))).joined(*parts)
-    added = [sum(len(each.sample.rows) for each in picked if (each.key in keys) == side) for side in (True, False)]
-    account = dict(draw.account) | {name: draw.account[name] + added[0] for name in ("used", "drawn")}
-    account |= {"counter_examples": account.get("counter_examples", 0) + added[1]} if added[1] else {}
-    is_random = sample.selection == "random" and 4 * added[0] < is_example.sum() > 1
+    examples, against = ([each for each in picked if (each.key in keys) == side] for side in (True, False))
+    account = dict(draw.account)
+    account["used"] += sum(each.size for each in examples)
+    account["drawn"] += sum(min(each.size, len(each.sample.rows)) for each in examples)
+    if against:
+        account["counter_examples"] = account.get("counter_examples", 0) + sum(each.size for each in against)
+    added = sum(len(each.sample.rows) for each in examples)
+    is_random = sample.selection == "random" and 4 * added < is_example.sum() > 1
     sample = replace(
         sample,
         classes=(*sought, "other"),

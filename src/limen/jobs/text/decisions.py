@@ -188,7 +188,8 @@ def input_facts(summary: Summary) -> Iterator[tuple[str, str]]:
     yield "Examples", "; ".join(account)
     if "counter_examples" in examples:
         count = summary.get("corrected")
-        corrected = f"; {count:,} of them looked like examples, and were corrected" if count else ""
+        among = "of them" + ' or of those answered "no"' * bool(summary.get("answers", {}).get("others"))
+        corrected = f"; {count:,} {among} looked like examples, and were corrected" if count else ""
         yield "Counter-examples", counted(examples["counter_examples"], summary["unit"]) + corrected
     yield f"{'Bands' if summary['unit'] == 'pixel' else 'Columns'} used", f"{len(names):,}: {listed(names, 30)}"
     by_reason = defaultdict(list)

@@ -1,6 +1,6 @@
 """The summary of fit in plain words."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from limen.core.phrases import Summary, confusion_grid, counted, facts, grid, listed, number, page, paragraph, percent
 from limen.jobs.text.decisions import closing, decided, input_facts
@@ -40,10 +40,10 @@ def rule_phrase(summary: Summary) -> str:
     return f"A formula of {counted(summary['size']['terms'], 'term')}"
 
 
-def card_parts(card: Summary, notes: Sequence[str]) -> Summary:
+def card_parts(card: Summary) -> Summary:
     """With the words that a page puts around its tables."""
     risks = [(each["score"], percent(each["risk"]), each["decision"]) for each in card["risks"]]
-    return {**card, "cutoffs": cutoff_sentence(card), "risks": risks, "notes": [doubling_sentence(card), *notes]}
+    return {**card, "cutoffs": cutoff_sentence(card), "risks": risks, "doubling": doubling_sentence(card)}
 
 
 def shortened(formula: str) -> str:
@@ -77,13 +77,28 @@ def cost_text(figures: Summary) -> str:
     return f"{number(figures['cost'])} \N{PLUS-MINUS SIGN} {number(figures['cost_standard_error'], 2)}"
 
 
+def recall_words(summary: Summary) -> str:
+    """In cross-validation, of each class that has a `min_recall`."""
+    kept = (own for own in summary["by_class"] if str(own["class"]) in (summary["min_recall"] or ()))
+    return listed(f"{figure_text('sensitivity', own['sensitivity'])} of {own['class']}" for own in kept)
+
+
+def breaks_recall(summary: Summary) -> bool:
+    """Whether the best constant decision does, so that it is no yardstick."""
+    return any(label != str(summary["constant_decision"]) for label in summary["min_recall"] or ())
+
+
 def saving_sentences(summary: Summary) -> Iterator[str]:
     cost, holdout = cost_text(summary), summary["holdout"]
     how = "In cross-validation" + " within the polygons" * summary["in_polygons"]
     yield f"{how} this rule costs {cost} a {summary['unit']} (\N{PLUS-MINUS SIGN} one standard error)."
     constant = f"Always deciding {summary['constant_decision']}, the best without a rule, costs"
     saving = summary["saving"]
-    if summary["cost"] >= summary["constant_cost"]:
+    if recalls := recall_words(summary):
+        yield f"It catches {recalls}."
+    if breaks_recall(summary):
+        yield f"{constant} {number(summary['constant_cost'])}, but does not keep the recall."
+    elif summary["cost"] >= summary["constant_cost"]:
         yield f"{constant} {number(summary['constant_cost'])}, so the rule saves nothing."
     else:
         amount = f"{number(summary['constant_cost'] - summary['cost'])} a {summary['unit']}"

@@ -27,6 +27,7 @@ from limen.maths.rule.wording import label_text
 
 QUOTA = Quota(200_000)  # more would not move a few dozen coefficients
 _MAX_PAPER_CLASSES = 20
+_NEAR_HALF = 0.4
 _SURE = 3  # standard errors of a rank sum
 _LARGEST_VALUE = 1e60  # the square of a product of two must not overflow
 _TOO_FEW = "Too few rows differ to hold any out, so the formula was chosen on its own training rows."
@@ -120,7 +121,9 @@ def _class_at_risk(sample: Sample, costs: Doubles) -> int:
     members = (sample.labels == np.arange(len(costs))[:, None]) * (1.0 if sample.weights is None else sample.weights)
     sizes = members.sum(axis=1)
     means = costs if sample.row_costs is None else members @ sample.row_costs / sizes.clip(1e-300)[:, None]
-    return positive_class(sample.classes, means, sizes)
+    # A 1 may as well mean "repaid", so a class's name counts only where neither is plainly the rarer.
+    is_even = sizes.min() > _NEAR_HALF * sizes.sum()
+    return positive_class(sample.classes if is_even else ("",) * len(sizes), means, sizes)
 
 
 def learn_formula(sample: Sample, settings: RuleSettings) -> Formula:

@@ -15,6 +15,7 @@ from limen.maths.rule.solvers.newton import class_probabilities
 
 FOLDS = 5
 SEARCH_ROWS = 30_000  # for choosing the terms and the band
+_LARGE = 0.05  # of the rows
 FEWEST_TO_SPLIT = 2 * FOLDS
 _FEW_MISTAKES = 3
 _MOST_VALUES = 25_000_000
@@ -155,6 +156,13 @@ def split_rows(labels: Array, groups: Array | None, enough: int, seed: int) -> l
     dealt[shuffled[np.argsort(labels[first][shuffled], kind="stable")]] = np.arange(len(first)) % FOLDS
     folds = dealt[group]
     count = int(np.searchsorted(np.cumsum(np.bincount(folds)), enough)) + 1
+    # A few large groups can leave the first folds nearly without a large class.
+    whole = np.bincount(labels) / len(labels)
+    while count < FOLDS and groups is not None:
+        held = np.bincount(labels[folds < count], minlength=len(whole))
+        if not (held < whole * held.sum() / 2)[whole > _LARGE].any():
+            break
+        count += 1
     return [(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in np.unique(folds)[:count]]
 
 

@@ -17,6 +17,7 @@ from limen.data.scenes.grid import Grid, within_a_turn
 from limen.data.scenes.maps.geotiff import write_failure
 from limen.data.scenes.projections import LONGITUDE_LATITUDE, transformer
 
+_SEGMENTS = 100  # of a polygon's outline
 _DRIVERS = {".gpkg": "GPKG", ".geojson": "GeoJSON", ".shp": "ESRI Shapefile", ".csv": "CSV"}
 # The tables of the GeoPackage standard's extension "Schema", which a GIS shows as a list to choose from.
 _SCHEMA = """
@@ -58,6 +59,8 @@ def write_form(
 ) -> None:
     """A spreadsheet gets longitude and latitude where it can. A field with `choices` gets a list to choose from."""
     suffix, are_points = path.suffix.lower(), bool((shapely.get_type_id(shapes) == 0).all())
+    if suffix == ".geojson" and crs and not are_points:  # a straight edge is not straight in degrees
+        shapes = shapely.segmentize(shapes, np.maximum(shapely.length(shapes) / _SEGMENTS, 1e-300))
     if suffix not in (".csv", ".xlsx"):
         _write_layer(path, fields, shapes, "Point" if are_points else "Unknown", crs)
         return _offer(path, choices) if suffix == ".gpkg" and choices else None
@@ -92,7 +95,7 @@ def _write_layer(
                 geometry_type=kind,
                 crs=crs,
                 # GeoJSON has no way to name most CRSs, so it gets the degrees that its standard asks for.
-                layer_options={"RFC7946": "YES", "COORDINATE_PRECISION": 8} if driver == "GeoJSON" and crs else None,
+                layer_options={"RFC7946": "YES", "COORDINATE_PRECISION": 12} if driver == "GeoJSON" and crs else None,
             )
     except (DataSourceError, DataLayerError) as error:
         raise write_failure(path, error) from error

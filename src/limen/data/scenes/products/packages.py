@@ -20,6 +20,7 @@ LANDSAT = re.compile(r"_MTL\.(txt|xml|json)$", re.IGNORECASE)
 TARS = (".tar", ".tar.gz", ".tgz")
 TIMEOUT = 60  # seconds of silence from a server
 _ITEMS = re.compile(r"\.(geo)?json$|/items(/[^/]+)?/?$|/search$", re.IGNORECASE)  # a file, or a route of a STAC API
+_PRODUCT_NAME = re.compile(r"^S2._MSI|^L[CEMOT]0\d_L[12]|\.SAFE", re.IGNORECASE)
 _DAMAGE = (OSError, EOFError, zipfile.BadZipFile, tarfile.TarError, zlib.error, HTTPException)
 
 
@@ -108,7 +109,7 @@ def find_products(name: str | Path) -> list[Metadata]:
             return inner or _no_metadata(path)
         # Where a product lies both packed and unpacked, the later one counts.
         packed = (each for each in sorted(path.iterdir()) if each.name.lower().endswith((".zip", *TARS, ".safe")))
-        found = [metadata for each in packed if not each.name.startswith(".") for metadata in find_products(each)]
+        found = [metadata for each in packed if not each.name.startswith(".") for metadata in _in_child(each)]
         files = (file for pattern in ("*MT[DL]*", "*/*MT[DL]*") for file in sorted(path.glob(pattern)))
         return list(dict.fromkeys([*found, *(Metadata(str(file)) for file in files if _is_metadata(file.name))]))
     if not os.path.isfile(name):  # noqa: PTH113
@@ -119,6 +120,16 @@ def find_products(name: str | Path) -> list[Metadata]:
         return find_products(path.parent)
     is_item = path.suffix.lower() in (".json", ".geojson") and b'"stac_version"' in path.read_bytes()
     return [Metadata(str(path))] if is_item or _is_metadata(path.name) else []
+
+
+def _in_child(path: Path) -> list[Metadata]:
+    """A folder may hold any archive. Damage matters only in one that is named as a product."""
+    try:
+        return find_products(path)
+    except InputError:
+        if _PRODUCT_NAME.search(path.name):
+            raise
+        return []
 
 
 def _no_metadata(path: Path) -> list[Metadata]:

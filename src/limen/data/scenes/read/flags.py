@@ -36,7 +36,7 @@ class Flags(NamedTuple):
 
 ANY = Flags()
 LAST_OF_SCL = 11
-_CLEAR = 1 << 6  # in QA_PIXEL; every pixel but fill has that bit or a higher one
+_ABOVE_FLAGS = 1 << 6  # from this bit on, clear pixels have some set: of confidence, or of aerosol
 
 
 def _bit(number: int) -> Flags:
@@ -98,7 +98,8 @@ def is_bit_test(layer: str, bands: Iterable[tuple[Raster, int]]) -> bool:
     seen, has_zero = 0, False
     for values in _values_by_piece(bands) if layer != "SCL" else ():
         seen, has_zero = seen | int(np.bitwise_or.reduce(values.astype(np.int64))), has_zero or 0 in values
-        if seen.bit_count() > 1 and (layer != "QA_PIXEL" or seen >= _CLEAR):
+        is_mixed, is_high = seen.bit_count() > 1, seen >= _ABOVE_FLAGS
+        if (is_mixed and is_high) if layer == "QA_PIXEL" else (is_mixed or is_high):
             return False
     return has_zero or seen == 1
 
