@@ -1,4 +1,4 @@
-"""How long a study and its page keep someone waiting, on a scene of any size.
+"""How long a study and its page keep someone waiting, on a scene of several thousand pixels a side.
 
 python benchmarks/generate.py scene-10980x10.tif; python benchmarks/generate.py polygons-10980.gpkg
 python benchmarks/rounds.py scene-10980x10.tif polygons-10980.gpkg cover 1

@@ -245,6 +245,7 @@ def test_naming_a_further_class_leaves_the_first_as_the_answers_made_it():
 def test_answers_that_met_no_member_give_only_an_upper_bound():
     summary = teach(lake_study(), np.zeros(VALID.shape, bool), rounds=2).summary
     assert summary["share_interval"][0] == 0 and "True area" in summary.text and "Estimated" not in summary.text
+    assert summary["precision"] is summary["miss_rate"] is None and "Precision" not in summary.text
 
 
 def test_the_stated_margin_reaches_both_ends_of_the_interval():

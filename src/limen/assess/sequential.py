@@ -63,7 +63,8 @@ class Pool(NamedTuple):
 class Estimate(NamedTuple):
     """Fractions of the whole. `hits` and `misses` are the parts of the `share` in and out of what is `found`.
 
-    `corrections` are what each answer added to the share.
+    `corrections` are what each answer added to the share. Unless some answer `met` the class, rates would be only the
+    model's own belief, and there are none.
     """
 
     found: float
@@ -71,19 +72,20 @@ class Estimate(NamedTuple):
     hits: Figure
     misses: Figure
     corrections: tuple[float, ...] = ()
+    met: bool = True
 
     @property
     def precision(self) -> Figure | None:
-        return _within(self.hits.times(1 / self.found), 0, 1) if self.found else None
+        return _within(self.hits.times(1 / self.found), 0, 1) if self.found and self.met else None
 
     @property
     def false_alarm_rate(self) -> float | None:
         others = 1 - self.share.value
-        return min(max((self.found - self.hits.value) / others, 0), 1) if others > 0 else None
+        return min(max((self.found - self.hits.value) / others, 0), 1) if others > 0 and self.met else None
 
     @property
     def miss_rate(self) -> Figure | None:
-        if self.share.value <= 0:
+        if self.share.value <= 0 or not self.met:
             return None
         down, up = reach_of_share(self.misses.value, self.hits.value, _reach(self.misses), _reach(self.hits))
         return _within(_figure(self.misses.value / self.share.value, down, up), 0, 1)
@@ -95,7 +97,7 @@ class Estimate(NamedTuple):
             _figure(part.value + sign * change, *(math.hypot(end, change) for end in _reach(part)))
             for part, sign in ((self.hits, 1), (self.misses, -1))
         )
-        return _consistent(found, self.share, hits, misses)._replace(corrections=self.corrections)
+        return _consistent(found, self.share, hits, misses)._replace(corrections=self.corrections, met=self.met)
 
 
 def estimate(answers: Answers, pool: Pool, found_in_all: float | None = None) -> Estimate:
@@ -117,7 +119,8 @@ def estimate(answers: Answers, pool: Pool, found_in_all: float | None = None) ->
     )
     in_pool = _consistent(found, share, hits, misses)
     whole = _of_population(in_pool, pool, found_in_all)
-    return whole._replace(share=_unrefuted(whole.share, answers.truths, pool), corrections=tuple(corrections.tolist()))
+    share, met = _unrefuted(whole.share, answers.truths, pool), bool((answers.truths == 1).any())
+    return whole._replace(share=share, corrections=tuple(corrections.tolist()), met=met)
 
 
 def _unrefuted(share: Figure, truths: Doubles, pool: Pool) -> Figure:
@@ -151,7 +154,7 @@ def _members(answers: Answers, weights: Doubles, pool: Pool, among: Mask, typica
 
 def _of_population(in_pool: Estimate, pool: Pool, found_in_all: float | None) -> Estimate:
     """The pool is itself a sample. Once the whole is mapped, only the map's mistakes in it remain to chance."""
-    found, share, hits, misses, _ = in_pool
+    found, share, hits, misses, *_ = in_pool
     undrawn, spread = 1 / len(pool.sizes) - 1 / pool.population, share.value * (1 - share.value)
     if found_in_all is not None and 0 < found < 1 and undrawn > 0:
         spread = found - hits.value + misses.value

@@ -24,12 +24,12 @@ def draw_figures(state: State) -> None:
         _of_one(summary, state.history)
     else:
         _of_several(summary)
-    if "decided" in summary:
-        more = " Answer ten questions or more for the true size and the errors." * (not answered)
-        ui.label(f"These figures are of a sample; Write counts in full.{more}").classes("hint")
     for text in (answer_words.advice(summary), *(summary["caveats"] if answered else ()), *summary.get("notes", ())):
         if text:
             ui.label(with_flags(text)).classes("advice")
+    if "decided" in summary:
+        more = "Answer ten questions or more for the true size and the errors. " * (not answered)
+        ui.label(f"{more}These figures are of a sample; Write counts in full.").classes("hint")
 
 
 def _of_one(summary: Summary, history: Sequence[tuple[int, float, float, float]]) -> None:

@@ -19,7 +19,7 @@ from limen.frontends.app.tiles import NATIVE, Tiles
 from limen.frontends.app.widgets import REST
 
 _CLOSEST, _LONGEST_BAR = NATIVE + 5, 120  # the zoom; screen pixels
-_DOUBT, _ASKED = "#ff2d2d", "#ffe600"
+_DOUBT, _ASKED, _WHITE = "#ff2d2d", "#ffe600", as_hex(REST)
 _ALL_DATES = "all"
 
 
@@ -142,8 +142,8 @@ class SceneView:
         return self._map.generic_layer(name=kind, args=[places, style])
 
     def _mark(self, mark: Mark, colour: str) -> list[Any]:
-        """A light line on a dark one shows on any ground. A given polygon is not filled, as it may be far-flung."""
-        edge = {"color": _DOUBT if mark.is_doubtful else "#fff", "weight": 2, "fillColor": colour}
+        """Two lines in contrast show on any ground. A given polygon is not filled, as it may be far-flung."""
+        edge = {"color": _DOUBT if mark.is_doubtful else _WHITE, "weight": 2, "fillColor": colour}
         edge["className"] = "doubtful" if mark.is_doubtful else "example"
         parts = shapely.get_parts(mark.shape)
         rings = [
@@ -152,8 +152,8 @@ class SceneView:
         ]
         kind, where, fill = ("circleMarker", rings[0][0], 1) if len(rings[0]) == 1 else ("polygon", rings, 0.3)
         if kind == "polygon" and mark.number is None:
-            edge, fill = edge | {"weight": 1.5} | ({} if mark.is_doubtful else {"color": colour}), 0
-        below = {"color": "#fff" if mark.is_doubtful else "#111", "weight": 4.5 if fill else 3, "fill": False}
+            edge, fill = edge if mark.is_doubtful else edge | {"color": colour}, 0
+        below = {"color": "#111" if edge["color"] == _WHITE else _WHITE, "weight": 4.5 if fill else 4, "fill": False}
         layers = [
             self._layer(kind, where, radius=6, interactive=False, **below),
             self._layer(kind, where, radius=6, fillOpacity=fill, **edge),
