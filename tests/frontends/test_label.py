@@ -13,10 +13,12 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
-from job_inputs import LIMEN, lake, run_limen, scene_values, table_columns, write_scene, write_table
+from job_inputs import LIMEN, lake, run_limen, scene_values, table_columns, write_labels, write_scene, write_table
 from playwright.sync_api import expect
 from rasterio import Affine
-from scene_files import read_raster
+from scene_files import read_raster, write_raster
+
+import limen
 
 pytestmark = pytest.mark.usefixtures("scratch")
 HOSTILE = '<img src=x onerror="alert(1)">{{7*7}}'
@@ -110,6 +112,25 @@ def test_from_nothing_to_a_map_through_a_crash(start, visit):
     assert (written == lake())[scene_values()[0] > 0].mean() > 0.95 and Path("lake.html").exists()
     assert run_limen(*shlex.split(page.locator(".command").inner_text())[1:], "--overwrite").returncode == 0
     assert (read_raster("lake.tif") == written).all()
+
+
+def test_an_example_from_a_file_is_erased_without_changing_that(start, visit):
+    labels = read_raster(write_labels())
+    labels[80:85, 5:10] = 7  # on land
+    given = write_raster("slipped.tif", labels, nodata=0)
+    before = Path(given).read_bytes()
+    page = visit(start(write_scene(), "--examples", given, "--class", "7", "--answers", "lake.gpkg")[1])
+    page.get_by_role("tab", name="Examples").click()
+    expect(page.locator("path.doubtful")).to_have_count(1)
+    page.get_by_role("button", name="Erase").click()
+    click(page, 82, 7)
+    expect(page.get_by_text("0 added here, 1 erased")).to_be_visible()
+    expect(page.locator("path.doubtful")).to_have_count(0)
+    rerun = limen.find("scene.tif", examples=given, class_=7, answers="lake.gpkg")
+    assert (rerun["examples"]["used"], rerun["examples"]["erased"], rerun["doubted"]) == (150, 25, [])
+    assert Path(given).read_bytes() == before
+    page.get_by_role("button", name="Delete").click()
+    expect(page.locator("path.doubtful")).to_have_count(1)
 
 
 def test_a_table_is_asked_row_by_row(start, visit):

@@ -10,7 +10,7 @@ import openpyxl
 import pandas as pd
 import pytest
 from job_inputs import lake, run_limen, scene_values, table_columns, write_labels, write_scene, write_table
-from scene_files import NORTH, WEST, cells, shifted, write_raster
+from scene_files import NORTH, UTM, WEST, cells, read_raster, shifted, write_raster
 
 import limen
 from limen.data.questions.ticket import read_ticket
@@ -224,6 +224,43 @@ def test_saving_keeps_what_was_added_or_corrected_in_the_file(points):
     saved.assign(answer=saved["answer"].replace("yes", "no")).to_file("first.gpkg")
     with pytest.raises(limen.InputError, match="holds answers that this study lacks"):
         study.save_answers("first.gpkg")
+
+
+@pytest.mark.parametrize(
+    ("at", "typed", "counts"), [(0, "no", (25, 50)), (2, "Yes", (75, None)), (0, "cannot tell", (25, 25))]
+)
+def test_an_example_is_corrected_from_the_drop_down(at, typed, counts):
+    study = limen.Study(write_scene())
+    study.add_examples([cells(40, 50, 5, 5), cells(55, 60, 5, 5)], "lake")
+    study.add_counter_examples(cells(60, 45, 5, 5))
+    study.save_answers("saved.gpkg")
+    saved = gpd.read_file("saved.gpkg")
+    saved.loc[at, "answer"] = typed
+    saved.to_file("saved.gpkg")
+    result = limen.Study("scene.tif", answers="saved.gpkg").summary
+    assert (result["class"], result["examples"]["used"], result["examples"].get("counter_examples")) == (
+        "lake",
+        *counts,
+    )
+
+
+def test_cannot_tell_erases_the_examples_that_lie_mostly_under_it():
+    write_labels()
+    shapes = [cells(38, 44, 5, 3), cells(50, 44, 5, 2)]
+    gpd.GeoDataFrame({"answer": "cannot tell"}, range(2), geometry=shapes, crs=UTM).to_file("erased.gpkg")
+    examples = limen.find(write_scene(), answers="erased.gpkg", **LAKE)["examples"]
+    assert (examples["used"], examples["erased"]) == (125, 25)
+
+
+@pytest.mark.parametrize("answer", ["cannot tell", "yes"])
+def test_a_counter_example_that_is_erased_or_drawn_over_leaves_no_hole(answer):
+    labels = read_raster(write_labels())
+    labels[60:65, 50:55] = 3
+    assert lake()[60:65, 50:55].all()
+    options = {"examples": write_raster("slipped.tif", labels, nodata=0), "class_": 7}
+    assert not limen.find(write_scene(), **options).map[60:65, 50:55].any()
+    gpd.GeoDataFrame({"answer": [answer]}, geometry=[cells(60, 50, 5, 4)], crs=UTM).to_file("mended.gpkg")
+    assert limen.find("scene.tif", answers="mended.gpkg", **options).map[60:65, 50:55].all()
 
 
 def test_a_key_of_the_first_version_still_reads():

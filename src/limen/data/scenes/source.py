@@ -16,10 +16,12 @@ from limen.data.memory import Published
 from limen.data.options import LabelOptions, Outputs, options_of
 from limen.data.run import Run
 from limen.data.scenes.grid import PIECE_PIXELS, Piece, Tiling
+from limen.data.scenes.labels.base import UNMARKED
 from limen.data.scenes.maps.class_map import NODATA
 from limen.data.scenes.maps.colours import colours_of, read_colours
 from limen.data.scenes.maps.kept import KeptMap, scratch_map
 from limen.data.scenes.maps.legends import legend_xml, qgis_style
+from limen.data.scenes.maps.patches import find_patches
 from limen.data.scenes.maps.seams import map_with_margins
 from limen.data.scenes.maps.sinks import MapSink, ScoreSink
 from limen.data.scenes.matching import describe_bands, draw_pixels, open_matching
@@ -37,8 +39,8 @@ _LAYERS = {"scores": "score", "probabilities": "probability"}  # the argument, a
 _GEOTIFF = (".tif", ".tiff", ".gtif", ".gtiff")
 _LEAST_TASKS_PER_THREAD = 4
 
-Others: TypeAlias = Callable[[Piece], Mask | None]
-"""The pixels of a piece that are known to be of no class that is sought, if there are any."""
+Others: TypeAlias = Callable[[Array, Piece], Mask | None]
+"""The pixels of a piece that are known to be of no class that is sought, if any, but for the patches with these ids."""
 
 
 class SceneSource(Source):
@@ -106,7 +108,7 @@ class SceneSource(Source):
     def scores(self, decider: Decider, run: Run) -> Iterator[Array]:
         tasks = cut_into_tasks(self.data.tiling, run.workers, decider.model.radius)
         run.progress("Ranking", None)
-        mapping = _Mapping(self.data, decider, ("score",), self._others, self.settled)
+        mapping = _Mapping(self.data, decider, ("score",), self._others, self.revoked, self.settled)
         for (found, scores), *_ in mapping.over(tasks, run.workers):
             yield scores[found == 1]
 
@@ -142,7 +144,8 @@ class SceneSource(Source):
                 sink,
                 *(stack.enter_context(ScoreSink(path, scene.grid, *bands[name])) for name, path in layers.items()),
             ]
-            finished = _Mapping(scene, decider, tuple(layers), self._others, self.settled).over(tasks, run.workers)
+            mapping = _Mapping(scene, decider, tuple(layers), self._others, self.revoked, self.settled)
+            finished = mapping.over(tasks, run.workers)
             for done, (task, (grids, more, changed)) in enumerate(zip(tasks, finished, strict=True), 1):
                 for target, grid in zip(sinks, grids, strict=True):
                     target.write(task, grid)
@@ -185,9 +188,16 @@ def _describe(staged: Path, output: Path, legend: Mapping[int, str], colours: An
 
 
 def _labelled(
-    labels: Any, classes: Sequence[int], pieces: frozenset[Piece], tiling: Tiling, task: Piece
+    labels: Any, classes: Sequence[int], pieces: frozenset[Piece], tiling: Tiling, revoked: Array, task: Piece
 ) -> Mask | None:
-    return None if pieces.isdisjoint(tiling.touched_by([task])) else np.isin(labels.burn(task).classes, classes)
+    if pieces.isdisjoint(tiling.touched_by([task])):
+        return None
+    burnt, (rows, columns) = labels.burn(task).classes, np.divmod(revoked, tiling.width)
+    known, inside = np.isin(burnt, classes), task.holds(rows, columns)
+    if inside.any():
+        patches = find_patches(burnt, UNMARKED).numbers
+        known &= ~np.isin(patches, patches[rows[inside] - task.row, columns[inside] - task.column])
+    return known
 
 
 def cut_into_tasks(tiling: Tiling, workers: Workers, radius: int = 0) -> list[Piece]:
@@ -211,6 +221,7 @@ class _Mapping:
     decider: Decider
     layers: tuple[str, ...]
     others: Others | None
+    revoked: Array
     settled: Settled | None
 
     def over(self, tasks: Sequence[Piece], workers: Workers) -> Iterator[tuple[list[Array], Any, Array]]:
@@ -239,7 +250,7 @@ class _Mapping:
 
     def _corrected(self, task: Piece, grids: list[Array], totals: Any) -> tuple[list[Array], Any, Array]:
         """A pixel whose class is known keeps it. The ids of those that this changes stand above their decisions."""
-        others, width = self.others and self.others(task), self.scene.grid.width
+        others, width = self.others and self.others(self.revoked, task), self.scene.grid.width
         near = self.settled and self.settled.between(*np.multiply(task.window[0], width))
         if others is None and not (near and len(near.ids)):
             return grids, totals, np.empty((2, 0), np.int64)

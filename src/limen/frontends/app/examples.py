@@ -11,13 +11,13 @@ from limen.data.scenes.labels.forms import points_at
 from limen.errors import InputError
 from limen.frontends.app.session import Choice, Session, new_choice
 from limen.frontends.app.widgets import REST, Watcher, attempt, button, swatch
-from limen.jobs.asking.words import NONE
+from limen.jobs.asking.words import NONE, UNSURE
 
 _MOST_LISTED = 40
 _HINTS = {
     "point": "Click the class in each of its varieties. Where the map is wrong, say what is there.",
     "polygon": "Click the corners, then the first again or Enter. Escape starts over.",
-    "erase": "Click an example that was added here.",
+    "erase": "Click an example. The file of --examples is never changed.",
 }
 
 
@@ -87,14 +87,15 @@ class Examples:
             [mark for mark in state.marks if mark.is_doubtful],
         )
         with ui.row().classes("w-full items-center"):
-            ui.label(f"{len(own):,} added here").classes("hint grow")
+            erased = sum(mark.key == UNSURE for mark in own)
+            ui.label(f"{len(own) - erased:,} added here" + f", {erased:,} erased" * bool(erased)).classes("hint grow")
             button("Undo", self.undo, "Z").set_enabled(state.can_undo)
         if doubtful:
             ui.label(
                 f"{len(doubtful):,} in red {'is' if len(doubtful) == 1 else 'are'} unlike the others. "
                 "Erase a slip; if it is right, add more like it."
             ).classes("doubt")
-        named = {choice.key: choice for choice in self.choices}
+        named = {choice.key: choice for choice in self.choices} | {UNSURE: Choice(UNSURE, "erased", (255, 255, 255))}
         with ui.column().classes("listed"):
             for mark in own[::-1][:_MOST_LISTED]:
                 choice = named.get(mark.key, Choice(NONE, "Not this", REST))
@@ -140,14 +141,24 @@ class Examples:
         if self._tool.value == "point":
             await self._add((math.floor(row), math.floor(column)))
         elif self._tool.value == "erase":
-            own = [mark for mark in self._session.state.marks if mark.number]
-            distances = shapely.distance([mark.shape for mark in own], shapely.Point(column, row))
-            if own and distances.min() <= reach:
-                await attempt(self._session.remove, own[distances.argmin()].number)
+            await self._erase(shapely.Point(column, row), reach)
         elif len(self.outline) > 2 and min(math.dist(self.outline[at], (row, column)) for at in (0, -1)) <= reach / 2:
             await self._close()
         else:
             self.outline.append((row, column))
+
+    async def _erase(self, place: Any, reach: float) -> None:
+        """The smallest within reach, which may lie on a larger one."""
+        near = [mark for mark in self._session.state.marks if mark.shape and mark.shape.dwithin(place, reach)]
+        mark = min(near, key=lambda mark: (mark.shape.area, mark.shape.distance(place)), default=None)
+        if mark and mark.number:
+            await attempt(self._session.remove, mark.number)
+        elif mark:
+            await attempt(self._session.erase, self._on_ground(mark.shape))
+
+    def _on_ground(self, shape: Any) -> Any:
+        grid = self._session.inquiry.source.data.grid
+        return shapely.transform(shape, lambda x, y: points_at(grid, y - 0.5, x - 0.5), interleaved=False)
 
     async def _close(self) -> None:
         if len(self.outline) > 2:
@@ -155,7 +166,7 @@ class Examples:
             self.outline.clear()
             if not shapely.box(0, 0, grid.height, grid.width).intersects(shapely.multipoints(corners).convex_hull):
                 return ui.notify("That polygon lies outside the scene.", type="warning")
-            polygon = shapely.Polygon(np.column_stack(points_at(grid, *(corners.T - 0.5))))
+            polygon = self._on_ground(shapely.Polygon(corners[:, ::-1]))
             await self._add(shapely.make_valid(polygon, method="structure"))
         return None
 

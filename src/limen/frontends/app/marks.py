@@ -8,7 +8,7 @@ import shapely
 from limen.data.source import Draw
 from limen.frontends.displays.places import are_whole, outline_of
 from limen.jobs.asking.inquiry import Inquiry
-from limen.jobs.asking.words import NONE, key_of
+from limen.jobs.asking.words import NONE, UNSURE, key_of
 from limen.maths.find.inspection import groups_by_likeness
 from limen.maths.find.model import Finder
 
@@ -17,7 +17,7 @@ _FEWEST_JUDGED = 4  # groups; among fewer, each is unlike the rest
 
 
 class Mark(NamedTuple):
-    """One that was picked has a `number`. In a scene its `shape` is in pixels, with the column as x."""
+    """One that was picked or erased has a `number`. A `shape` to draw is in pixels, with the column as x."""
 
     name: str
     key: str
@@ -45,12 +45,17 @@ def given_marks(draw: Draw) -> dict[int, Mark]:
 def marks_of(inquiry: Inquiry, given: dict[int, Mark], model: Any) -> tuple[Mark, ...]:
     """`model` is that of the present examples, if it has been learned yet."""
     doubtful, draw = _doubtful(model), inquiry.given
-    shown = sorted(given, key=lambda group: group not in doubtful)[:_MOST_GIVEN]
+    left = np.unique(np.asarray(draw.sample.groups)[draw.sample.labelled]).tolist() if given else []
+    shown = sorted(left, key=lambda group: group not in doubtful)[:_MOST_GIVEN]
     marks = [given[group]._replace(is_doubtful=group in doubtful) for group in shown]
     for group, entry in enumerate(inquiry.ledger.picked, len(draw.names)):
         shape, name = inquiry.population.outline(entry.spot), f"example {entry.number}"
         name = f"row {entry.spot.ids[0] + 1:,}" if shape is None else name
         marks.append(Mark(name, entry.answer or NONE, entry.number, shape, group in doubtful))
+    for entry in inquiry.ledger.erasures:
+        shape = inquiry.population.outline(entry.spot)
+        under = (given[group].name for group in given.keys() - left if given[group].shape.intersects(shape))
+        marks.append(Mark(next(under, entry.name), UNSURE, entry.number, None, False))
     return tuple(marks)
 
 

@@ -128,6 +128,7 @@ class SceneView:
         wanted: dict[Any, Callable[[], list[Any]]] = {
             (mark, colours.get(mark.key)): lambda mark=mark: self._mark(mark, as_hex(colours.get(mark.key, REST)))  # type: ignore[misc]
             for mark in self._session.state.marks
+            if mark.shape
         }
         if outline:
             wanted[tuple(outline)] = lambda: self._outline(outline)

@@ -23,7 +23,7 @@ from limen.frontends.study import Study
 from limen.jobs.asking import concluding
 from limen.jobs.asking.files import read_answers, save_ledger
 from limen.jobs.asking.ledger import Entry
-from limen.jobs.asking.words import NONE, YES, as_label, key_of, spelt
+from limen.jobs.asking.words import NONE, OF_NO_CLASS, UNSURE, YES, as_label, key_of, spelt
 from limen.jobs.result import Result
 
 _ROUND = 10
@@ -81,7 +81,7 @@ class Session(Study):
         self._undone: list[tuple[list[Entry], list[Entry]]] = []  # what each change of examples added and removed
         self._written: dict[Path, Any] = {}
         self._met: list[str] = []
-        self._given = given_marks(self.inquiry.given)
+        self._given = given_marks(self.inquiry.opened)
         self._is_stale = True
         self._learn()
         self._arguments["progress"] = self._show
@@ -107,6 +107,11 @@ class Session(Study):
         with self._changing(undoable=True):
             ledger = self.inquiry.ledger
             ledger.entries = [entry for entry in ledger.entries if entry.ticket or entry.number != number]
+
+    def erase(self, where: Any) -> None:
+        """Examples from a file, which stays as it is."""
+        with self._changing(undoable=True):
+            self._pick(where, UNSURE)
 
     def undo(self) -> None:
         with self._changing():
@@ -259,8 +264,6 @@ class Session(Study):
 def new_choice(name: str, known: tuple[Choice, ...]) -> Choice:
     """For a class that has no example yet."""
     name = " ".join(name.split())
-    require(
-        bool(name) and key_of(name) not in ("yes", "no", "none of these", "cannot tell"), "give the class another name"
-    )
+    require(bool(name) and key_of(name) not in ("yes", "no", *OF_NO_CLASS), "give the class another name")
     colours = colours_of(dict(enumerate([*(choice.name for choice in known), name], 1)))
     return Choice(key_of(name), name, colours[len(known) + 1])

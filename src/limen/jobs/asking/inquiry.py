@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -17,7 +16,7 @@ from limen.data.questions.population import open_population
 from limen.data.run import Run
 from limen.data.source import Draw, Settled
 from limen.jobs.asking.ledger import Entry, Ledger
-from limen.jobs.asking.teaching import FEWEST, Picked, rows_of, taught_examples, with_picked
+from limen.jobs.asking.teaching import FEWEST, Picked, rows_of, taught_examples, with_picked, without_erased
 from limen.jobs.asking.words import NONE, key_of
 from limen.jobs.job import Job
 from limen.jobs.learning import learn_to_find
@@ -55,10 +54,10 @@ class Inquiry:
         for name in ("label", "layer", "examples_crs", "not_", "group", "selection") if is_blank else ():
             require(not getattr(labels, name), f"`{name}` describes examples, and none were given; give `examples`")
         quota = QUOTA._replace(labelled=0) if is_blank else QUOTA
-        self.given = self.source.draw(labels, quota, self.settings.seed, job)
-        self.population = open_population(self.source, self.given, self.settings.seed, job)
-        classes = labels.named if is_blank else self.given.sample.classes
-        given = classes if is_blank else classes[: self.given.sample.sought]
+        self.opened = self.source.draw(labels, quota, self.settings.seed, job)
+        self.population = open_population(self.source, self.opened, self.settings.seed, job)
+        classes = labels.named if is_blank else self.opened.sample.classes
+        given = classes if is_blank else classes[: self.opened.sample.sought]
         self.ledger = Ledger(classes, given, is_fixed=bool(labels.named))
         self.without_data: set[int] = set()  # the ids of questions that lie where there is none now
         self._kept: dict[str, tuple[Any, Any]] = {}
@@ -79,15 +78,22 @@ class Inquiry:
         lost = [entry.name for entry in picked if not len(self._rows_of(entry).rows)]
         require(not lost, f"{listed(lost)} {'lie' if len(lost) > 1 else 'lies'} outside the data, or where it has none")
 
-    @cached_property
+    @property
+    def given(self) -> Draw:
+        """What is left of the examples that it was `opened` with."""
+        erasures = self.ledger.erasures
+        return self._keep("given", erasures, lambda: without_erased(self.opened, [each.spot.ids for each in erasures]))
+
+    @property
     def _given_rows(self) -> Counter[str]:
         sample = self.given.sample
-        return Counter(key_of(sample.classes[label]) for label in sample.labels[sample.examples])
+        counts = np.bincount(sample.labels[sample.examples]).tolist()
+        return Counter(dict(zip(map(key_of, sample.classes), counts, strict=False)))
 
     @property
     def _teachers(self) -> list[Entry]:
         """What was picked; and for a class that has only a few single examples, the first answers that name it."""
-        teachers, counts, keys = self.ledger.picked, self._given_rows.copy(), self.ledger.keys
+        teachers, counts, keys = self.ledger.picked, self._given_rows, self.ledger.keys
         for entry in teachers:
             counts[entry.answer or ""] += len(entry.spot.ids)
         for entry in (entry for entry in self.ledger.answered if entry.answer in keys):
@@ -110,7 +116,7 @@ class Inquiry:
         teachers = self._teachers
         strays = sum(entry.answer == NONE and len(entry.asked) > 1 for entry in self.ledger.entries)
         is_closed = self.given.sample.closed and strays < _STRAYS and all(each.answer != NONE for each in teachers)
-        return self._keep("draw", (teachers, is_closed), make)
+        return self._keep("draw", (teachers, self.ledger.erasures, is_closed), make)
 
     @property
     def decided(self) -> list[str]:
@@ -136,7 +142,8 @@ class Inquiry:
                 return Prior(model, self.population.pool)
 
         plain = FindSettings(seed=self.settings.seed)
-        return self._keep("prior" if settings in (None, plain) else "chosen", (self._teachers, self.decided), make)
+        state = self._teachers, self.ledger.erasures, self.decided
+        return self._keep("prior" if settings in (None, plain) else "chosen", state, make)
 
     def fitted(self, without_last: int = 0) -> Fitted | None:
         if (prior := self.prior()) is None:
@@ -201,6 +208,12 @@ class Inquiry:
         if fitted and open_sizes.any():
             return probabilities, design.chances(fitted.posterior.probabilities, fitted.posterior.variances, open_sizes)
         return probabilities, open_sizes / (open_sizes.sum() or 1)
+
+    def revoked(self) -> Array:
+        """Where any counter-examples that were given have been erased, or drawn over with a class."""
+        over = [entry for entry in self.ledger.picked if entry.answer in self.decided and entry.answer != NONE]
+        shapes = [*self.ledger.erasures, *(entry for entry in over if len(entry.spot.ids) > 1)]
+        return np.concatenate([np.empty(0, np.int64), *(entry.spot.ids for entry in shapes)])
 
     def settled(self) -> Settled | None:
         """Single answers stand in the output, and so do shapes that are of no class."""

@@ -14,7 +14,8 @@ from limen.data.questions.ticket import Ticket, read_ticket
 from limen.jobs.asking import words
 from limen.jobs.asking.words import NONE, UNSURE, YES, key_of
 
-PICKED = "example"  # in place of a key, for what was picked by hand
+# In place of a key, what was picked by hand has this and the answer again, which tells a class from a later correction.
+_PICKED = "example:"
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,17 +95,22 @@ class Ledger:
 
     @property
     def picked(self) -> list[Entry]:
-        return [entry for entry in self.entries if not entry.ticket]
+        return [entry for entry in self.entries if not entry.ticket and entry.is_certain]
+
+    @property
+    def erasures(self) -> list[Entry]:
+        """Places that were picked as "cannot tell", which takes back any of a scene's `examples` there."""
+        return [entry for entry in self.entries if not entry.ticket and not entry.is_certain]
 
     def next_number(self, of_questions: bool) -> int:
-        return max((entry.number for entry in (self.questions if of_questions else self.picked)), default=0) + 1
+        return max((entry.number for entry in self.entries if bool(entry.ticket) == of_questions), default=0) + 1
 
     def meet(self, lines: Sequence[Line]) -> None:
         """Learn the classes from what limen wrote, before reading what someone may have typed about them."""
-        saved = [line for line in lines if line.key.lower() == PICKED and line.answer]
+        saved = list(filter(_is_as_saved, lines))
         tickets = filter(None, (read_ticket(line.key) for line in lines))
         named = [*(line.answer for line in saved), *(name for ticket in tickets for name in ticket.classes)]
-        for name in (name for name in named if name is not None and key_of(name) != words.NONE_OF_THESE):
+        for name in (name for name in named if name is not None and key_of(name) not in words.OF_NO_CLASS):
             self.names.setdefault(key_of(name), words.as_label(name))
         self.add(self.entries_in(saved, ""))
 
@@ -132,14 +138,15 @@ class Ledger:
         return words.choices(self.keys, self.names)
 
     def line(self, entry: Entry) -> Line:
-        word, key = words.spelt(entry.answer, entry.asked, self.names), entry.ticket.text if entry.ticket else PICKED
+        word = words.spelt(entry.answer, entry.asked, self.names)
+        key = entry.ticket.text if entry.ticket else f"{_PICKED} {word}"
         return Line(str(entry.number), word, key, entry.spot, notes=entry.notes)
 
     def entries_in(self, lines: Sequence[Line], file: str) -> Iterator[Entry]:
         """A line without a key was added by hand. Any that is damaged, or lies nowhere, is refused."""
         keys = self.keys
         for line in sorted((line for line in lines if line.answer or line.key), key=lambda line: not line.key):
-            is_picked = line.key.lower() in ("", PICKED)
+            is_picked = not line.key or line.key.startswith(_PICKED)
             ticket, number = None if is_picked else read_ticket(line.key), line.number[:9]
             where = f"{file}, {f'question {number}' if number and not is_picked else line.place}".lstrip(", ")
             require(
@@ -150,11 +157,12 @@ class Ledger:
             spot, answer = line.spot or Spot(np.empty(0, np.int64)), None
             ticket, asked = self._about(ticket, keys, where) if ticket else (None, ())
             keys = list(asked) if keys == [YES] and not self._given and asked else keys
-            if line.answer and line.key.lower() == PICKED:
-                answer = key_of(line.answer) if key_of(line.answer) in self.names else NONE
+            if _is_as_saved(line):
+                answer = key_of(line.answer)
+                answer = answer if answer in self.names else words.OF_NO_CLASS[answer]
             elif line.answer:
                 answer = words.understand(line.answer, asked or keys, self.names, where)
-            if ticket or answer not in (None, UNSURE):
+            if ticket or answer:
                 yield Entry(int(number) if number.isdecimal() else 0, spot, answer, ticket, asked, file, line.notes)
 
     def _about(self, ticket: Ticket, keys: Sequence[str], where: str) -> tuple[Ticket, tuple[str, ...]]:
@@ -187,6 +195,12 @@ class Ledger:
             lasts[entry.ticket is None] += 1
             kept[_identity(entry)] = replace(kept[_identity(entry)], number=lasts[entry.ticket is None])
         self.entries = list(kept.values())
+
+
+def _is_as_saved(line: Line) -> bool:
+    """Whether it is one that was picked, and whose answer nobody has changed."""
+    was = line.key.removeprefix(_PICKED).strip()
+    return bool(line.answer) and line.key.startswith(_PICKED) and key_of(was) == key_of(line.answer)
 
 
 def _identity(entry: Entry) -> tuple:

@@ -14,7 +14,7 @@ from limen.data.staging import PathLike
 from limen.jobs.asking import concluding
 from limen.jobs.asking.files import open_inquiry, require_all_held, save_ledger
 from limen.jobs.asking.rounds import draw_questions
-from limen.jobs.asking.words import NONE, YES, key_of
+from limen.jobs.asking.words import NONE, OF_NO_CLASS, YES, key_of
 from limen.jobs.find import check_options, find
 from limen.jobs.job import OUTPUTS, Job, Running, answer_files, starting
 from limen.jobs.result import Result
@@ -105,6 +105,7 @@ class Study:
         ledger = self._inquiry.ledger
         require(class_ is not None or len(ledger.keys) == 1, "there are several classes; name one with `class_`")
         key = ledger.keys[0] if class_ is None else key_of(class_)
+        require(key not in OF_NO_CLASS, f"{class_!r} is an answer, and no name for a class; choose another")
         require(
             key == YES or not ledger.is_nameless,
             f"the class that is sought has no name to tell it from {class_!r}; name it with `class_` from the start",

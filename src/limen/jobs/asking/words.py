@@ -14,12 +14,13 @@ Names: TypeAlias = Mapping[str, Any]
 
 # An answer is a class's key or one of these. A class without a name has the key `YES`.
 YES, NONE, UNSURE = "yes", "\0none", "\0unsure"
-NONE_OF_THESE = "none of these"
+NONE_OF_THESE, CANNOT_TELL = "none of these", "cannot tell"
+OF_NO_CLASS = {NONE_OF_THESE: NONE, CANNOT_TELL: UNSURE}
 _IT_IS = ("it is", "it is not")
 _YES = {"yes", "y", "1", "true", "t", _IT_IS[0]}
 _NO = {"no", "n", "0", "false", "f", _IT_IS[1]}
 _NONE = {NONE_OF_THESE, "none", "other"}
-_UNSURE = {UNSURE, "cannot tell", "can't tell", "can\u2019t tell", "cant tell", "unsure", "unknown", "?"}
+_UNSURE = {UNSURE, CANNOT_TELL, "can't tell", "can\u2019t tell", "cant tell", "unsure", "unknown", "?"}
 
 
 def key_of(name: Any) -> str:
@@ -54,15 +55,15 @@ def _is_ambiguous(word: str, asked: str, names: Names) -> bool:
 
 def choices(asked: Sequence[str], names: Names) -> list[str]:
     if len(asked) > 1:
-        return [*(spelt(key, (), names) for key in asked), NONE_OF_THESE, "cannot tell"]
+        return [*(spelt(key, (), names) for key in asked), NONE_OF_THESE, CANNOT_TELL]
     is_plain = not any(_is_ambiguous(word, asked[0], names) for word in ("yes", "no"))
-    return [*(("yes", "no") if is_plain else _IT_IS), "cannot tell"]
+    return [*(("yes", "no") if is_plain else _IT_IS), CANNOT_TELL]
 
 
 def spelt(answer: str | None, asked: Sequence[str], names: Names) -> str:
     """For a question about these classes or, with none, for an example."""
     if answer is None or answer == UNSURE:
-        return "cannot tell" * bool(answer)
+        return CANNOT_TELL * bool(answer)
     if len(asked) == 1 and answer in (NONE, *asked):
         return choices(asked, names)[answer == NONE]
     return NONE_OF_THESE if answer == NONE else YES if names[answer] is None else str(names[answer])

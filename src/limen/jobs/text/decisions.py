@@ -14,6 +14,7 @@ _FATES = {
     "on_nodata": "on nodata",
     "conflicting": "claimed by two classes",
     "unlabelled": "without a label",
+    "erased": "erased",
 }
 
 
