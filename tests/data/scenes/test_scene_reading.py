@@ -304,6 +304,14 @@ def test_a_truncated_file_is_refused(tmp_path, name, driver, behind_vrt):
         read([tmp_path / "a.vrt" if behind_vrt else path])
 
 
+def test_an_unfinished_download_of_jpeg_2000_is_refused(tmp_path):
+    path = write_raster(tmp_path / "a.jp2", noise(3, 200, 200, "uint8"), driver="JP2OpenJPEG")
+    whole = path.read_bytes()
+    path.write_bytes(whole[: len(whole) * 3 // 4].ljust(len(whole), b"\0"))
+    with pytest.raises(InputError, match="ends in zeros"):
+        read([path])
+
+
 def test_an_envi_header_with_too_small_a_type_is_refused(tmp_path):
     write_raster(tmp_path / "a.dat", noise(dtype="float32"), driver="ENVI")
     header = tmp_path / "a.hdr"

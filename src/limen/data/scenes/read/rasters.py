@@ -213,10 +213,14 @@ def _pixel_subdatasets(dataset: Any) -> tuple[str, ...]:
 def _check_size(dataset: Any) -> None:
     """Refuse a file that disagrees with its header, also behind a VRT. GDAL would read the missing part as zeros."""
     for part in dataset.files[1:] if dataset.driver == "VRT" else ():
-        if Path(part).with_suffix(".hdr").exists() or Path(f"{part}.hdr").exists() or part.endswith(".vrt"):
+        if Path(part).with_suffix(".hdr").exists() or Path(f"{part}.hdr").exists() or part.endswith((".vrt", ".jp2")):
             with rasterio.open(part) as source:
                 _check_size(source)
     path, header = Path(dataset.name), envi_header(dataset)
+    if dataset.driver.startswith("JP2") and path.is_file():
+        # A download may reserve the whole size first. A codestream ends in a marker, but zeros decode as a blur.
+        is_whole = np.memmap(path, np.uint8, "r")[-1024:].any()
+        require(is_whole, f"{path} is cut short: it ends in zeros, as an unfinished download does; copy it again")
     if dataset.driver != "ENVI" or not path.is_file() or header.get("file_compression", "0") != "0":
         return
     band_bytes = dataset.height * dataset.width * np.dtype(dataset.dtypes[0]).itemsize
