@@ -59,6 +59,7 @@ def click(page, row, column):
 def answer(page, numbers, truth):
     for number in numbers:
         expect(page.get_by_text(f"Question {number}.")).to_be_visible()
+        page.wait_for_timeout(320)  # an answer that comes sooner is not taken
         page.keyboard.press("y" if truth(page) else "n")
     expect(page.get_by_text(f"Question {numbers[-1] + 1}.")).to_be_visible()
 
@@ -81,7 +82,7 @@ def test_from_nothing_to_a_map_through_a_crash(start, visit):
     page.keyboard.press("z")
     expect(page.get_by_text("1 added here")).to_be_visible()
     click(page, 32, 20)
-    expect(page.get_by_text("Not taken: example 2 lies outside the data, or where it has none")).to_be_visible()
+    expect(page.get_by_text("Not taken: the data ends before the example, or has no values there")).to_be_visible()
     page.get_by_role("button", name="Not this").click()
     page.get_by_role("button", name="Draw").click()
     for place in [(2, 2), (2, 20), (12, 20), (12, 2), (2, 2)]:
@@ -110,8 +111,21 @@ def test_from_nothing_to_a_map_through_a_crash(start, visit):
     expect(page.locator(".command")).to_contain_text("--answers lake.gpkg")
     written = read_raster("lake.tif")
     assert (written == lake())[scene_values()[0] > 0].mean() > 0.95 and Path("lake.html").exists()
-    assert run_limen(*shlex.split(page.locator(".command").inner_text())[1:], "--overwrite").returncode == 0
+    assert run_limen(*shlex.split(page.locator(".command").inner_text())[1:]).returncode == 0
     assert (read_raster("lake.tif") == written).all()
+
+    click(page, 45, 50)  # which adds no example on this tab
+    page.get_by_role("tab", name="Questions").click()
+    page.get_by_placeholder("Look again").fill("3")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("Question 3.")).to_be_visible()
+    page.wait_for_timeout(320)
+    page.keyboard.type("ss", delay=150)
+    expect(page.get_by_text("Question 21.")).to_be_visible()
+    page.get_by_role("tab", name="Write").click()
+    expect(page.get_by_text("The labels have changed since")).to_be_visible()
+    answers = gpd.read_file("lake.gpkg")["answer"]
+    assert (answers.notna().sum(), (answers == "cannot tell").sum()) == (22, 1)
 
 
 def test_an_example_from_a_file_is_erased_without_changing_that(start, visit):
@@ -223,6 +237,7 @@ def test_the_last_question_is_followed_by_a_way_back(start, visit):
     page = visit(start("loans.csv", "--class", "bad", "--answers", "checked.csv")[1])
     page.get_by_role("tab", name="Questions").click()
     answer(page, range(1, 12), lambda page: False)
+    page.wait_for_timeout(320)
     page.keyboard.press("n")
     expect(page.get_by_text("There is nothing left to ask.")).to_be_visible()
     page.keyboard.press("b")

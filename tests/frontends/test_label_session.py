@@ -5,7 +5,16 @@ import io
 import geopandas as gpd
 import numpy as np
 import pytest
-from job_inputs import cover_labels, lake, scene_values, write_cover, write_labels, write_scene
+from job_inputs import (
+    cover_labels,
+    lake,
+    scene_values,
+    table_columns,
+    write_cover,
+    write_labels,
+    write_scene,
+    write_table,
+)
 from PIL import Image
 from rasterio import Affine
 from scene_files import NORTH, WEST, cells, write_raster
@@ -104,6 +113,36 @@ def test_deleting_can_be_undone_and_an_empty_study_leaves_no_file(tmp_path):
     assert session.state.view is None and not (tmp_path / "lake.gpkg").exists()
     session.undo()
     assert session.state.view is not None and len(gpd.read_file("lake.gpkg")) == 1
+
+
+def test_undoing_gives_back_the_same_model():
+    session = Session(write_scene(), "lake.gpkg")
+    for place in ((35, 50), (45, 70), (60, 45)):
+        session.add(place, "lake", "lake")
+    before = session.state.view.prior.pool.likeness
+    session.remove(1)
+    session.undo()
+    assert np.array_equal(session.state.view.prior.pool.likeness, before)
+
+
+def test_a_row_is_set_against_only_the_true_examples():
+    columns = table_columns(400)
+    session = Session(write_table(columns=columns, without=["outcome", "known"]), "checked.csv")
+    session.add(3, "bad", "bad")
+    assert len(session.state.examples["bad"]) == 1
+
+
+def test_questions_from_before_a_mask_are_not_asked():
+    session = Session(write_scene(), "lake.gpkg")
+    session.add((50, 60), "lake", "lake")
+    session.keep_asking()
+    masked = np.zeros(lake().shape, "uint8")
+    masked[:, :40] = 1
+    resumed = Session("scene.tif", "lake.gpkg", mask=write_raster("mask.tif", masked))
+    resumed.keep_asking()
+    assert [question.number for question in resumed.state.questions] == list(range(11, 21))
+    with pytest.raises(limen.InputError, match=r"lake\.gpkg: the data does not reach example 1, or is masked"):
+        Session("scene.tif", "lake.gpkg", mask=write_raster("other.tif", 1 - masked))
 
 
 def test_an_example_on_the_wrong_ground_is_marked():

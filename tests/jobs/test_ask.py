@@ -263,6 +263,64 @@ def test_a_counter_example_that_is_erased_or_drawn_over_leaves_no_hole(answer):
     assert limen.find("scene.tif", answers="mended.gpkg", **options).map[60:65, 50:55].all()
 
 
+@pytest.mark.parametrize("name", ["first.gpkg", "first.xlsx", "first.csv"])
+def test_no_job_replaces_answers_even_in_a_file_that_it_cannot_read(points, name):
+    plain = points.drop(columns="geometry")  # which lie nowhere
+    {"gpkg": points.to_file, "xlsx": plain.to_excel, "csv": plain.to_csv}[name.partition(".")[2]](name)
+    before, table = Path(name).read_bytes(), write_table(without=["outcome"])
+    with pytest.raises(limen.InputError, match="would be lost"):
+        limen.ask("scene.tif", name, overwrite=True, **LAKE)
+    with pytest.raises(limen.InputError, match="would be lost"):
+        if name.endswith("gpkg"):
+            limen.find("scene.tif", "map.tif", regions=name, overwrite=True, **LAKE)
+        else:
+            limen.find(table, name, label="known", overwrite=True)
+    assert Path(name).read_bytes() == before
+
+
+def test_answers_are_found_beside_other_layers_and_sheets_and_in_a_shapefile(points):
+    clean = figures(points)
+    gpd.GeoDataFrame({"answer": ["mine"]}, geometry=[cells(2, 2, 5, 5)], crs=UTM).to_file("both.gpkg", layer="notes")
+    points.to_file("both.gpkg", layer="asked")
+    with pytest.warns(Warning, match="10 characters|question_k"):
+        points.to_file("first.shp")
+    placed = points.drop(columns="geometry").assign(x=points.geometry.x, y=points.geometry.y, crs=UTM)
+    with pd.ExcelWriter("both.xlsx") as book:
+        placed["answer"].value_counts().to_excel(book, sheet_name="tally")
+        placed.to_excel(book, sheet_name="asked", index=False)
+    assert figures("both.gpkg") == figures("first.shp") == figures("both.xlsx") == clean
+
+
+def test_members_that_are_marked_after_answering_leave_the_estimate():
+    table = pd.DataFrame(table_columns(3_000))
+    is_bad = table.pop("outcome") == "bad"
+    table["known"] = is_bad & (is_bad.cumsum() <= 30)
+    study = limen.Study(table, label="known")
+    for _ in range(4):
+        study.answer({each.id: is_bad[each.row] for each in study.ask(10)})
+    study.save_answers("asked.csv")
+    more = limen.find(table.assign(known=is_bad & (is_bad.cumsum() <= 230)), label="known", answers="asked.csv")
+    assert more["estimated_count"] == pytest.approx(study.summary["estimated_count"] - 200, abs=1)
+
+
+def test_answers_about_a_series_outlast_other_bands_and_dates_but_not_another_year():
+    def dates(year, months):
+        for month in months:
+            values = scene_values() + month * (scene_values() > 0).astype("uint16")
+            values[:, 20 * month :][:, :30] = 0
+            yield write_scene(f"scene_{year}0{month}01.tif", values)
+
+    options = {"examples": write_labels(), "class_": 7}
+    study = limen.Study(list(dates(2020, (1, 2, 3))), **options)
+    study.answer({each.id: lake()[each.row, each.column] for each in study.ask(30)})
+    study.save_answers("asked.gpkg")
+    for months, more in (((1, 2, 3), {"bands": "1,2"}), ((1, 2, 3), {"time": "median"}), ((1, 2, 3, 4), {})):
+        assert limen.find(list(dates(2020, months)), answers="asked.gpkg", **options, **more)["answers"]["answered"]
+    with pytest.raises(limen.InputError, match="on another date"):
+        limen.find(list(dates(2021, (1, 2, 3))), answers="asked.gpkg", **options)
+
+
 def test_a_key_of_the_first_version_still_reads():
     ticket = read_ticket("k1klubsb4zzuhuwacnzuiwmbiasgrweylesiaqfraqaaaiapyaaaaeaaaaaa7qaaeahy")
-    assert (ticket.id, ticket.population, ticket.classes, ticket.drawn(0)[::2]) == (3915, 4454, ("bad",), (1.0, 0.5))
+    assert (ticket.id, ticket.population, ticket.classes, ticket.size) == (3915, 4454, ("bad",), 4454)
+    assert ticket.drawn(0, 4454, 4454, 0)[::2] == (1.0, 0.5)

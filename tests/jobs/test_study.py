@@ -226,12 +226,22 @@ def test_mistakes_are_named_and_nothing_is_half_taken():
         study.answer({first: False})
     study.answer({first: False}, overwrite=True)
     assert [study.summary["answers"][key] for key in ("members", "others", "cannot_tell")] == [0, 1, 1]
-    for where, message in (((32, 20), "where it has none"), ((500, 3), "outside"), ((0.5, 3.5), "pairs of a row")):
+    for where, message in (((32, 20), "no values there"), ((500, 3), "ends before"), ((0.5, 3.5), "pairs of a row")):
         with pytest.raises(limen.InputError, match=message):
             study.add_examples(where)
     for options, message in (({"share": 0.2}, "answers estimate"), ({"statistic": "rule"}, "default statistic")):
         with pytest.raises(limen.InputError, match=message):
             lake_study(**options)
+
+
+def test_answers_about_one_class_do_not_spread_it_among_all():
+    options = {"examples": write_raster("labels.tif", cover_labels(), nodata=0)}
+    study = teach(limen.Study(write_cover(noise=700), class_=7, **options), land_cover() == 7)
+    study.save_answers("seven.gpkg")
+    result = limen.find("cover.tif", answers="seven.gpkg", **options)
+    assert np.mean(result.map == 7) == pytest.approx(0.25, abs=0.03)
+    assert all((result.map[divmod(each.ids[0], 112)] == 7) == (each.word == "yes") for each in result.answered)
+    assert "The area of 7 is known" in result.text and not result["caveats"][1:]
 
 
 def test_naming_a_further_class_leaves_the_first_as_the_answers_made_it():

@@ -1,5 +1,6 @@
 """What a user says about labels and outputs, for any kind of source. Each field is an argument of the jobs."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
@@ -10,10 +11,12 @@ from limen.core.sample import Selection
 from limen.data.memory import Input, as_input, is_frame, is_in_memory
 from limen.data.staging import PathLike
 from limen.data.tables.options import is_table
+from limen.errors import InputError
 
 Options = TypeVar("Options")
 STRATUM_SIZE = "strat_size"  # the field by which a file is known to be a sample that limen drew
 QUESTION_KEY = "question_key"  # and to hold its questions
+ANSWER = "answer"
 
 
 @dataclass(frozen=True)
@@ -86,11 +89,34 @@ def options_of(kind: type[Options], arguments: Mapping[str, Any]) -> Options:
         elif name in ("label", "group", "weight"):
             require(not getattr(value, "ndim", 0), f"`{name}` takes the name of a column; put these values in the data")
             value = str(value)  # a frame's columns may be numbered
+        elif name in ("monotonic_cst", "min_recall") and isinstance(value, str | tuple):
+            value = _named_numbers([value] if isinstance(value, str) else value, name)
+        elif hint == tuple[float, ...] and isinstance(value, str):
+            value = tuple(_number(part, name) for part in value.split(","))
         elif get_origin(hint) is tuple:
             value = tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
             value = tuple(map(str, value)) if hint == tuple[str, ...] else value
         given[name] = value
     return kind(**given)
+
+
+def _named_numbers(texts: Iterable[Any], option: str) -> dict[str, float] | None:
+    """A comma ends a pair only after its number, so a name may hold commas and equals signs."""
+    named: dict[str, float] = {}
+    for text in map(str, texts):
+        for pair in re.sub(r"(=\s*[-+]?[\d.]+%?)\s*,", r"\1\n", text).splitlines() or [""]:
+            name, _, number = (part.strip() for part in pair.rpartition("="))
+            require(bool(name), f"`{option}`: {pair!r} is not of the form NAME=NUMBER")
+            value = _number(number.removesuffix("%"), option) / (100 if number.endswith("%") else 1)
+            require(named.setdefault(name, value) == value, f"`{option}` gives {name!r} two values; give it once")
+    return named or None
+
+
+def _number(text: str, option: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise InputError(f"`{option}`: {text.strip()!r} is no number") from None
 
 
 def _labelled_costs(costs: Any) -> Any:

@@ -12,6 +12,7 @@ from limen.core.records import require
 from limen.data.memory import is_in_memory
 from limen.data.opening import paths_of
 from limen.data.options import Options, Outputs, options_of
+from limen.data.questions.recognising import holds_questions
 from limen.data.run import Progress, Run, open_workers
 from limen.data.staging import PathLike, Staging
 from limen.errors import redacted
@@ -74,9 +75,7 @@ def job(*groups: type, without: Sequence[str] = ()) -> Callable[[Callable[..., R
         def run(*positional: Any, **named: Any) -> Result:
             bound = signature.bind(*positional, **named)
             bound.apply_defaults()
-            with starting(
-                bound.arguments, reads_model=own[0].name == "model", only_learns=work.__name__ == "fit"
-            ) as started:
+            with starting(bound.arguments, reads_model=own[0].name == "model", command=work.__name__) as started:
                 result = work(started, **{parameter.name: started.arguments[parameter.name] for parameter in own})
             if hasattr(result.data, "release"):  # a notebook keeps its results, and they their scenes
                 result.data.release()
@@ -89,9 +88,10 @@ def job(*groups: type, without: Sequence[str] = ()) -> Callable[[Callable[..., R
 
 
 @contextmanager
-def starting(arguments: dict[str, Any], reads_model: bool, only_learns: bool = False) -> Iterator[Job]:
+def starting(arguments: dict[str, Any], reads_model: bool, command: str = "find") -> Iterator[Job]:
     """Refuse unusable outputs before any work, and publish them all if the block ends without an error."""
     progress, writers = arguments.pop("progress"), arguments.pop("writers", None) or {}
+    only_learns = command == "fit"
     if isinstance(arguments.get("data"), Iterator):  # such as a glob, which can be read only once
         arguments["data"] = list(arguments["data"])
     for name in (name for name in ("result", "truth") if isinstance(arguments.get(name), Result)):
@@ -117,6 +117,11 @@ def starting(arguments: dict[str, Any], reads_model: bool, only_learns: bool = F
         Staging([*outputs.values(), *writers], inputs, arguments["overwrite"]) as staging,
         open_workers(arguments.get("scheduler")) as workers,
     ):
+        for path in outputs.values() if command != "ask" else ():  # which may replace questions that have no answers
+            require(
+                not holds_questions(Path(path)),
+                f"{path} holds limen's questions, and any answers to them would be lost; choose another name",
+            )
         yield Job(staging, workers, progress or (lambda step, fraction: None), arguments, writers, outputs, decides)
 
 

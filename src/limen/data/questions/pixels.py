@@ -13,9 +13,10 @@ from rasterio.features import geometry_mask
 from limen.core.records import Array, require
 from limen.core.sample import Map, Sample
 from limen.data.memory import InMemory, Input, as_path, libraries_of
-from limen.data.options import NO_FIELD
-from limen.data.questions.population import ANSWER, KEY, NUMBER, Line, Population, Spot, as_text, columns_of, notes_in
-from limen.data.questions.ticket import digest
+from limen.data.options import ANSWER, NO_FIELD
+from limen.data.questions.population import KEY, NUMBER, Line, Population, Spot, as_text, columns_of, notes_in
+from limen.data.questions.recognising import part_with_answers
+from limen.data.questions.ticket import MARKS, digest
 from limen.data.run import Run
 from limen.data.scenes.canvas import chips_around, draw_everywhere, fits_whole, on_whole
 from limen.data.scenes.grid import piece_around
@@ -29,7 +30,7 @@ from limen.data.scenes.scene import Scene
 from limen.data.source import Draw
 from limen.errors import listing
 
-_FORMATS = (".gpkg", ".geojson", ".csv", ".xlsx")  # a shapefile would cut the key and its name short
+_FORMATS = (".gpkg", ".geojson", ".csv", ".xlsx")
 _MOST_SPANNED = 16_000_000  # pixels in the box around one shape
 
 
@@ -106,6 +107,24 @@ class Pixels(Population):
     def _coordinates(self, rows: Array, columns: Array) -> tuple[Array, Array]:
         return points_at(self._scene.grid, rows - 0.5, columns - 0.5)
 
+    @property
+    def _stored(self) -> int:
+        derivation = self._scene.derivation
+        return int(derivation.starts[derivation.learned]) if derivation else super()._stored
+
+    @property
+    def _days(self) -> list[int]:
+        """Of a series. Its gaps are filled from its bands, masks and extent, so only its dates tell it again."""
+        dates = list(self._scene.dates)
+        is_dated = len(dates) > 1 and dates != list(range(len(dates)))  # and not only counted
+        return [digest("day", int(date or 0)) for date in dates] if is_dated else []
+
+    def marks(self, row: Array) -> tuple[int, ...]:
+        return tuple(self._days[:: -(-len(self._days) // MARKS)]) if self._days else super().marks(row)
+
+    def all_marks(self, row: Array) -> set[int]:
+        return {*super().all_marks(row), *self._days}
+
     def around(self, id: int) -> Array:
         grid = self._scene.grid
         return ids_in(piece_around(*np.divmod([id], grid.width)).grown(1).clipped(grid), grid).ravel()
@@ -137,8 +156,10 @@ class Pixels(Population):
         return ANSWER
 
     def read(self, file: Input) -> list[Line]:
-        vectors = read_vectors(as_path(file), NO_FIELD)
-        names = [find_field(name, list(vectors.fields)) for name in (NUMBER, ANSWER, KEY)]
+        vectors = read_vectors(as_path(file), replace(NO_FIELD, layer=part_with_answers(file)))
+        fields = list(vectors.fields)
+        # Saved as a shapefile, a field keeps ten letters of its name.
+        names = [find_field(name, fields) or find_field(name[:10], fields) for name in (NUMBER, ANSWER, KEY)]
         require(
             names[1] is not None,
             f"{file} has no field {ANSWER!r}, only {listing(vectors.fields)}; give a file that `limen ask` wrote",

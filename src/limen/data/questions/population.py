@@ -13,11 +13,11 @@ from limen.core.records import Array, Doubles
 from limen.core.sample import Sample
 from limen.data.memory import Input
 from limen.data.options import QUESTION_KEY
-from limen.data.questions.ticket import digest
+from limen.data.questions.ticket import digest, marks_of, telling_columns
 from limen.data.run import Run
 from limen.data.source import Draw, Source
 
-NUMBER, ANSWER, KEY = "question", "answer", QUESTION_KEY  # the fields of a file of questions
+NUMBER, KEY = "question", QUESTION_KEY  # with `ANSWER`, the fields of a file of questions
 
 
 class Spot(NamedTuple):
@@ -74,6 +74,22 @@ class Population(ABC):
     @abstractmethod
     def spots(self, where: Any) -> list[Spot]:
         """Of whatever a user gives to say where examples are."""
+
+    @cached_property
+    def _telling(self) -> Array:
+        return telling_columns(self.pool.rows[:, : self._stored])
+
+    @property
+    def _stored(self) -> int:
+        """How many of the first features are values as the data holds them."""
+        return len(self.pool.features)
+
+    def marks(self, row: Array) -> tuple[int, ...]:
+        """A few digests by which a row is known again."""
+        return marks_of(row, self.pool.features, self._telling)
+
+    def all_marks(self, row: Array) -> set[int]:
+        return set(marks_of(row, self.pool.features, range(len(row))))
 
     def around(self, id: int) -> Array:
         """The id, and those of its neighbours if it has any."""

@@ -12,7 +12,9 @@ from limen.core.records import Array, require
 from limen.core.sample import UNLABELLED, Sample
 from limen.core.text import fold
 from limen.data.memory import Input
-from limen.data.questions.population import ANSWER, KEY, NUMBER, Line, Population, Spot, columns_of, notes_in
+from limen.data.options import ANSWER
+from limen.data.questions.population import KEY, NUMBER, Line, Population, Spot, columns_of, notes_in
+from limen.data.questions.recognising import part_with_answers
 from limen.data.run import Run
 from limen.data.source import Draw
 from limen.data.tables.blocks import TableBlocks
@@ -58,7 +60,7 @@ class Rows(Population):
 
     def read(self, file: Input) -> list[Line]:
         require(is_table(file), f"{file} is no table; answers about a table are in the file that `limen ask` wrote")
-        table = open_table([file], TableOptions())
+        table = open_table([file], TableOptions(sheet=part_with_answers(file)))
         endings = [match[1] for name in table.names if (match := re.fullmatch(rf"{KEY}(|_\d+)", fold(name)))]
         number, answer, key, row = (name + "".join(endings[-1:]) for name in (NUMBER, ANSWER, KEY, ROW))
         require(

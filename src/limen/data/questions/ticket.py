@@ -15,7 +15,7 @@ from limen.core.features import Features
 from limen.core.records import Array
 
 _PREFIX = "k1"  # a letter keeps it text; the digit is the version
-_MARKS = 6
+MARKS = 6
 
 
 class Ticket(msgspec.Struct, frozen=True, array_like=True):
@@ -24,6 +24,7 @@ class Ticket(msgspec.Struct, frozen=True, array_like=True):
     `grid` and `pool` are digests of the scene's grid and of the rows that could be asked about, which stand for
     `population` rows. `round` is a digest of the questions drawn together, among which this one has its `order`.
     `classes` are the names of those that it was about, and `marks` digests of some of the row's values.
+    Where a table's examples are `marked` in it, so many of each class, it has more `rows` than the population.
     """
 
     id: int
@@ -35,20 +36,34 @@ class Ticket(msgspec.Struct, frozen=True, array_like=True):
     classes: tuple[str | None, ...]
     marks: tuple[int, ...]
     figures: bytes
+    rows: int = 0
+    marked: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         figures = self._figures
         if len(figures) != 2 + 2 * len(self.classes) or not np.isfinite(figures).all() or min(figures[:2]) <= 0:
             raise ValueError("the figures do not suit the classes")
+        if len(self.marked) not in (0, len(self.classes)):
+            raise ValueError("the counts do not suit the classes")
 
     @staticmethod
     def packed(weight: float, trust: float, means: Array, guesses: Array) -> bytes:
         return np.r_[weight, trust, means, guesses].astype("<f4").tobytes()
 
-    def drawn(self, position: int) -> tuple[float, float, float, float]:
-        """The weight, the trust, and one class's mean and guess: see `assess.sequential.Answers`."""
+    @property
+    def size(self) -> int:
+        """Of the data that was asked about."""
+        return self.rows or self.population
+
+    def drawn(self, position: int, size: int, population: int, marked: int) -> tuple[float, float, float, float]:
+        """The weight, the trust, and one class's mean and guess: see `assess.sequential.Answers`.
+
+        They are for the data as it is now. A member that has been marked since is one fewer among the other rows.
+        """
         weight, trust, *rest = self._figures.tolist()
-        return weight, trust, rest[position], rest[len(self.classes) + position]
+        growth = (self.population + size - self.size) / population
+        since = marked - (self.marked[position] if self.marked else 0)
+        return weight * growth, trust, rest[position] * growth - since / population, rest[len(self.classes) + position]
 
     @property
     def _figures(self) -> Array:
@@ -80,7 +95,7 @@ def digest(*parts: object) -> int:
 def telling_columns(rows: Array) -> Array:
     """Those with the most different values, which best tell one row from another."""
     variety = [len(np.unique(column)) for column in rows[:2_000].T]
-    return np.argsort(-np.array(variety), kind="stable")[:_MARKS]
+    return np.argsort(-np.array(variety), kind="stable")[:MARKS]
 
 
 def marks_of(row: Array, features: Features, columns: Iterable[int]) -> tuple[int, ...]:
@@ -93,6 +108,5 @@ def marks_of(row: Array, features: Features, columns: Iterable[int]) -> tuple[in
     return tuple(digest(spelt(column)) & 0xFFFF for column in columns)
 
 
-def is_same_row(ticket: Ticket, row: Array, features: Features) -> bool:
-    present = set(marks_of(row, features, range(len(row))))
+def is_same_row(ticket: Ticket, present: set[int]) -> bool:
     return 2 * sum(mark in present for mark in ticket.marks) >= len(ticket.marks)

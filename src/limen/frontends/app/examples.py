@@ -44,14 +44,17 @@ class Examples:
                 self._row = (
                     ui.number("Row, from 1", min=1, precision=0).props("dense outlined debounce=300").classes("grow")
                 )
+                self._row.on("keyup.enter", self._add_row)
                 button("Add this row", self._add_row)
-        self._list = Watcher(
-            lambda: (session.state.marks, session.state.can_undo, session.state.choices), self._draw_list
-        )
+        self._list = Watcher(lambda: (session.state.marks, self._can_undo, session.state.choices), self._draw_list)
 
     @property
     def row(self) -> int | None:
         return int(self._row.value) - 1 if self._row.value and self._row.value >= 1 else None
+
+    @property
+    def _can_undo(self) -> bool:
+        return self._session.state.can_undo or bool(self.outline)
 
     @property
     def choices(self) -> tuple[Choice, ...]:
@@ -89,7 +92,7 @@ class Examples:
         with ui.row().classes("w-full items-center"):
             erased = sum(mark.key == UNSURE for mark in own)
             ui.label(f"{len(own) - erased:,} added here" + f", {erased:,} erased" * bool(erased)).classes("hint grow")
-            button("Undo", self.undo, "Z").set_enabled(state.can_undo)
+            button("Undo", self.undo, "Z").set_enabled(self._can_undo)
         if doubtful:
             ui.label(
                 f"{len(doubtful):,} in red {'is' if len(doubtful) == 1 else 'are'} unlike the others. "
@@ -142,10 +145,15 @@ class Examples:
             await self._add((math.floor(row), math.floor(column)))
         elif self._tool.value == "erase":
             await self._erase(shapely.Point(column, row), reach)
-        elif len(self.outline) > 2 and min(math.dist(self.outline[at], (row, column)) for at in (0, -1)) <= reach / 2:
+        elif len(self.outline) > 2 and self._closes((row, column), reach):
             await self._close()
         else:
             self.outline.append((row, column))
+
+    def _closes(self, place: tuple[float, float], reach: float) -> bool:
+        """A tap on the first corner, or a double click."""
+        first, last = (math.dist(self.outline[at], place) for at in (0, -1))
+        return first <= reach or last <= reach / 2
 
     async def _erase(self, place: Any, reach: float) -> None:
         """The smallest within reach, which may lie on a larger one."""

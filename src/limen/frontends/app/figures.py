@@ -19,7 +19,10 @@ def draw_figures(state: State) -> None:
     if state.fault:
         ui.label(f"No model: {with_flags(state.fault)}").classes("doubt")
     elif "decided" not in summary:
-        ui.label("There is no model until there is an example, or an answer that names the class.").classes("hint")
+        answer = ", or an answer that names the class" * bool(state.choices)
+        ui.label(f"There is no model until there is an example{answer}.").classes("hint")
+        if interval := summary.get("share_interval"):
+            ui.label(f"at most {percent(interval[1])} of the {summary['unit']}s").classes("estimate")
     elif "found" in summary:
         _of_one(summary, state.history)
     else:

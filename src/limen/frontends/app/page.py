@@ -33,8 +33,6 @@ class _Page:
                 self._rows = None if tiles else RowView(session)
             with ui.column().classes("side"):
                 self._side()
-        if self._scene:
-            self._scene.on_click = self._examples.click
         ui.keyboard(self._press, repeating=False, ignore=["input", "select", "textarea"])
         ui.timer(_TICK, self._refresh)
 
@@ -72,8 +70,9 @@ class _Page:
         self._progress.set_visibility(fraction is not None)
         place = self._questions.place if is_asking else None
         if self._scene:
-            self._scene.is_asking = is_asking
-            self._scene.refresh(place, self._examples.outline)
+            is_picking = self._tabs.value == "Examples"
+            self._scene.is_asking, self._scene.on_click = is_asking, self._examples.click if is_picking else None
+            self._scene.refresh(place, self._examples.outline * is_picking)
         if is_asking:
             await self._questions.refresh()
         if self._rows:
@@ -122,6 +121,8 @@ class _Writing:
         if written:
             with self._done:
                 ui.label(f"Wrote {', '.join(map(str, written.files))}.").classes("wrote")
+                stale = ui.label("The labels have changed since. Write again to take them in.").classes("doubt")
+                stale.bind_visibility_from(self._session, "state", lambda state: state.maps != written.maps)
                 ui.label("This command does the same without the page:").classes("hint")
                 ui.label(written.command or "").classes("command")
                 button("Copy the command", lambda: ui.clipboard.write(written.command or ""))

@@ -1,5 +1,6 @@
 """The panel that asks one question at a time."""
 
+import time
 from collections.abc import Callable
 
 from nicegui import ui
@@ -10,6 +11,7 @@ from limen.jobs.asking.ledger import Entry
 from limen.jobs.asking.words import NONE, UNSURE
 
 _REACH = 10  # pixels to each side in the close view
+_GLANCE = 0.3  # seconds; an answer that comes sooner was meant for the question before, as in a double click
 
 
 class Questions:
@@ -20,9 +22,11 @@ class Questions:
         self._revisited: int | None = None
         self._shown: Entry | None = None
         self._replied: Entry | None = None  # which stays on the screen until its answer is saved
-        self._is_drawing = False
+        self._is_drawing, self._shown_since = False, 0.0
         self._ran_out: int | None = None  # the count of the model for which no question came
         self._watcher = Watcher(lambda: (self.current, self._picture, session.state.choices, self._ran_out), self._draw)
+        self._again = ui.input(placeholder="Look again at question number…").props("dense borderless").classes("w-full")
+        self._again.on("keydown.enter", self._look_again)
 
     @property
     def current(self) -> Entry | None:
@@ -64,6 +68,8 @@ class Questions:
         }
 
     def _draw(self) -> None:
+        if self.current is not self._shown:
+            self._shown_since = time.monotonic()
         question = self._shown = self.current
         self._replied = self._replied if question is self._replied else None
         if question is None and self._ran_out is not None:
@@ -114,9 +120,17 @@ class Questions:
         else:
             self._revisited = self._earlier or self._revisited
 
+    def _look_again(self) -> None:
+        typed, self._again.value = (self._again.value or "").strip(), ""
+        self._again.run_method("blur")
+        if typed in (str(each.number) for each in self._session.state.questions if each.answer):
+            self._revisited = int(typed)
+        else:
+            ui.notify(f"No question {typed} has been answered.", type="warning")
+
     async def _reply(self, key: str) -> None:
         """To the question on the screen, which another tab may have answered meanwhile."""
-        question = self._shown
+        question = self._shown if time.monotonic() - self._shown_since > _GLANCE else None
         if question is not None and (question is not self._replied or question.number == self._revisited):
             is_revisited, self._revisited, self._replied = question.number == self._revisited, None, question
             if not await attempt(self._session.reply, question.number, key, is_revisited):

@@ -58,17 +58,11 @@ class RowView:
         ui.label(f"Numbers are the median, with the middle half in brackets.{more}").classes("hint")
 
     def _groups(self) -> dict[str, Array]:
-        sample, groups = self._session.state.examples, {}
-        for label in range(min(sample.sought, _MOST_CLASSES)) if sample else ():
-            assert sample is not None
-            groups["Examples" if sample.sought == 1 else f"Examples of {sample.classes[label]}"] = sample.rows[
-                sample.labels == label
-            ]
-        return groups | {
-            "All rows": self._session.inquiry.population.pool.rows[
-                :: 1 + len(self._session.inquiry.population.sizes) // 4_000
-            ]
+        examples, pool = self._session.state.examples, self._session.inquiry.population.pool.rows
+        groups = {
+            "Examples" + f" of {name}" * (len(examples) > 1): rows for name, rows in examples.items() if len(rows)
         }
+        return dict(list(groups.items())[:_MOST_CLASSES]) | {"All rows": pool[:: 1 + len(pool) // 4_000]}
 
 
 def _line(tag: str, cells: Sequence[str]) -> None:
@@ -92,4 +86,4 @@ def _usual(values: Array, feature: Feature, own: str) -> str:
         np.datetime64(int(each), "D") if feature.kind == "date" else f"{each:,.0f}" if each % 1 == 0 else number(each)
         for each in quartiles
     ]
-    return "{} ({} to {})".format(*spelt)
+    return str(spelt[0]) if len(values) == 1 else "{} ({} to {})".format(*spelt)

@@ -85,6 +85,7 @@ class SceneView:
         with ui.row().classes("items-center no-wrap gap-3") as self._of_overlay:
             self._shown = ui.toggle({"off": "Scene", "map": "Map", "unsure": "Unsure"}, value="map")
             self._shown.props("dense unelevated no-caps padding='4px 10px'")
+            self._shown.tooltip("Unsure is the deeper pink, the nearer the odds are to even")
             self._opacity = ui.slider(min=0.1, max=1, step=0.05, value=0.55).props("aria-label=Opacity").classes("w-24")
             self._opacity.tooltip("Opacity")
 
@@ -184,7 +185,7 @@ class SceneView:
         return [*rings, self._layer("rectangle", corners, color=_ASKED, weight=1, fill=False)]
 
     async def _clicked(self, event: Any) -> None:
-        if self.on_click and not self.is_asking:
+        if self.on_click:
             row, column = self._tiles.in_pixels(event.args["latlng"]["lat"], event.args["latlng"]["lng"])
             await self.on_click(row, column, 10 * 2.0 ** (NATIVE - event.args["zoom"]))
 

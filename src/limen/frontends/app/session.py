@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from limen.core.records import require
-from limen.core.sample import Sample
+from limen.core.records import Array, require
 from limen.data.memory import stamp
 from limen.data.scenes.maps.colours import Colour, colours_of
 from limen.data.source import Settled
@@ -21,6 +20,7 @@ from limen.frontends.app.marks import Mark, given_marks, marks_of
 from limen.frontends.report.record import command_of
 from limen.frontends.study import Study
 from limen.jobs.asking import concluding
+from limen.jobs.asking.figures import worth_answering
 from limen.jobs.asking.files import read_answers, save_ledger
 from limen.jobs.asking.ledger import Entry
 from limen.jobs.asking.words import NONE, OF_NO_CLASS, UNSURE, YES, as_label, key_of, spelt
@@ -49,7 +49,7 @@ class State:
     questions: tuple[Entry, ...] = ()
     can_undo: bool = False
     view: concluding.View | None = None
-    examples: Sample | None = None
+    examples: dict[str, Array] = field(default_factory=dict)  # a table's, by the name of their class
     decided: tuple[str, ...] = ()
     settled: Settled | None = None
     maps: int = 0
@@ -60,6 +60,9 @@ class State:
 
 
 class Written(NamedTuple):
+    """`maps` is that of the state which was written."""
+
+    maps: int
     result: Result
     files: list[Path]
     command: str | None
@@ -133,8 +136,7 @@ class Session(Study):
     def keep_asking(self) -> None:
         """Draw a round if none waits, and if there is anything left to ask."""
         with self._changing(teaches=False):
-            ledger = self.inquiry.ledger
-            if not any(set(entry.asked) & set(ledger.keys) for entry in ledger.questions if not entry.answer):
+            if not worth_answering(self.inquiry):
                 self.ask(_ROUND)
 
     def outputs(self, stem: str) -> list[Path]:
@@ -160,7 +162,7 @@ class Session(Study):
             finally:
                 self._update(step=None)
             self._written |= {file: stamp(file) for file in files}
-            return Written(result, files, command_of(result, report=report))
+            return Written(self.state.maps, result, files, command_of(result, report=report, overwrite=True))
 
     @contextmanager
     def _changing(self, undoable: bool = False, teaches: bool = True) -> Iterator[None]:
@@ -221,8 +223,10 @@ class Session(Study):
         names = {key: name for key, name in names.items() if key != YES or ledger.is_nameless}
         colours = colours_of(dict(enumerate(names.values(), 1)))
         choices = self.in_order(map(Choice, names, names.values(), colours.values()))
-        questions = tuple(sorted(ledger.questions, key=lambda entry: entry.number))
+        questions = tuple(sorted((*ledger.answered, *worth_answering(self.inquiry)), key=lambda entry: entry.number))
         marks = marks_of(self.inquiry, self._given, view.prior.model if view and not self._is_stale else None)
+        if not self.is_scene:
+            more["examples"] = {choice.name: self.inquiry.example_rows(choice.key) for choice in choices}
         self._update(choices=choices, marks=marks, questions=questions, can_undo=bool(self._undone), **more)
 
     def _learn(self) -> None:
@@ -243,7 +247,6 @@ class Session(Study):
         decided = decided if len(decided) > 1 else [NONE, *decided]
         self._show_labels(
             view=view,
-            examples=draw.sample if view and (draw := self.inquiry.draw) else None,
             decided=tuple(decided),
             settled=view and self.inquiry.settled(),
             maps=self.state.maps + 1,

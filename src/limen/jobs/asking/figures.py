@@ -14,7 +14,7 @@ from limen.jobs.asking.ledger import Entry
 from limen.jobs.asking.words import NONE, UNSURE
 from limen.maths.find.answers.learn import decisions_of, threshold_of
 
-_SAME_SIZE = 0.02  # data whose size differs by less, as when a few rows have been labelled since, is the same
+_SAME_SIZE = 0.02  # data whose size differs by less, as when a few rows have been added since, is the same
 _HEAVY = 0.25  # of a class's size: an answer that moves it so far, and by half its margin, is worth a second look
 _VAGUE = 0.8
 _RECENT = 10  # answers, by which it is judged whether the model still changes
@@ -28,12 +28,23 @@ def counted_for(inquiry: Inquiry, key: str) -> list[Entry]:
     ]
 
 
+def worth_answering(inquiry: Inquiry) -> list[Entry]:
+    """The questions that wait, but for those about other classes, or about data that has been masked since."""
+    apart, keys = _pools_of_other_data(inquiry), set(inquiry.ledger.keys)
+    return [
+        each
+        for each in inquiry.ledger.questions
+        if each.ticket and not each.answer and not keys.isdisjoint(each.asked)
+        if each.ticket.pool not in apart and each.ticket.id not in inquiry.without_data
+    ]
+
+
 def _pools_of_other_data(inquiry: Inquiry) -> set[int]:
     """Those that stood for more or fewer rows than there are, or for others."""
     lost, apart = defaultdict(list), set()
     for ticket in (entry.ticket for entry in inquiry.ledger.questions if entry.ticket):
         lost[ticket.pool].append(ticket.id in inquiry.without_data)
-        apart |= {ticket.pool} if abs(ticket.population / inquiry.population.count - 1) > _SAME_SIZE else set()
+        apart |= {ticket.pool} if abs(ticket.size / inquiry.size - 1) > _SAME_SIZE else set()
     return apart | {pool for pool, each in lost.items() if np.mean(each) > 2 * _SAME_SIZE}
 
 
@@ -67,7 +78,8 @@ def estimates(inquiry: Inquiry, threshold: float, found_in_all: Sequence[float] 
 
 
 def _answers(inquiry: Inquiry, entries: Sequence[Entry], key: str, threshold: float, pool: Pool) -> Answers:
-    drawn = [entry.ticket.drawn(entry.position_of(key) or 0) for entry in entries if entry.ticket]
+    now = inquiry.size, inquiry.population.count, inquiry.marked(key)
+    drawn = [entry.ticket.drawn(entry.position_of(key) or 0, *now) for entry in entries if entry.ticket]
     weights, trusts, means, guesses = np.transpose(drawn)
     truths = np.array([entry.answer == key if entry.is_certain else np.nan for entry in entries], float)
     waiting = {entry.ticket.round for entry in inquiry.ledger.questions if entry.ticket and not entry.answer}
@@ -154,9 +166,10 @@ def _heavy(inquiry: Inquiry, key: str, figures: Estimate | None) -> list[int]:
 def caveats(inquiry: Inquiry, figures: Sequence[Estimate | None]) -> Iterator[str]:
     ledger, unit, apart = inquiry.ledger, inquiry.source.unit, _pools_of_other_data(inquiry)
     if count := sum(entry.ticket.pool in apart for entry in ledger.answered if entry.ticket):
+        how = "under another `mask` or `area`, or in bands with other nodata" if unit == "pixel" else "before more came"
         yield (
-            f"{counted(count, 'answer')} came from questions about other {unit}s than these, as under another `mask` "
-            "or `area`. Those teach the model, and stay out of the estimates."
+            f"{counted(count, 'answer')} came from questions about other {unit}s than these, as {how}. "
+            "Those teach the model, and stay out of the estimates."
         )
     if ledger.answered and not all(figures):
         lacking = listed(name for name, each in zip(ledger.sought, figures, strict=True) if not each)
@@ -173,7 +186,7 @@ def caveats(inquiry: Inquiry, figures: Sequence[Estimate | None]) -> Iterator[st
             f"{counted(count, 'question')} skipped or deleted: the estimates hold only if that had nothing to do with "
             "their answers. Answer all, and a hard one with 'cannot tell'."
         )
-    strays = sum(entry.answer == NONE for entry in ledger.answered)
+    strays = sum(entry.answer == NONE and len(entry.asked) > 1 for entry in ledger.answered)
     if strays and len(inquiry.decided) > 1 and NONE not in inquiry.decided:
         yield (
             f"{counted(strays, 'answer')} named none of the classes, yet every {unit} was given one. To allow for "

@@ -1,7 +1,6 @@
 """Files of questions and answers: read so that none is misplaced, and written so that none is lost."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,8 @@ import numpy as np
 from limen.core.phrases import listed
 from limen.core.records import require
 from limen.data.memory import as_input
-from limen.data.questions.population import KEY, Line
+from limen.data.questions.population import KEY
+from limen.data.questions.recognising import holds_questions, parts_of
 from limen.data.questions.ticket import is_same_row
 from limen.data.staging import Staging
 from limen.errors import InputError
@@ -43,7 +43,12 @@ def read_answers(inquiry: Inquiry, files: Sequence[Any]) -> None:
             f"{file} was asked about another class: {listed(inquiry.ledger.names[key] for key in sorted(asked))}; "
             "give the `class_` that `limen ask` had",
         )
-    inquiry.require_data(inquiry.ledger.picked)
+    lost = [entry.name for entry in inquiry.lacking_data(inquiry.ledger.picked)]
+    require(
+        not lost,
+        f"{listed(file for file, _ in read)}: the data does not reach {listed(lost)}, or is masked there; remove "
+        "that from the file, or give the data, `mask` and `area` that it was picked in",
+    )
 
 
 def _require_own(inquiry: Inquiry, entries: Sequence[Entry], file: str) -> None:
@@ -68,9 +73,9 @@ def _require_own(inquiry: Inquiry, entries: Sequence[Entry], file: str) -> None:
     changed = [
         entry
         for entry, ticket in questions
-        if (not is_same_row(ticket, rows[ticket.id], found.features) if ticket.id in rows else not is_scene)
+        if (not is_same_row(ticket, population.all_marks(rows[ticket.id])) if ticket.id in rows else not is_scene)
     ]
-    how = "on another date or in other bands" if is_scene else "when rows are sorted, added or removed"
+    how = "on another date or in other bands" if is_scene else "when rows are sorted or most columns go"
     refuse(changed, f"had other values than {data} has there, as {how}; {remedy}")
 
 
@@ -84,22 +89,9 @@ def write_entries(inquiry: Inquiry, entries: Sequence[Entry], path: Path) -> str
 
 def save_ledger(inquiry: Inquiry, path: Path) -> None:
     """In the place of any file of that name, unless that has other sheets or layers."""
-    require(_part_count(path) < 2, f"{path} has other sheets or layers, which would be lost; move them to another file")
+    require(len(parts_of(path)) < 2, f"{path} has other sheets or layers, which would be lost; move them elsewhere")
     with Staging([path], inquiry.source.data.files, overwrite=True) as staging:
         write_entries(inquiry, inquiry.ledger.entries, staging.path(path))
-
-
-def _part_count(path: Path) -> int:
-    if path.exists() and path.suffix.lower() == ".gpkg":
-        import pyogrio
-
-        return len(pyogrio.list_layers(path))
-    if path.exists() and path.suffix.lower() == ".xlsx":
-        from python_calamine import CalamineWorkbook, SheetVisibleEnum
-
-        with CalamineWorkbook.from_path(path) as book:
-            return sum(sheet.visible == SheetVisibleEnum.Visible for sheet in book.sheets_metadata)
-    return 0
 
 
 def require_all_held(inquiry: Inquiry, path: Path) -> None:
@@ -115,10 +107,11 @@ def require_all_held(inquiry: Inquiry, path: Path) -> None:
 
 def require_no_answers(inquiry: Inquiry, path: Path) -> None:
     """Even `overwrite` does not replace a file in which someone has answered."""
-    lines: list[Line] = []
-    with suppress(InputError):  # then it is no such file
-        lines = inquiry.population.read(path) if path.exists() else []
+    try:
+        is_answered = path.exists() and any(line.answer for line in inquiry.population.read(path))
+    except InputError:
+        is_answered = holds_questions(path)
     require(
-        not any(line.answer for line in lines),
+        not is_answered,
         f"{path} holds answers, which would be lost; give it as `answers`, and name the new questions otherwise",
     )

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from limen.core.phrases import listed
 from limen.core.records import Array, Doubles, require
 from limen.core.sample import Sample
 from limen.core.threads import one_blas_thread
@@ -36,10 +35,11 @@ _STRAYS = 3  # answers of "none of these", from which not every row is given a c
 
 
 class Fitted(NamedTuple):
-    """A posterior, whose first answers are those of the `questions`."""
+    """A posterior, whose first answers are those of the `questions`. Some of those leave the class to be `guessed`."""
 
     posterior: Posterior
     questions: list[Entry]
+    guessed: dict[Entry, int]
 
 
 class Inquiry:
@@ -74,9 +74,15 @@ class Inquiry:
             self._rows[entry] = rows_of(entry.spot.ids, self.population, self.run)
         return self._rows[entry]
 
-    def require_data(self, picked: Sequence[Entry]) -> None:
-        lost = [entry.name for entry in picked if not len(self._rows_of(entry).rows)]
-        require(not lost, f"{listed(lost)} {'lie' if len(lost) > 1 else 'lies'} outside the data, or where it has none")
+    def lacking_data(self, picked: Sequence[Entry]) -> list[Entry]:
+        return [entry for entry in picked if not len(self._rows_of(entry).rows)]
+
+    def example_rows(self, key: str) -> Array:
+        """Those that were given or picked for a class, without any that only stand in for more."""
+        sample = self.given.sample
+        labels = [label for label, name in enumerate(sample.classes[: sample.sought]) if key_of(name) == key]
+        picked = (self._rows_of(entry).rows for entry in self.ledger.picked if entry.answer == key)
+        return np.concatenate([sample.rows[np.isin(sample.labels, labels)], *picked])
 
     @property
     def given(self) -> Draw:
@@ -89,6 +95,16 @@ class Inquiry:
         sample = self.given.sample
         counts = np.bincount(sample.labels[sample.examples]).tolist()
         return Counter(dict(zip(map(key_of, sample.classes), counts, strict=False)))
+
+    @property
+    def size(self) -> int:
+        """Of the data, with any rows that are marked in it."""
+        return self.opened.marked_among or self.population.count
+
+    def marked(self, key: str) -> int:
+        """How many rows of the table itself are marked as examples of a class, by the sample of those."""
+        account = self.opened.account
+        return round(self._given_rows[key] * account["used"] / account["drawn"]) if self.opened.marked_among else 0
 
     @property
     def _teachers(self) -> list[Entry]:
@@ -108,7 +124,8 @@ class Inquiry:
 
         def make() -> Draw | None:
             picked = [
-                Picked(self._rows_of(each), each.answer or "", each.name, len(each.spot.ids)) for each in teachers
+                Picked(self._rows_of(each), each.answer or "", each.name, 0 if each.ticket else len(each.spot.ids))
+                for each in teachers
             ]
             draw = with_picked(self.given, picked, self.ledger.sought, is_closed)
             return draw if len(draw.sample.examples) else None
@@ -159,11 +176,13 @@ class Inquiry:
         inputs, ids = self._inputs(prior, np.array(list(by_id), np.int64))
         questions, decided = [by_id[id] for id in ids.tolist()], self.decided
         signs = [_signs(decided, entry.answer, entry) for entry in questions]
-        for own, likeness in zip(signs, inputs.likeness.T, strict=True) if decided[0] == NONE else ():
-            # A "no" from before a class was added is of "other", unless it looks more like that class. Were it
-            # silent, "other" would learn from the answers only where it is not, and the first class would spread.
-            if own[0] == 0 and likeness[0] >= likeness[np.equal(own, 0)].max():
-                own[0] = 1
+        guessed = {}
+        for entry, own, likeness in zip(questions, signs, inputs.likeness.T, strict=True):
+            # A "no" to a question about only some classes is taken for the likest of the others. Were it silent on
+            # those, they would learn from the answers only where they are not, and the class asked about would spread.
+            if 0 in own:
+                guessed[entry] = int(np.where(np.equal(own, 0), likeness, -np.inf).argmax())
+                own[guessed[entry]] = 1
         if questions:
             examples, keys, ranks = self._keep("examples", prior, lambda: self._examples(prior))
             kept = np.flatnonzero(ranks < len(questions))
@@ -172,7 +191,7 @@ class Inquiry:
                 [*signs, *(_signs(decided, keys[at]) for at in kept)],
             )
         with one_blas_thread():
-            return Fitted(Posterior(prior, inputs, np.reshape(signs, (-1, len(decided))).T), questions)
+            return Fitted(Posterior(prior, inputs, np.reshape(signs, (-1, len(decided))).T), questions, guessed)
 
     def _examples(self, prior: Prior) -> tuple[Inputs, list[str], Array]:
         assert self.draw is not None
@@ -225,6 +244,9 @@ class Inquiry:
             if is_clear and (len(entry.spot.ids) == 1 or key == NONE):
                 ids.append(entry.spot.ids)
                 decisions.append(np.full(len(entry.spot.ids), decided.index(key or ""), np.uint8))
+        for entry, position in fitted.guessed.items() if (fitted := self.fitted()) else ():
+            ids.append(entry.spot.ids)
+            decisions.append(np.array([position], np.uint8))
         if not ids:
             return None
         unique, firsts = np.unique(np.concatenate(ids), return_index=True)

@@ -95,7 +95,9 @@ class Ledger:
 
     @property
     def picked(self) -> list[Entry]:
-        return [entry for entry in self.entries if not entry.ticket and entry.is_certain]
+        """In the order of their numbers, as in a file, since the model depends on it."""
+        picked = (entry for entry in self.entries if not entry.ticket and entry.is_certain)
+        return sorted(picked, key=lambda entry: entry.number)
 
     @property
     def erasures(self) -> list[Entry]:

@@ -4,12 +4,11 @@ import numpy as np
 
 from limen.core.records import require
 from limen.data.questions.population import Spot
-from limen.data.questions.ticket import Ticket, digest, marks_of, telling_columns
+from limen.data.questions.ticket import Ticket, digest
 from limen.jobs.asking.inquiry import Inquiry
 from limen.jobs.asking.ledger import Entry
 from limen.maths.find.answers import design
-
-MOST_ANSWERS = 2_000  # the process takes time as the cube of these
+from limen.maths.find.answers.design import MOST_ANSWERS
 
 
 def draw_questions(inquiry: Inquiry, count: int) -> list[Entry]:
@@ -26,7 +25,7 @@ def draw_questions(inquiry: Inquiry, count: int) -> list[Entry]:
         return []
     rng, sizes = np.random.default_rng([inquiry.settings.seed, asked]), population.sizes
     drawn, included = design.draw(chances, probabilities, count, rng)
-    ids, means, columns = np.asarray(pool.ids)[drawn], probabilities @ sizes, telling_columns(pool.rows)
+    ids, means = np.asarray(pool.ids)[drawn], probabilities @ sizes
     trust, entries = design.trust(probabilities, sizes, chances, answered), []
     first = ledger.next_number(of_questions=True)
     for order, (position, id, chance) in enumerate(zip(drawn, ids.tolist(), included, strict=True)):
@@ -38,8 +37,10 @@ def draw_questions(inquiry: Inquiry, count: int) -> list[Entry]:
             digest(ids.tolist(), asked),
             order,
             tuple(None if name is None else str(name) for name in ledger.sought),
-            marks_of(pool.rows[position], pool.features, columns),
+            population.marks(pool.rows[position]),
             Ticket.packed(sizes[position] * count / chance, trust, means, probabilities[:, position]),
+            inquiry.opened.marked_among,
+            tuple(map(inquiry.marked, ledger.keys)) if inquiry.opened.marked_among else (),
         )
         entries.append(Entry(first + order, Spot(np.array([id])), None, ticket, tuple(ledger.keys)))
     ledger.add(entries)

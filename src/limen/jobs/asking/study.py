@@ -7,6 +7,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
+from limen.core.phrases import listed
 from limen.core.records import Label, require
 from limen.data.memory import stamp
 from limen.data.options import Outputs
@@ -120,7 +121,9 @@ class Study:
     def _pick(self, where: Any, key: str) -> None:
         inquiry = self._inquiry
         with self._running():
-            inquiry.require_data(entries := inquiry.ledger.pick(inquiry.population.spots(where), key))
+            lost = inquiry.lacking_data(entries := inquiry.ledger.pick(inquiry.population.spots(where), key))
+        positions = f" at the positions {listed(map(entries.index, lost))} of those given" * (len(entries) > 1)
+        require(not lost, f"the data ends before the example{positions}, or has no values there")
         inquiry.ledger.add(entries)
 
     @property

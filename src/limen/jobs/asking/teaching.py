@@ -20,7 +20,7 @@ _MOST_OF_A_SHAPE, _MOST_PICKED, _MOST_GIVEN = 300, 200, 10
 
 
 class Picked(NamedTuple):
-    """Rows that were picked together, the key of their class, what a user calls them, and how many were given."""
+    """Rows that were picked together, the key of their class, what a user calls them, and how many are examples."""
 
     sample: Sample
     key: str

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from limen.core.phrases import Summary, number, percent
+from limen.core.phrases import Summary, listed, number, percent
+from limen.maths.find.answers.design import MOST_ANSWERS
 
 _SETTLED = 0.02  # of what is found, changed by the last answers
 
@@ -25,14 +26,19 @@ def advice(summary: Summary) -> str:
     answers, sentences = summary.get("answers") or {}, []
     if answers.get("margin") is not None:
         size = "area" if summary.get("area_ha") or summary.get("estimated_area_ha") else "count"
-        whose = f"The {size} of every major class" if "estimates" in summary else f"The {size}"
+        whose, classes = f"The {size}", summary.get("estimates", ())
+        if estimated := [own["class"] for own in classes if own["share"] is not None]:
+            whose += f" of {'every major class' if len(estimated) == len(classes) else listed(estimated)}"
         known = f"{whose} is known to within {percent(answers['margin'])} of itself"
         if answers["margin"] > 1:
             which = f"The {size} of some class" if "estimates" in summary else whose
             sentences.append(f"{which} is not yet known even roughly. If it is rare, more examples help most.")
         elif needed := answers["more_needed"]:
             wanted = f"{100 * answers['wanted_margin']:g}%"
-            sentences.append(f"{known}; {wanted} would take about {number(float(f'{needed:.2g}'), 1)} more answers.")
+            many = f"about {number(float(f'{needed:.2g}'), 1)} more answers"
+            if needed + answers["answered"] > MOST_ANSWERS:
+                many = f"more than the {MOST_ANSWERS:,} answers that a study holds"
+            sentences.append(f"{known}; {wanted} would take {many}.")
         else:
             sentences.append(f"{known}.")
     if (changed := answers.get("changed")) is not None:

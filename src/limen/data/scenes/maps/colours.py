@@ -19,9 +19,9 @@ _NAMES_OF_THE_REST = ("other", "none of these")
 # The first kind with a word in the name decides, so "forested wetland" is wetland and "sea ice" is ice. Each kind has
 # further shades for further classes.
 _KINDS = (
-    (r"cloud(s|y)?", "f4f4f4 c9ced6"),
+    (r"cloud(s|y)?", "a594e6 d3cbf0"),  # white would show neither on the cloud itself nor beside the rest
     (r"shadows?", "3c3c46"),
-    (r"snow|ice|glaciers?|firn", "d9f2fa a9dbe8"),
+    (r"snow|ice|glaciers?|firn", "7fe3f2 b8ecf5"),
     (r"burn(t|ed|s)?|fires?", "5a2a27 8c3b2b"),
     (r"deforest\w*|clear(cut|ing|ed)s?|logg(ed|ing)", "e8742c b5541c"),
     (r"mangroves?", "00a884"),

@@ -73,8 +73,9 @@ def _thin(scene: Scene, bands: list[int], step: int, piece: Piece) -> Array:
 def visible_bands(names: Sequence[str]) -> list[int]:
     """Red, green and blue by name or wavelength; else where satellites usually keep them."""
     lowered = [name.casefold() for name in names]
-    if all(name in lowered for name in NANOMETRES):
-        return [lowered.index(name) for name in NANOMETRES]
+    for usual in (NANOMETRES, ("b04", "b03", "b02")):  # the latter as Sentinel-2 and HLS spell them
+        if all(name in lowered for name in usual):
+            return [lowered.index(name) for name in usual]
     waves = [re.search(r"([\d.]*\d)\s*(nm|nano|µm|um|micro)", name) for name in lowered]
     if all(waves):
         lengths = np.array([float(wave[1]) * (1 if wave[2][0] == "n" else 1000) for wave in waves if wave])

@@ -8,6 +8,7 @@ import numpy as np
 
 from limen.core.records import Array, Doubles
 
+MOST_ANSWERS = 2_000  # the process takes time as the cube of these
 _POWER, _NOVELTY = 0.8, 0.4
 _UNIFORM = 0.1  # of the questions go anywhere, which is what finds the places where the model is sure and wrong
 
