@@ -187,8 +187,6 @@ def test_no_value_of_a_repeated_option_is_dropped(name):
     for option in command.params:
         if isinstance(option, click.Option) and not option.is_flag:
             values = getattr(option.type, "choices", ("1", "2"))[:2]
-            if option.name in ("monotonic_cst", "min_recall"):
-                values = ("1=1", "2=1")
             try:
                 kept = option.process_value(click.Context(command), values)
             except click.UsageError as error:

@@ -232,3 +232,27 @@ def test_a_rule_with_a_recall_is_not_judged_by_a_constant_that_breaks_it():
 def test_repeated_rows_are_noticed_although_a_column_is_absent():
     [caveat] = fit(features="debt,amount", max_terms=1, holdout=loans().drop(columns="amount"))["caveats"]
     assert caveat.startswith("100% of the held-out rows repeat")
+
+
+def test_python_takes_the_command_lines_spellings():
+    spelt = fit(basis="scorecard", monotonic_cst="DEBT=1, amount=-1", min_recall="bad=90%", scaling="600,50,20")
+    typed = fit(
+        basis="scorecard", monotonic_cst={"debt": 1, "amount": -1}, min_recall={"bad": 0.9}, scaling=(600, 50, 20)
+    )
+    assert spelt.text == typed.text
+    with pytest.raises(limen.InputError, match="`schedule`: 'x' is no number"):
+        fit(solver="paper", schedule="2,x")
+
+
+def test_equal_points_have_equal_risks_and_dates_may_be_text():
+    frame = loans().astype({"issued": str})
+    estimator = limen.fit(frame, label="outcome", basis="scorecard", terms=14).estimator
+    rows = frame[list(estimator.feature_names_in_)]
+    assert "issued" in rows and len(set(estimator.predict_proba(rows)[:, 0])) == len(set(estimator.points(rows)))
+
+
+def test_check_finds_the_decisions_beside_a_feature_called_score():
+    fit(loans().rename(columns={"debt": "score"}), "decided.csv")
+    assert limen.check("decided.csv", label="outcome").text == (
+        limen.check("decided.csv", label="outcome", column="predicted_2").text
+    )

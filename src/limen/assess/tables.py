@@ -16,7 +16,7 @@ from limen.assess.pairs import STRATUM, STRATUM_SIZE, TRUTH, Classes, Pairs, num
 from limen.assess.ranking import Rankings
 from limen.assess.scores import rankings
 from limen.core.records import Array, Doubles, require
-from limen.core.text import label_key
+from limen.core.text import fold, label_key
 from limen.data.memory import Published, as_input
 from limen.data.opening import paths_of
 from limen.data.options import options_of
@@ -62,14 +62,16 @@ class LabelColumn:
 def count_decisions(table: Table, name: str | None) -> tuple[LabelColumn, Classes]:
     """The column of decisions, which then reads as positions among the classes."""
     if name is None:
+        # They have a number if the data had a column such as "score" already.
+        runs = [each for each in table.names if re.fullmatch(r"predicted(_\d+)?", fold(each))]
         require(
-            table.has("predicted"),
+            bool(runs),
             f"{table.name} has no column 'predicted'; give the output of find, fit or apply, or name the column of "
             f"decisions with `column`: {listing(table.names)}",
         )
-        has_others = any(re.fullmatch(r"predicted_\d+", name.lower()) for name in table.names)
-        require(not has_others, f"{table.name} holds several runs' decisions; choose with `column`")
-    first, counts = LabelColumn(table, name or "predicted"), np.zeros(MOST_LABELS + 1, np.int64)
+        require(len(runs) == 1, f"{table.name} holds several runs' decisions; choose with `column`")
+        [name] = runs
+    first, counts = LabelColumn(table, name), np.zeros(MOST_LABELS + 1, np.int64)
     for positions in first:
         counts += np.bincount(positions + 1, minlength=len(counts))
     by_key = {label_key(text): (text, count) for text, count in zip(first.spellings, counts[1:], strict=False) if count}

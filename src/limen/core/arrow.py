@@ -1,6 +1,7 @@
 """Arrow columns as the numbers and categories that models read, and as bytes of text."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -114,6 +115,9 @@ def encode_column(column: Column, feature: Feature, missing: Missing) -> Doubles
         numbers = [np.nan if not text or missing.holds(text) else code_number(text) for text in texts]
         if None not in numbers and all(map(str.isascii, texts)):  # folding would read a power as a digit
             return np.array(numbers)[positions]
+    if is_text(column.type) and feature.kind == "date":
+        with suppress(pa.ArrowInvalid):  # unless they are in ISO's form
+            column = column.cast(pa.timestamp("us"))
     if column.null_count == len(column):
         return np.full(len(column), np.nan)
     if not (is_date if feature.kind == "date" else is_number)(column.type):

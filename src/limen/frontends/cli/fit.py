@@ -1,6 +1,5 @@
 """limen fit"""
 
-import re
 from typing import Any
 
 import click
@@ -8,21 +7,6 @@ import click
 from limen.frontends.cli import options
 from limen.frontends.cli.options import labels, method
 from limen.frontends.cli.running import run
-
-
-def _named_numbers(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, float] | None:
-    """A comma ends a pair only after its number, so a name may hold commas and equals signs."""
-    named: dict[str, float] = {}
-    for pair in (
-        pair for text in texts for pair in re.sub(r"(=\s*[-+]?[\d.]+%?)\s*,", r"\1\n", text).splitlines() or [""]
-    ):
-        name, _, text = (part.strip() for part in pair.rpartition("="))
-        if not name:
-            raise click.BadParameter(f"{pair!r} is not of the form {option.metavar}.")
-        value = click.FLOAT(text.removesuffix("%"), option, context) / (100 if text.endswith("%") else 1)
-        if named.setdefault(name, value) != value:
-            raise click.BadParameter(f"{name!r} is given two values; give it once.")
-    return named or None
 
 
 @click.command(cls=options.SectionedCommand)
@@ -65,13 +49,13 @@ def _named_numbers(context: click.Context, option: click.Parameter, texts: tuple
 @method("--terms", type=int, metavar="N", help="Take the grown formula of this many terms.")
 @method(
     "--monotonic-cst",
-    callback=_named_numbers,
+    multiple=True,
     metavar="NAME=1|-1",
     help="As this feature rises, the second class's score never falls (1) or never rises (-1). May be repeated.",
 )
 @method(
     "--min-recall",
-    callback=_named_numbers,
+    multiple=True,
     metavar="CLASS=SHARE",
     help="Catch at least this share of the class in new rows, such as ill=0.95. May be repeated.",
 )

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from limen.core.costs import check_costs, positive_class
 from limen.core.records import Doubles, require
 from limen.core.sample import Quota, Sample
-from limen.core.text import label_key
+from limen.core.text import fold, label_key
 from limen.core.threads import one_blas_thread
 from limen.errors import listing
 from limen.maths.drift import learn_profile
@@ -39,7 +39,7 @@ def learn_rule(sample: Sample, costs: Doubles, settings: RuleSettings, budget: i
     Rows of one group, and copies of a row, are held out together when the size of the formula and the band are chosen.
     """
     check_costs(costs, len(sample.classes), len(sample.further))
-    settings = _with_spelt_classes(settings, sample)
+    settings = _with_spelt_names(settings, sample)
     check_constraints(sample, settings)
 
     def fit(own: RuleSettings) -> Rule:
@@ -60,17 +60,18 @@ def learn_rule(sample: Sample, costs: Doubles, settings: RuleSettings, budget: i
         return _with_notes(rule, sample)
 
 
-def _with_spelt_classes(settings: RuleSettings, sample: Sample) -> RuleSettings:
-    """`min_recall` may name a class in any way that costs may."""
-    if not settings.min_recall:
-        return settings
-    labels = list(map(str, sample.classes))
-    spelt = dict(zip(map(label_key, labels), labels, strict=True))
-    recalls = {
-        key if key in labels else spelt.get(label_key(key), key): share for key, share in settings.min_recall.items()
-    }
-    require(len(recalls) == len(settings.min_recall), "`min_recall` names a class twice; give it once")
-    return replace(settings, min_recall=recalls)
+def _with_spelt_names(settings: RuleSettings, sample: Sample) -> RuleSettings:
+    """`min_recall` may name a class in any way that costs may, and `monotonic_cst` a feature in any letter case."""
+    for option, kind, names, key_of in (
+        ("min_recall", "class", list(map(str, sample.classes)), label_key),
+        ("monotonic_cst", "feature", [feature.name for feature in sample.features], fold),
+    ):
+        if given := getattr(settings, option):
+            spelt = dict(zip(map(key_of, names), names, strict=True))
+            own = {key if key in names else spelt.get(key_of(key), key): value for key, value in given.items()}
+            require(len(own) == len(given), f"`{option}` names a {kind} twice; give it once")
+            settings = replace(settings, **{option: own})
+    return settings
 
 
 def check_constraints(sample: Sample, settings: RuleSettings) -> None:

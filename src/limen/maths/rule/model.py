@@ -251,7 +251,8 @@ class Rule(Record, frozen=True, tag="fit"):
         return np.array(self.bands.decisions)[np.searchsorted(np.add(self.bands.cutoffs, TIE), standings[0])]
 
     def _probabilities(self, rows: Array, decisions: Array) -> Doubles:
-        probabilities = class_probabilities(self.posterior.log_odds(rows))
+        log_odds = self.posterior.log_odds(rows)
+        probabilities = class_probabilities(log_odds.round(9) if self.card else log_odds)  # equal totals must tie
         return reconciled(probabilities, decisions, self.costs) if self.is_reconciled else probabilities
 
 

@@ -83,7 +83,7 @@ def _described(factor: Factor, feature: Feature, values: Array, excess: Doubles)
     is_high, is_date = (excess > 0) == (factor.kind not in ("shortfall", "up_to")), feature.kind == "date"
     # Under a knot that lies far out, a value need not be low at all. The fill is a typical one.
     is_odd = np.where(is_high, values < factor.fill, values > factor.fill) & (is_high == (values > factor.knot))
-    knot = value_text(feature, factor.knot)
+    knot = value_text(feature, factor.knot).removeprefix("date(").removesuffix(")")
     low, high, over = ("early", "late", "after") if is_date else ("low", "high", "over")
     return (low, high, f"up to {knot}", f"{over} {knot}"), is_high + 2 * (is_odd & (factor.kind != "value"))
 
