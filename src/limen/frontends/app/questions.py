@@ -52,6 +52,7 @@ class Questions:
     async def refresh(self) -> None:
         self._watcher.refresh()
         state = self._session.state
+        self._again.set_visibility(any(each.answer for each in state.questions))
         if self.current is None and state.choices and not self._is_drawing and self._ran_out != state.maps:
             self._is_drawing, self._ran_out = True, None
             await attempt(self._session.keep_asking, refusal="No more questions")
