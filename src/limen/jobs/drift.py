@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from limen.core.records import Array
 from limen.core.sample import Sample
 from limen.core.threads import one_blas_thread
-from limen.errors import InputError
+from limen.errors import InputError, listing
 from limen.maths.applicability import FOREIGN, Applicability, learn_applicability
-from limen.maths.drift import Seen, gross_changes, learn_profile, look_at, stability
+from limen.maths.drift import Seen, gross_changes, is_mostly_new, learn_profile, look_at, stability
 
 _NOTABLE = 0.1  # the population stability index from which lenders speak of a shift
 # Times the training scene's typical distance. One class of a scene stays under it, and so does the land next to it.
@@ -52,6 +52,12 @@ def of_scene(model: Any, rows: Array, is_of_all: bool, name: str, force: bool) -
     area, seen = profile.applicability, look_at(profile, rows)
     if area is None:  # learned from a table, whose rows need not be like the whole scene
         return of_table(model, seen, name, force)
+    for at, feature in enumerate(model.features[column] for column in profile.columns):
+        if feature.kind == "category" and is_mostly_new(seen, at) and not force:
+            raise InputError(
+                f"{name}: the layer {feature.name} holds other codes than the model's {listing(feature.levels)}; give "
+                f"the layers in their order, and code them as before. {_OVERRIDE}"
+            )
     distances, medians = area.distances(rows), np.median(rows, axis=0)
     low, middle, high = profile.edges[:, [1, 5, 9]].T
     moved = (medians < low) | (medians > high)

@@ -110,6 +110,12 @@ def look_at(profile: Profile, rows: Array) -> Seen:
     return Seen(sums * len(rows) / len(picked), extremes, codes)
 
 
+def is_mostly_new(seen: Seen, at: int) -> bool:
+    """Of a column of categories."""
+    known = seen.sums[at, :-5].sum()
+    return bool(seen.extremes[0, at] == UNSEEN and seen.sums[at, 0] > 0.8 * known and known >= _FEWEST)
+
+
 def gross_changes(profile: Profile, seen: Seen, features: Features) -> Iterator[str]:
     """For each column that the model knows nothing of, what is wrong with it and the remedy."""
     counts, far, (sizes, deviations) = seen.sums[:, :-4], seen.sums[:, -4], _moments(seen.sums[:, -3:].T)
@@ -120,7 +126,7 @@ def gross_changes(profile: Profile, seen: Seen, features: Features) -> Iterator[
         # Where half of the values were missing anyway, a batch of one kind may well have none.
         if known <= rows / 50 and rows >= 3 and was_missing < 0.5 and was_missing**rows < 1e-4:
             yield f"{name} is empty, though {1 - was_missing:.0%} of the training rows had a value; fill it in"
-        elif kind == "category" and low == UNSEEN and counts[at, 0] > 0.8 * known and known >= _FEWEST:
+        elif kind == "category" and is_mostly_new(seen, at):
             yield f"{name} holds new categories; spell them as learned: {listing(features[column].levels)}"
         elif kind == "number" and not np.isnan(code := seen.codes[at]):
             yield f"{name} holds {code:.10g}, far from all that was learned; if it is no value, declare it missing"

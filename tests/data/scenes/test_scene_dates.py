@@ -21,6 +21,7 @@ from scene_files import (
 )
 
 import limen
+from limen.data.options import options_of
 from limen.data.scenes.derived.gaps import learn_gaps
 from limen.data.scenes.derived.season import Season, blend_for
 from limen.data.scenes.grid import Piece
@@ -98,6 +99,47 @@ def test_granules_that_share_a_time_fill_each_others_gaps():
     values = IMAGES.copy()
     values[0, :, :20] = values[1, :, 20:] = np.nan
     assert read_whole(open_scene(cube(values, [DAYS[0], *DAYS[:2]])))[1].all()
+
+
+def test_granules_of_one_pass_are_one_date_and_keep_their_own_masks():
+    data = cube(IMAGES, [f"{DAYS[0]}T10:00:31", f"{DAYS[0]}T10:00:45", DAYS[1]])
+    mask = xarray.zeros_like(data.sel(band="red"), bool)
+    mask[0, :20] = mask[1, 20:] = True
+    scene = open_scene(data, options_of(SceneOptions, {"mask": mask}))
+    assert scene.names == ("red_apr01", "red_may01", "nir_apr01", "nir_may01")
+    np.testing.assert_array_equal(read_whole(scene)[0][0], np.r_[IMAGES[1, 0, :20], IMAGES[0, 0, 20:]])
+
+
+@pytest.mark.parametrize("form", ["folders", "steps"])
+def test_masks_are_dated_as_their_images_are(form):
+    clouds = np.arange(40)[:, None] // 15 + np.zeros(50, int) == np.arange(3)[:, None, None]
+    if form == "folders":
+        for day in DAYS:
+            Path(day).mkdir()
+        data = files([f"{day}/image.tif" for day in DAYS])
+        masks = [write_raster(f"{day}/cloud.tif", own.astype("u1")) for day, own in zip(DAYS, clouds, strict=True)]
+    else:
+        data = cube(IMAGES, DAYS)
+        masks = list(data.sel(band="red").copy(data=clouds))
+    assert read_whole(open_scene(data, options_of(SceneOptions, {"mask": masks})))[1].all()
+
+
+@pytest.mark.parametrize("corners", [True, False])
+@pytest.mark.parametrize("keeps_attributes", [True, False])
+def test_a_cube_of_stackstac_lies_rightly_by_its_corners_or_centres(corners, keeps_attributes):
+    data = cube(IMAGES, DAYS).drop_vars("spatial_ref").assign_coords(epsg=32633)
+    data = data.assign_coords(x=data.x - 5 * corners, y=data.y + 5 * corners)
+    data.attrs = {"crs": "epsg:32633", "transform": shifted(0, 0)} if keeps_attributes else {}
+    grid = open_scene(data[..., 3:, 2:]).grid
+    assert grid.transform == shifted(3, 2) and "33N" in grid.crs
+    found = limen.find(data, examples=lake_examples()).map
+    assert (found.x == data.x).all() and open_scene(found).grid.transform == shifted(0, 0)
+
+
+def test_a_cubes_quality_layers_are_no_features():
+    data = cube(IMAGES, DAYS).to_dataset("band")
+    scene = open_scene(data.assign(scl=data.red * 0 + 4, aot=data.red, qa_radsat=data.red), SceneOptions(time="median"))
+    assert scene.names == ("red", "nir") and any("aot" in note for note in scene.notes)
 
 
 @pytest.mark.parametrize("engine", ["gdal", "xarray"])

@@ -9,7 +9,7 @@ from product_files import LAKE, lake_examples, landsat, reflectance
 from pyproj import Transformer
 from rasterio import Affine
 from rasterio import open as open_raster
-from scene_files import UTM, at, noise, read_raster, read_whole, shifted, write_raster
+from scene_files import UTM, at, cells, noise, read_raster, read_whole, shifted, write_raster, write_shapes
 
 import limen
 from limen.data.scenes.bands import Index
@@ -70,6 +70,14 @@ def test_a_layer_that_misses_the_image_is_refused():
         open_scene([landsat(), slope(west=16)])
 
 
+def test_a_local_layer_needs_an_area_and_never_becomes_the_image():
+    data = [write_raster("image.tif", noise()), slope(width=5, west=15.0005)]
+    with pytest.raises(InputError, match="name what is to be mapped with `area`"):
+        open_scene(data)
+    scene = open_scene(data, SceneOptions(area=(write_shapes("farm.gpkg", [cells(5, 6, 10, 10)]),)))
+    assert scene.grid[:2] == (40, 50) and read_whole(scene)[1].sum() == 100
+
+
 def soil_scene(name, codes):
     soil = np.random.default_rng(0).choice(codes, (20, 20)).astype("u1")
     write_raster(name, soil, transform=shifted(-4, -4, 40))
@@ -84,6 +92,8 @@ def test_a_rule_on_categories_applies_to_a_layer_with_other_codes_and_another_na
     data, soil = soil_scene("south.tif", [20, 30, 40])
     limen.apply("rule.json", data, "map.tif")
     np.testing.assert_array_equal(read_raster("map.tif"), np.isin(soil, [20, 40]) + 1)
+    with pytest.raises(InputError, match="the layer soil holds other codes"):
+        limen.apply("rule.json", soil_scene("east.tif", [21, 31, 41])[0])
 
 
 def test_a_colour_table_marks_a_category_and_fractions_are_none():

@@ -47,6 +47,11 @@ class Inputs:
         return list(dict.fromkeys(stack.date for stack in self.stacks))
 
     @property
+    def times(self) -> list[float | None]:
+        """The dates, but with each granule of a cube apart."""
+        return list(dict.fromkeys(stack.time for stack in self.stacks))
+
+    @property
     def image_bands(self) -> int:
         return len(self.catalogue.names) - sum(len(layer.bands) for layer in self.layers)
 
@@ -75,7 +80,7 @@ class Inputs:
 
 
 def open_inputs(data: Any, options: SceneOptions = AS_DECLARED) -> Inputs:
-    """Of the options, only `time`, `dates` and the names in `mask` count."""
+    """Of the options, only `time`, `dates`, whether there is an `area`, and the names in `mask` count."""
     is_one = isinstance(data, str | Path) or hasattr(data, "dims") or hasattr(data, "to_dict")
     products, others, metadata = read_products([data] if is_one else data)
     if products:
@@ -90,9 +95,9 @@ def open_plain(given: list[Any], options: SceneOptions) -> Inputs:
     name = _name([raster.name for raster in rasters])
     if options.time != "stack" and (dated := arrange_dates(rasters, options)):
         grid, stacks, undated, has_calendar = dated
-        layers = lay(undated, grid, stacks[0].rasters[0].name)
+        layers = lay(undated, grid, stacks[0].rasters[0].name, bool(options.area))
     else:
-        (grid, stacks, layers), has_calendar = arrange_with_layers(rasters), True
+        (grid, stacks, layers), has_calendar = arrange_with_layers(rasters, bool(options.area)), True
     catalogue = list_bands(name, stacks[0].rasters)
     for stack in stacks[1:] if catalogue.naming == "files" else ():
         names = list_bands(name, stack.rasters).names
@@ -119,7 +124,7 @@ def _of_products(products: list[Product], rasters: list[Raster], options: SceneO
         require(product.date is not None, f"{product.name} states no date; give it alone")
     is_idle = options.time is not None and stacks[0].date == stacks[-1].date
     require(not is_idle, f"`time` needs several dates of the same ground, and {name} has one; leave it out")
-    layers = lay([*items, *rasters], grid, products[0].name)
+    layers = lay([*items, *rasters], grid, products[0].name, bool(options.area))
     return Inputs(grid, stacks, catalogue.with_layers(layers), layers, True, products, lacks)
 
 

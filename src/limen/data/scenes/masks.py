@@ -77,8 +77,8 @@ def open_mask(path: Input, grid: Grid, keep_flagged: bool, flags: Flags = ANY) -
 
 
 def masks_by_date(given: Input, grid: Grid, flags: Flags) -> dict[float, Mask]:
-    """Those of a DataArray with a time axis; none of anything else."""
-    if not (isinstance(given, InMemory) and getattr(given.value, "ndim", 0) == 3 and hasattr(given.value, "dims")):
+    """Those of a DataArray with a time, one for each step; none of anything else."""
+    if not (isinstance(given, InMemory) and hasattr(given.value, "dtype") and hasattr(given.value, "dims")):
         return {}
     raster = RasterArray(given.value, {})
     placement, dated = Placement(raster.grid, grid), enumerate(band.date for band in raster.bands)
@@ -123,7 +123,11 @@ def layer_in(file: Input) -> str | None:
     """The known cloud layer that a raster is, by the name of its file or array."""
     from limen.data.scenes.labels.opening import is_vector
 
-    name = str(getattr(file.value, "name", "")) if isinstance(file, InMemory) else Path(file).name
+    if isinstance(file, InMemory):  # a band that was selected from a cube has its name in a coordinate
+        band = getattr(file.value, "coords", {}).get("band")
+        name = f"{getattr(file.value, 'name', '')} {band.item() if band is not None and band.ndim == 0 else ''}"
+    else:
+        name = Path(file).name
     layer = next((layer for layer in LEGENDS if re.search(rf"(?<![A-Z]){layer}(?![A-Z])", name.upper())), None)
     if layer is None or is_vector(file):
         return None

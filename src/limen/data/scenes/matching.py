@@ -207,6 +207,8 @@ def open_matching(
         has_file, flags = bool(scene.masking.files or scene.areas), Counter(words for _, words in scene.masking.bands)
         if (bands.had_mask_file and not has_file) or Counter(bands.mask_flags or [""] * len(bands.masks)) - flags:
             notes.append("The model was learned under a `mask` or `area` that is not in force here.")
+        elif bands.level and not (bands.keeps_clouds or inputs.products or inputs.cloud_layers or options.mask):
+            notes.append("The model was learned without clouds, and this data has no cloud layer. Give one as `mask`.")
     taken = {*positions, *dict(scene.masking.bands)}
     if idle := [name for at, name in enumerate(inputs.catalogue.names) if at >= inputs.image_bands and at not in taken]:
         notes.append(f"The model did not learn from {listing(idle)}, which had no effect.")

@@ -1,6 +1,7 @@
 """From the files and options that a user gives to a scene: which bands are read, under which masks, on what scale."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,7 @@ from limen.data.scenes.wording import band_notes, cloud_notes, emptiness, layer_
 from limen.errors import InputError
 
 QUALITY_LAYER = re.compile(r"(AOT|CLD|SCL|SNW|WVP), ")  # as GDAL's driver for Sentinel-2 describes them
+QUALITY_ASSET = re.compile(r"aot|wvp|visual|cloud|snow|fmask|cdist|atmos_opacity|(\w+_)?qa(\d+|_\w+)?", re.IGNORECASE)
 
 
 def open_scene(data: Any, options: SceneOptions = AS_DECLARED) -> Scene:
@@ -54,7 +56,7 @@ def assemble(inputs: Inputs, options: SceneOptions, learned: Learned | None = No
     masks, daily = _mask_files(inputs, masking)
     builder = Tiles(inputs, options, masking, coded)
     tiles = [
-        builder.tile(number, image, [*builder.masks(number, alphas, clouds), *daily.get(stack.date, ())])
+        builder.tile(number, image, [*builder.masks(number, alphas, clouds), *daily.get(stack.time, ())])
         for number, stack in enumerate(inputs.stacks)
     ]
     layers = builder.tile(None, beside, []) if beside else None
@@ -63,7 +65,7 @@ def assemble(inputs: Inputs, options: SceneOptions, learned: Learned | None = No
     fills = sorted({fill for tile in tiles if tile.seeks_fills for fill in undeclared_fills(tile, dtype)})
     notes = [
         *product_notes(inputs, image, options),
-        *cloud_notes(inputs, masking, clouds, len(daily)),
+        *cloud_notes(inputs, masking, clouds, len({stack.date for stack in inputs.stacks if stack.time in daily})),
         *([] if options.bands else band_notes(inputs, _left_out(inputs, masking), chosen, options.time)),
         *layer_notes(layers),
         *(
@@ -115,10 +117,16 @@ def usable_bands(inputs: Inputs, options: SceneOptions) -> list[int]:
 
 
 def _left_out(inputs: Inputs, masking: Masking) -> list[int]:
-    """The quality layers that GDAL's driver puts among the bands of Sentinel-2, unless they mask."""
+    """The quality layers that GDAL's driver and the catalogues put among spectral bands, unless they mask."""
     texts, masks = inputs.catalogue.descriptions, {*dict(masking.bands), *inputs.cloud_layers}
     is_product = any(map(WAVELENGTH.search, texts))
-    return [at for at, text in enumerate(texts) if is_product and QUALITY_LAYER.search(text) and at not in masks]
+    is_cube = not inputs.products and (inputs.cloud_layers or any(text.casefold() == "b04" for text in texts))
+    return [
+        at
+        for at, text in enumerate(texts[: inputs.image_bands])
+        if (is_product and QUALITY_LAYER.search(text)) or (is_cube and QUALITY_ASSET.fullmatch(text))
+        if at not in masks
+    ]
 
 
 def _is_alpha(inputs: Inputs, position: int) -> bool:
@@ -181,12 +189,24 @@ def _own_clouds(inputs: Inputs, masking: Masking, chosen: list[int]) -> list[str
     return [] if masking.is_own_off else [kind for kind in kinds if kind not in layers]
 
 
+def _day_of(file: Path, inputs: Inputs) -> float | None:
+    """In its name, or else in its folder's, unless the images of several dates share that."""
+    held = ((stack.date, name) for stack in inputs.stacks for raster in stack.rasters for name in raster.files[:1])
+    beside = {date for date, name in held if Path(name).parent == file.absolute().parent}
+    return date_in(file.name) or (date_in(file.parent.name) if len(beside) < 2 else None)
+
+
+def _on_day(time: float | None, times: Iterable[float | None]) -> list[Any]:
+    """Products and files state only their day."""
+    return [each for each in times if time and each and each // 1 == time // 1]
+
+
 def _check_mask_dates(inputs: Inputs, files: list[Path]) -> None:
     """Of masks that differ only in their dates, one for a date that is not there would mask all the others."""
     days: set[float | None] = {date // 1 for date in inputs.dates if date}
     days = days or {date_in(Path(raster.name).name) for raster in inputs.stacks[0].rasters} - {None}
-    daily = {without_dates(file.name) for file in files if date_in(file.name) in days}
-    for file in (file for file in files if date_in(file.name) not in {None, *days}):
+    daily = {without_dates(file.name) for file in files if _day_of(file, inputs) in days}
+    for file in (file for file in files if _day_of(file, inputs) not in {None, *days}):
         require(
             without_dates(file.name) not in daily,
             f"`mask`: {file} is of a date that {inputs.catalogue.source} lacks; leave it out, or add that image",
@@ -194,25 +214,32 @@ def _check_mask_dates(inputs: Inputs, files: list[Path]) -> None:
 
 
 def _mask_files(inputs: Inputs, masking: Masking) -> tuple[list[Mask], dict[float | None, list[Mask]]]:
-    """Those for all dates; and those for one: by the date in a file's name, or by an array's time axis."""
+    """Those for all dates; and those for one: by the date of a file or its folder, or by an array's time."""
     common: list[Mask] = []
     daily: dict[float | None, list[Mask]] = {}
     takes_values = any(not words for _, words in masking.bands)
     _check_mask_dates(inputs, [Path(path) for path, _ in masking.files if isinstance(path, str | Path)])
-    for path, words in masking.files:
-        flags = masking.flags(words, str(path), layer_in(path))
-        if len(inputs.dates) > 1 and (own := masks_by_date(path, inputs.grid, flags)):
-            for date in inputs.dates:  # products and files state only their day
-                steps = [date] if date in own else [step for step in own if step // 1 == (date or 0) // 1]
+    files = [(path, words, masking.flags(words, str(path), layer_in(path))) for path, words in masking.files]
+    timed = [masks_by_date(path, inputs.grid, flags) for path, _, flags in files]
+    # An array of one step may be meant for all, as one of water is. Of several on the data's days, each has its own.
+    days = {date // 1 for date in inputs.times if date}
+    is_listed = len(days & {min(own) // 1 for own in timed if len(own) == 1}) > 1
+    for (path, words, flags), own in zip(files, timed, strict=True):
+        if len(own) > 1 and days:
+            for date in inputs.times:
+                steps: list[Any] = [date] if date in own else _on_day(date, own)
                 require(bool(steps), f"{path} has no step on {as_date(date or 0)}; give it the dates of the data")
-                daily.setdefault(date, []).extend(own[step or 0] for step in steps)
+                daily.setdefault(date, []).extend(own[step] for step in steps)
             takes_values = True
             continue
         mask = open_mask(path, inputs.grid, False, flags)
         require(not words or isinstance(mask, RasterMask), f"`mask`: {path} holds shapes, which have no {words}")
         takes_values |= isinstance(mask, RasterMask) and not words
-        dates = [date for date in inputs.dates if date and date // 1 == date_in(Path(str(path)).name)]
-        for masks in [daily.setdefault(date, []) for date in dates if len(inputs.dates) > 1] or [common]:
+        dates = _on_day(_day_of(Path(path), inputs), inputs.times) if isinstance(path, str | Path) else []
+        for step in own if is_listed else ():
+            dates = [step] if step in inputs.times else _on_day(step, inputs.times)
+            require(bool(dates), f"`mask` has a step on {as_date(step)}, and the data has none; leave it out")
+        for masks in [daily.setdefault(date, []) for date in dates if len(inputs.times) > 1] or [common]:
             masks.append(mask)
     require(
         takes_values or not masking.values,

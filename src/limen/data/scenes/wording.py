@@ -92,7 +92,7 @@ def layer_notes(tile: Tile | None) -> Iterator[str]:
         name = layer.name + f" and {len(layer.tiles) - 1} more" * (len(layer.tiles) > 1)
         note = f"The layer {name} was laid on the image{f' by {layer.method}' * (not layer.is_aligned)}."
         if layer.cover < 1:
-            note += f" It covers about {layer.cover:.0%} of it, and the rest is nodata."
+            note += f" It covers about {max(layer.cover, 0.01):.0%} of it, and the rest is nodata."
         if not layer.of_codes and np.dtype(layer.tiles[0].bands[0].dtype).kind != "f":
             note += " If its numbers are codes, name it in `categories`."
         yield note

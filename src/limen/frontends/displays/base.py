@@ -1,6 +1,7 @@
 """What all displays share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import Any, Self
 
 from matplotlib.axes import Axes
@@ -8,6 +9,7 @@ from matplotlib.transforms import ScaledTranslation
 
 from limen.core.features import Features
 from limen.core.records import Array, require
+from limen.data.scenes.maps.colours import as_hex, colours_of, read_colours
 from limen.jobs.result import Result
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -25,6 +27,8 @@ class Display:
     figure_ : matplotlib Figure
     """
 
+    colours: Mapping[str, str] = MappingProxyType({})  # of the classes' lines, by name, where a map has some
+
     def plot(self, ax: Axes | None = None) -> Self:
         """Draw on these axes, or on a new figure."""
         if ax is None:
@@ -35,6 +39,14 @@ class Display:
         ax.locator_params(axis="x", nbins=5)
         self._draw(ax)
         self.ax_, self.figure_ = ax, ax.figure
+        return self
+
+    def coloured_as(self, result: Result) -> Self:
+        """As the classes are in its map, if it is of a scene."""
+        if result["unit"] == "pixel" and result.saved:
+            legend = result.saved.model.legend(result.saved.target)
+            colours = colours_of(legend, read_colours(result.arguments.get("colours")))
+            self.colours = {name: as_hex(colours[code]) for code, name in legend.items()}
         return self
 
     def _draw(self, ax: Axes) -> None:

@@ -62,7 +62,7 @@ class EffectDisplay(Display):
 
     @classmethod
     def from_result(cls, result: Result, feature: str | None = None, *, ax: Axes | None = None) -> Self:
-        return cls._of(model_of(result, Rule), result.draw.sample.rows, feature).plot(ax)
+        return cls._of(model_of(result, Rule), result.draw.sample.rows, feature).coloured_as(result).plot(ax)
 
     @classmethod
     def _of(cls, rule: Rule, rows: Array, feature: str | None) -> Self:
@@ -77,6 +77,8 @@ class EffectDisplay(Display):
         names = _sum_names(self.rule)
         sums = np.sort(np.argsort(-np.abs(self.effect.spread[1]).max(axis=1, initial=0))[: len(PALETTE)])
         lines = [(at, BLUE if len(names) == 1 else colour) for at, colour in zip(sums, PALETTE, strict=False)]
+        if len(names) > 1 and not self.rule.is_pairwise:
+            lines = [(at, self.colours.get(str(self.rule.decisions[at]), colour)) for at, colour in lines]
         label = f"Score toward {plain(self.rule.classes[1], 14)}" if len(names) == 1 else "Added to each score"
         label = "Points lost" if self.rule.card and self.rule.card.sign < 0 else label
         (self._draw_levels if self.effect.feature.kind == "category" else self._draw_curves)(ax, lines, names, label)
@@ -189,7 +191,7 @@ class CostRatioDisplay(Display):
 
     @classmethod
     def from_result(cls, result: Result, *, ax: Axes | None = None) -> Self:
-        return cls._of(model_of(result, Rule), held_out_rows(result)).plot(ax)
+        return cls._of(model_of(result, Rule), held_out_rows(result)).coloured_as(result).plot(ax)
 
     @classmethod
     def _of(cls, rule: Rule, judged: Judged) -> Self:
@@ -210,7 +212,9 @@ class CostRatioDisplay(Display):
             ax.set(xlabel=f"Cost of missing {plain(name, 16)}, times the given", ylabel="Rate")
         else:
             for (name, shift), colour in zip(self.shifts.items(), PALETTE, strict=False):
-                ax.plot(FACTORS, shift.missed, color=colour, linewidth=2, label=plain(name, 14))
+                ax.plot(
+                    FACTORS, shift.missed, color=self.colours.get(str(name), colour), linewidth=2, label=plain(name, 14)
+                )
             ax.set(xlabel="Cost of missing the class, times the given", ylabel="Share of it missed")
         ax.axvline(1, color=INK, linestyle="--", linewidth=1)
         ax.set(xscale="log", xlim=FACTORS[[0, -1]], ylim=(0, min(ax.get_ylim()[1], 1)), xticks=4.0 ** np.arange(-2, 3))

@@ -109,7 +109,7 @@ def _of_fit(result: Result) -> dict[str, Any]:
         "class_figures": _class_figures(result) if len(rule.classes) > 2 else None,
         "table": words.decision_table(result) if "counts" in result else None,
         "map": _map(result) if result.kept else None,
-        "effects": [_effect(effect, rule, reach) for effect in effects[:_MOST_EFFECTS]],
+        "effects": [_effect(effect, result, rule, reach) for effect in effects[:_MOST_EFFECTS]],
         "more_effects": len(effects[_MOST_EFFECTS:]),
         "path": rule.path and picture(PathDisplay.from_result, result),
         "counts": count_matrix(result["confusion"], result["decisions"]),
@@ -158,12 +158,12 @@ def _figure_texts(figures: Summary) -> list[str]:
     return [rule_words.figure_text(key, figures[key]) for key in _FIGURES]
 
 
-def _effect(effect: Effect, rule: Rule, reach: float) -> Picture:
+def _effect(effect: Effect, result: Result, rule: Rule, reach: float) -> Picture:
     """As high as its categories need."""
     is_one = len(rule.discriminant.constants) == 1
     bars = min(len(effect.values) + 1, MOST_LEVELS) * (effect.feature.kind == "category")
     size = (3.9, max(2.8, 0.7 + 0.19 * bars)) if is_one else (4.7, max(3.4, 1 + 0.28 * bars))
-    return picture(EffectDisplay(effect, rule, reach).plot, size=size)
+    return picture(EffectDisplay(effect, rule, reach).coloured_as(result).plot, size=size)
 
 
 def _of_check(result: Result) -> dict[str, Any]:

@@ -107,7 +107,12 @@ def _season(
     if learned is None:
         said = series_note(steps)
     else:
-        said = f"The dates were interpolated to the model's steps, which lie up to {distances.max():.0f} days from one."
+        said = (
+            f"The dates were interpolated to the model's steps from {as_date(moved[0])} to {as_date(moved[-1])}, "
+            f"which lie up to {distances.max():.0f} days from one."
+        )
+        if beyond := np.count_nonzero(~blend_for(moved, days[used]).any(axis=0)):
+            notes.append(f"{beyond} of the dates are near no step, and served only to fill others.")
         require(
             learned.force or distances.max() <= max(FARTHEST, np.diff(steps).max(initial=0) / 2),
             f"the model learned a series with a step on {as_date(moved[distances.argmax()])}, and the nearest clear "

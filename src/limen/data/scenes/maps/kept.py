@@ -127,6 +127,9 @@ def _on_axes_of(scene: Any, array: Any) -> Any:
         if (np.diff(array[name][:2]) * np.diff(scene[name][:2].astype(float)) < 0).any():
             array = array.isel({name: slice(None, None, -1)})
     own = {name: values.variable for name, values in scene.coords.items() if set() < set(values.dims) <= set(axes)}
+    if "epsg" in scene.coords:  # by which stackstac's coordinates are known for corners
+        own["epsg"] = scene["epsg"].variable
+        array = array.assign_attrs({name: scene.attrs[name] for name in {"transform"} & scene.attrs.keys()})
     return array.assign_coords(own)
 
 

@@ -1,6 +1,7 @@
 """An xarray object as rasters."""
 
 import json
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -29,6 +30,7 @@ class RasterArray:
         self.files: tuple[str, ...] = ()
         require(array.dtype.kind in "buif", f"{self.name} holds {array.dtype}; give real numbers")
         require(array.size > 0, f"{self.name} is empty; a slice of y must run as its coordinates do, often downwards")
+        require(not _is_on_a_cluster(array), f"{self.name} was persisted on a cluster; give it lazy, or computed")
         y, x = next((names for names in AXIS_NAMES if set(names) <= set(array.dims)), (None, None))
         require(y is not None, f"{self.name} has the dimensions {array.dims}; name the spatial ones y and x")
         time = next((name for name in array.dims if _is_time(array[name])), None)
@@ -39,7 +41,7 @@ class RasterArray:
             f"{self.name} has the dimensions {array.dims}; select or stack until only bands and a time with dates are "
             "not spatial",
         )
-        attributes = outer_attributes | array.attrs | _grid_mapping(array)
+        attributes = _of_stackstac(array) | outer_attributes | array.attrs | _grid_mapping(array)
         self.grid = Grid(array.sizes[y], array.sizes[x], _transform(array, y, x, attributes), _crs(attributes, y))
         if (control := _control(array, self.grid, (y, x), attributes)) or self.grid.transform.is_identity:
             self.grid = self.grid._replace(transform=Affine.identity(), crs=None, control=control)
@@ -93,6 +95,12 @@ def array_rasters(data: Any) -> list[RasterArray]:
     return rasters
 
 
+def _is_on_a_cluster(array: Any) -> bool:
+    return (
+        array.chunks is not None and "distributed" in sys.modules and bool(sys.modules["distributed"].futures_of(array))
+    )
+
+
 def _holds_bounds(array: Any) -> bool:
     """The two ends of each step along one axis, as the CF conventions keep them."""
     return array.ndim == 2 and array.shape[1] == 2 and not any(set(names) == set(array.dims) for names in AXIS_NAMES)
@@ -104,7 +112,7 @@ def _is_time(axis: Any) -> bool:
 
 
 def _on_dates(bands: list[Band], times: Array, is_alone: bool) -> Iterator[Band]:
-    """Neighbouring granules of one pass share their time, and are then put a second apart."""
+    """Neighbouring granules of one pass may share their time, and are then put a second apart."""
     taken: set[float] = set()
     for time in times:
         date = days_of(time)
@@ -153,6 +161,14 @@ def _grid_mapping(array: Any) -> dict[str, Any]:
     return next((dict(c.attrs) for c in array.coords.values() if {"crs_wkt", "GeoTransform"} & set(c.attrs)), {})
 
 
+def _of_stackstac(array: Any) -> dict[str, Any]:
+    """Its cubes have a coordinate `epsg`, which outlasts their attributes. By default their pixels' edges are round."""
+    is_one = "epsg" in array.coords and array["epsg"].ndim == 0
+    return (
+        {"crs": f"EPSG:{array['epsg'].item()}", "transform": Affine.identity(), "has_corners": True} if is_one else {}
+    )
+
+
 def _crs(attributes: dict[str, Any], y: Any) -> str | None:
     stated = attributes.get("crs_wkt") or attributes.get("crs") or ("EPSG:4326" if y != "y" else None)
     try:
@@ -167,7 +183,14 @@ def _transform(array: Any, y: Any, x: Any, attributes: dict[str, Any]) -> Affine
         stored = attributes.get("GeoTransform")
         return Affine.from_gdal(*map(float, stored.split())) if stored else Affine.identity()
     (top, down), (left, across) = (_edge_and_step(array[name].values.astype(float), name) for name in (y, x))
-    return Affine(across, 0, left, 0, down, top)
+    transform = Affine(across, 0, left, 0, down, top)
+    if attributes.get("has_corners"):  # unless asked for centres; then these lie between the lines of its lattice
+        stated = Affine(*attributes["transform"][:6])
+        offsets = np.array([(left - stated.c) / across, (top - stated.f) / down]) + 0.5
+        is_same_size = stated.is_identity or np.allclose([stated.a, abs(stated.e)], [across, abs(down)])
+        if is_same_size and np.abs(offsets - offsets.round()).max() < 1e-3:
+            return Affine.translation(abs(across) / 2, -abs(down) / 2) * transform
+    return transform
 
 
 def _edge_and_step(centres: Array, name: str) -> tuple[float, float]:

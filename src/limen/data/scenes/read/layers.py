@@ -57,6 +57,10 @@ class Layer:
         self.points = 1 if steps.max() < FINER else int(min(np.ceil(steps.max() - 0.01), MOST_POINTS))
         self.is_aligned = all(placement.is_aligned for placement in self._placements)
 
+    def suffices(self, has_area: bool) -> bool:
+        touches = (each.reach(each.source.whole) for each in self._placements)
+        return self.cover >= LEAST_COVER or (has_area and any(touches))
+
     @property
     def method(self) -> str:
         if self.of_codes:
@@ -148,8 +152,8 @@ def _interpolate(read: partial, placement: Placement, piece: Piece, out: Array) 
             plane[inside] = between(values)
 
 
-def lay(rasters: Sequence[Raster], grid: Grid, image: str) -> list[Layer]:
-    """Rasters that are alike and lie side by side are tiles of one layer."""
+def lay(rasters: Sequence[Raster], grid: Grid, image: str, has_area: bool) -> list[Layer]:
+    """Rasters that are alike and lie side by side are tiles of one layer. For an area, that may be a local one."""
     for raster in rasters:
         require(
             raster.grid[:4] == grid[:4] or (raster.grid.is_placed and grid.is_placed),
@@ -158,9 +162,9 @@ def lay(rasters: Sequence[Raster], grid: Grid, image: str) -> list[Layer]:
     layers = _joined(rasters, grid)
     for layer in layers:
         require(
-            layer.cover >= LEAST_COVER,
+            layer.suffices(has_area),
             f"{layer.name} covers {layer.cover:.0%} of {image}, and a layer must cover half; give all its tiles, "
-            "check its CRS, or clip the image",
+            "check its CRS, or name what is to be mapped with `area`",
         )
     return layers
 
@@ -182,9 +186,13 @@ def _is_next_tile(one: Raster, other: Raster) -> bool:
     return is_alike and _is_beside(one, other)
 
 
-def arrange_with_layers(rasters: Sequence[Raster]) -> tuple[Grid, list[Stack], list[Layer]]:
-    """The image is the ground with the most bands, and its mosaic, provided that all other files cover it."""
+def arrange_with_layers(rasters: Sequence[Raster], has_area: bool) -> tuple[Grid, list[Stack], list[Layer]]:
+    """The image is the ground with the most bands, and its mosaic, provided that all other files cover it.
+
+    A smaller ground with fewer bands may be the image, as a drone's is, unless that would blur one with more.
+    """
     grounds: list[list[Raster]] = []
+    local = None
     for raster in rasters if all(raster.grid.is_placed for raster in rasters) else ():
         ground = next((ground for ground in grounds if _overlap(ground[0], raster, same_ground)), None)
         if ground is None:
@@ -197,10 +205,18 @@ def arrange_with_layers(rasters: Sequence[Raster]) -> tuple[Grid, list[Stack], l
         if len(own) == len(rasters):
             break
         grid, stacks = arrange([raster for raster in rasters if raster in own])
-        layers = _joined([raster for raster in rasters if raster not in own], grid)
+        others = [raster for raster in rasters if raster not in own]
+        layers = _joined(others, grid)
         # What has the image's own bands and covers only some of it may be a tile, or another date.
-        if all(each.cover >= (WHOLE_COVER if layout([each]) == layout(main) else LEAST_COVER) for each in layers):
-            return grid, stacks, layers
+        if all(
+            each.cover >= WHOLE_COVER if layout([each]) == layout(main) else each.suffices(has_area) for each in layers
+        ):
+            if not any(each.points > 1 and len(each.bands) > len(layout(main)) for each in layers):
+                return grid, stacks, layers
+        elif all(len(each.bands) < len(layout(main)) and each.suffices(True) for each in layers):
+            local = local or partial(lay, others, grid, main[0].name, has_area)
+    if local:
+        local()  # which says how little a layer covers
     return *arrange(rasters), []
 
 

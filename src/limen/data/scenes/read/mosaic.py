@@ -18,12 +18,20 @@ WARP = "bring them to one grid first, for example with gdalwarp"
 
 
 class Stack(NamedTuple):
-    """Rasters that hold each band once, for one part of the scene. `clouds` is a raster, its band and its kind."""
+    """Rasters that hold each band once, for one part of the scene. `clouds` is a raster, its band and its kind.
+
+    A granule shares the `date` of its pass, and has its own `moment` on a time axis.
+    """
 
     extent: Piece
     rasters: list[Raster]
     date: float | None = None
     clouds: tuple[Raster, int, str] | None = None
+    moment: float | None = None
+
+    @property
+    def time(self) -> float | None:
+        return self.date if self.moment is None else self.moment
 
 
 def arrange(rasters: Sequence[Raster]) -> tuple[Grid, list[Stack]]:

@@ -149,7 +149,8 @@ class RasterFile:
         except RasterioError as error:
             if self.is_remote and self.path.startswith(("/vsizip/{", "/vsitar/{")):  # the archive was seen to hold it
                 raise InputError(f"the server failed while {self.name} was read; try again, or download it") from error
-            raise InputError(f"{self.name} cannot be read as a raster: {first_cause(error)}") from error
+            hint = "; if it is one, the server failed, so try again" * self.is_remote  # GDAL may not say so
+            raise InputError(f"{self.name} cannot be read as a raster: {first_cause(error)}{hint}") from error
 
     def read(self, bands: Sequence[int], piece: Piece, out: Array | None = None) -> Array:
         with self.handle() as dataset:

@@ -20,6 +20,7 @@ from limen.errors import InputError, listing
 Stamps = list[tuple[float | None, str]]
 """For each band of a raster, its date and its name within that date."""
 
+_ONE_PASS = 100 / 86_400  # days; a cube has a step for each granule, and those are the tiles of one image
 _VARIES = re.compile(r"S2[A-D]|L[CO]0[89]|M[OY]D|\d")  # in the names of one series: sister satellites, and numbers
 
 
@@ -77,9 +78,13 @@ def arrange_dates(
     grid = parts[0][0]
     if not insists and not all(mostly_overlap(extent_on(grid, own), grid.whole) for own, _ in parts):
         return None
+    moments = sorted(dates)
+    passes = moments[:1]
+    for moment in moments[1:]:
+        passes.append(passes[-1] if grid.crs and moment - passes[-1] < _ONE_PASS else moment)
     stacks = [
-        stack._replace(extent=extent_on(grid, own.part(stack.extent)), date=date)
-        for date, (own, tiles) in zip(sorted(dates), parts, strict=True)
+        stack._replace(extent=extent_on(grid, own.part(stack.extent)), date=date, moment=moment)
+        for moment, date, (own, tiles) in zip(moments, passes, parts, strict=True)
         for stack in tiles
     ]
     undated = [raster for raster, own in zip(rasters, stamps, strict=True) if own[0][0] is None]
