@@ -59,7 +59,7 @@ def test_a_command_and_its_function_take_the_same_arguments(name):
     parameters = inspect.signature(getattr(limen, name)).parameters
     hints = {name: parameter.annotation for name, parameter in parameters.items()}
     options = {option.name: option for option in group.commands[name].params}
-    assert options.keys() - {"as_json"} == parameters.keys() - {"progress"}
+    assert options.keys() - {"as_json"} == parameters.keys() - {"progress", *["writers"] * (name == "apply")}
     for option in options.values():
         assert isinstance(option, click.Argument) or option.help
         if isinstance(option.type, click.Choice) and "Literal" in str(hints.get(option.name)):

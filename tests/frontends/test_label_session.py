@@ -5,6 +5,7 @@ import io
 import geopandas as gpd
 import numpy as np
 import pytest
+import shapely
 from job_inputs import (
     cover_labels,
     lake,
@@ -17,7 +18,7 @@ from job_inputs import (
 )
 from PIL import Image
 from rasterio import Affine
-from scene_files import NORTH, WEST, cells, write_raster
+from scene_files import NORTH, UTM, WEST, cells, write_raster
 
 import limen
 from limen.data.scenes import grid
@@ -123,6 +124,29 @@ def test_undoing_gives_back_the_same_model():
     session.remove(1)
     session.undo()
     assert np.array_equal(session.state.view.prior.pool.likeness, before)
+
+
+def test_a_class_called_yes_can_be_chosen():
+    columns = table_columns(400)
+    table = write_table(columns=columns | {"known": np.where(columns["known"] == "", "", "yes")}, without=["outcome"])
+    assert [choice.name for choice in Session(table, "checked.csv", label="known").state.choices] == ["yes"]
+
+
+def test_a_cluster_of_points_is_erased_whole():
+    places = [(40 + 12 * step, 45 + 10 * step + across) for step in range(3) for across in range(3)]
+    gpd.GeoDataFrame(geometry=[cells(*place, 1, 1).centroid for place in places], crs=UTM).to_file("points.gpkg")
+    session = Session(write_scene(), "lake.gpkg", examples="points.gpkg")
+    cluster = max(session.state.marks, key=lambda mark: len(mark.ids))
+    session.erase(cluster)
+    resumed = Session("scene.tif", "lake.gpkg", examples="points.gpkg", seed=1)
+    assert resumed.state.summary["examples"]["erased"] == len(cluster.ids) == 3
+
+
+def test_a_shape_over_the_edge_of_a_plain_picture_stays_where_it_was_drawn():
+    session = Session(write_scene(crs=None, transform=None), "lake.gpkg")
+    session.add(shapely.box(50, -20, 60, 6), "lake", "lake")
+    session.add((50, 60), "lake", "lake")
+    assert Session("scene.tif", "lake.gpkg").state.summary["examples"]["used"] == 201
 
 
 def test_a_row_is_set_against_only_the_true_examples():

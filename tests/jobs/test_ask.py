@@ -244,12 +244,13 @@ def test_an_example_is_corrected_from_the_drop_down(at, typed, counts):
     )
 
 
-def test_cannot_tell_erases_the_examples_that_lie_mostly_under_it():
-    write_labels()
-    shapes = [cells(38, 44, 5, 3), cells(50, 44, 5, 2)]
-    gpd.GeoDataFrame({"answer": "cannot tell"}, range(2), geometry=shapes, crs=UTM).to_file("erased.gpkg")
-    examples = limen.find(write_scene(), answers="erased.gpkg", **LAKE)["examples"]
-    assert (examples["used"], examples["erased"]) == (125, 25)
+def test_cannot_tell_erases_the_whole_of_what_it_touches_and_nothing_within_that():
+    labels = np.zeros(lake().shape, "uint8")
+    labels[40:96, 40:110], labels[60:70, 60:70], labels[4:9, 5:10] = 7, 3, 7  # the first is more than its sample
+    options = {"examples": write_raster("ring.tif", labels, nodata=0), "class_": 7, "answers": "erased.gpkg"}
+    gpd.GeoDataFrame({"answer": ["cannot tell"]}, geometry=[cells(41, 41, 1, 1)], crs=UTM).to_file("erased.gpkg")
+    examples = limen.find(write_scene(), **options)["examples"]
+    assert (examples["used"], examples["erased"], examples["counter_examples"]) == (25, 56 * 70 - 100, 100)
 
 
 @pytest.mark.parametrize("answer", ["cannot tell", "yes"])
@@ -259,7 +260,7 @@ def test_a_counter_example_that_is_erased_or_drawn_over_leaves_no_hole(answer):
     assert lake()[60:65, 50:55].all()
     options = {"examples": write_raster("slipped.tif", labels, nodata=0), "class_": 7}
     assert not limen.find(write_scene(), **options).map[60:65, 50:55].any()
-    gpd.GeoDataFrame({"answer": [answer]}, geometry=[cells(60, 50, 5, 4)], crs=UTM).to_file("mended.gpkg")
+    gpd.GeoDataFrame({"answer": [answer]}, geometry=[cells(60, 50, 5, 5)], crs=UTM).to_file("mended.gpkg")
     assert limen.find("scene.tif", answers="mended.gpkg", **options).map[60:65, 50:55].all()
 
 
@@ -275,6 +276,8 @@ def test_no_job_replaces_answers_even_in_a_file_that_it_cannot_read(points, name
             limen.find("scene.tif", "map.tif", regions=name, overwrite=True, **LAKE)
         else:
             limen.find(table, name, label="known", overwrite=True)
+    with pytest.raises(limen.InputError, match="would be lost"):
+        limen.export(limen.fit(write_table("all.csv"), label="outcome", basis="linear"), "sql", name, overwrite=True)
     assert Path(name).read_bytes() == before
 
 
@@ -301,6 +304,19 @@ def test_members_that_are_marked_after_answering_leave_the_estimate():
     study.save_answers("asked.csv")
     more = limen.find(table.assign(known=is_bad & (is_bad.cumsum() <= 230)), label="known", answers="asked.csv")
     assert more["estimated_count"] == pytest.approx(study.summary["estimated_count"] - 200, abs=1)
+
+
+def test_the_marked_rows_of_each_class_are_counted_beyond_their_sample():
+    rng = np.random.default_rng(0)
+    truth = np.where(np.arange(12_000) % 10, "a", "b")
+    table = pd.DataFrame({"x": rng.normal(size=12_000) + 2 * (truth == "a"), "y": rng.normal(size=12_000)})
+    study = limen.Study(table.assign(known=np.where(table.index < 100, truth, "")), label="known")
+    study.answer({each.id: truth[each.row] for each in study.ask(30)})
+    study.save_answers("asked.csv")
+    more = limen.find(table.assign(known=np.where(table.index < 6_100, truth, "")), label="known", answers="asked.csv")
+    before, after = ([own["estimated_count"] for own in each["estimates"]] for each in (study.summary, more))
+    assert np.subtract(before, after) == pytest.approx([5_400, 600], abs=30)
+    assert "of the 5,900 rows that are not marked" in more.text
 
 
 def test_answers_about_a_series_outlast_other_bands_and_dates_but_not_another_year():

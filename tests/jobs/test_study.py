@@ -83,7 +83,7 @@ def test_one_click_or_none_is_enough_to_start():
     clicked, blank = limen.Study(write_scene()), limen.Study("scene.tif", class_="lake")
     clicked.add_examples((50, 60))
     assert "no model yet" in str(blank)
-    with pytest.raises(limen.InputError, match="no example yet"):
+    with pytest.raises(limen.InputError, match="no example to learn from"):
         blank.write()
     for study in (clicked, blank):
         assert (teach(study, lake(), 4).write().map.to_numpy() == lake())[VALID].mean() > 0.96

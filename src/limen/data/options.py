@@ -89,13 +89,13 @@ def options_of(kind: type[Options], arguments: Mapping[str, Any]) -> Options:
         elif name in ("label", "group", "weight"):
             require(not getattr(value, "ndim", 0), f"`{name}` takes the name of a column; put these values in the data")
             value = str(value)  # a frame's columns may be numbered
-        elif name in ("monotonic_cst", "min_recall") and isinstance(value, str | tuple):
+        elif name in ("monotonic_cst", "min_recall") and isinstance(value, str | tuple | list):
             value = _named_numbers([value] if isinstance(value, str) else value, name)
-        elif hint == tuple[float, ...] and isinstance(value, str):
-            value = tuple(_number(part, name) for part in value.split(","))
         elif get_origin(hint) is tuple:
             value = tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
             value = tuple(map(str, value)) if hint == tuple[str, ...] else value
+            if hint == tuple[float, ...] and any(isinstance(each, str) for each in value):
+                value = tuple(_number(part, name) for each in value for part in str(each).split(","))
         given[name] = value
     return kind(**given)
 

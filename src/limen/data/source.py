@@ -40,6 +40,7 @@ class Draw:
     left_out: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     marked_among: int = 0  # the rows of a table whose examples are marked in one of its columns
+    marked: tuple[int, ...] = ()  # and how many of those each sought class has
     population: int = 0  # all its unlabelled rows
     holdout: Any = None  # which yields samples that a rule is only judged on
 
@@ -124,7 +125,7 @@ class Source(ABC):
     unit: str
     data: Any  # with a `name`, `files` and `notes`
     settled: Settled | None = None  # which stand in the output, whatever the model decides
-    revoked: Array = np.empty(0, np.int64)  # the ids of pixels on patches of counter-examples that no longer stand
+    revoked: Array = np.empty(0, np.int64)  # the ids of pixels where counter-examples no longer stand
     is_home = False  # whether it is the very scene that the model to be applied learned from
 
     @staticmethod
@@ -134,6 +135,10 @@ class Source(ABC):
     @abstractmethod
     def draw(self, labels: LabelOptions, quota: Quota, seed: int, run: Run) -> Draw:
         """Rows of every class or, if the quota has unlabelled rows, examples, counter-examples and any rows."""
+
+    def examples_on(self, ids: Array) -> tuple[Array, Array]:
+        """The ids under the shapes of its examples, and of its counter-examples, that these lie on."""
+        return ids[:0], ids[:0]
 
     def overview(self, run: Run) -> tuple[Array, bool] | None:
         """A few random rows, and whether all had a chance; None where that takes a reading of the whole."""

@@ -5,6 +5,7 @@ from typing import Any
 
 from limen.core.records import Label, require
 from limen.data.memory import as_input
+from limen.data.questions.recognising import refuse_questions
 from limen.data.staging import PathLike, Staging
 from limen.data.tables.options import TableOptions
 from limen.frontends.exports import Dialect, Target, render
@@ -49,6 +50,7 @@ def export(
     require(sheet is None or like is not None, "`sheet` needs `like` to name the workbook")
     saved = as_saved(model)
     with Staging([output], [each for each in (like, model) if isinstance(each, str | Path)], overwrite) as staging:
+        refuse_questions([output])
         columns = None if like is None else _header(like, sheet)
         text = render(saved.model, to, columns, saved.missing, value=value, class_=class_, dialect=dialect)
         if output is not None:

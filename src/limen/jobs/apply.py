@@ -14,7 +14,7 @@ from limen.jobs.saving import as_saved
 from limen.jobs.text.decisions import decision_words
 
 
-@job(Outputs, TableOptions, SceneOptions, without=("writers", "features", "ignore", "categories", "index", "time"))
+@job(Outputs, TableOptions, SceneOptions, without=("features", "ignore", "categories", "index", "time"))
 def apply(job: Job, model: Any, data: Any, output: PathLike | None = None, *, force: bool = False) -> Result:
     """Decide every pixel or row with a model from `find` or `fit`, as `limen apply` does.
 

@@ -12,7 +12,7 @@ from limen.core.records import require
 from limen.data.memory import is_in_memory
 from limen.data.opening import paths_of
 from limen.data.options import Options, Outputs, options_of
-from limen.data.questions.recognising import holds_questions
+from limen.data.questions.recognising import refuse_questions
 from limen.data.run import Progress, Run, open_workers
 from limen.data.staging import PathLike, Staging
 from limen.errors import redacted
@@ -117,11 +117,8 @@ def starting(arguments: dict[str, Any], reads_model: bool, command: str = "find"
         Staging([*outputs.values(), *writers], inputs, arguments["overwrite"]) as staging,
         open_workers(arguments.get("scheduler")) as workers,
     ):
-        for path in outputs.values() if command != "ask" else ():  # which may replace questions that have no answers
-            require(
-                not holds_questions(Path(path)),
-                f"{path} holds limen's questions, and any answers to them would be lost; choose another name",
-            )
+        if command != "ask":  # which may replace questions that have no answers
+            refuse_questions([*outputs.values(), *writers])
         yield Job(staging, workers, progress or (lambda step, fraction: None), arguments, writers, outputs, decides)
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from limen.core.records import require
+from limen.data.questions.recognising import refuse_questions
 from limen.data.staging import PathLike, Staging
 from limen.errors import InputError
 from limen.jobs.result import Result, as_estimator
@@ -26,6 +27,7 @@ def save(model: Any, path: PathLike, *, overwrite: bool = False) -> None:
     """
     saved = as_saved(model)
     with Staging([path], [], overwrite) as staging:
+        refuse_questions([path])
         write_model(saved, staging.path(path))
 
 

@@ -1,7 +1,7 @@
 """Whether a file is one of questions, and which of its sheets or layers holds them."""
 
 import re
-import zipfile
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -11,21 +11,32 @@ from limen.core.text import fold
 from limen.data.options import ANSWER, QUESTION_KEY
 from limen.errors import listing
 
-_HEAD = 4 << 20  # bytes, within which any format names its fields
+_END = 4 << 20  # bytes; a file of any other format than a GeoPackage or a workbook names its fields near an end
 _HEAD_ROWS = 30
+_KEY_FIELD = QUESTION_KEY[:10]  # all that a shapefile keeps
 _KEYS = re.compile(rb"k1[a-z2-7]{60}|example: ")
 
 
 def holds_questions(path: Path) -> bool:
-    """By its bytes alone, since a file that no longer reads as a table may hold someone's answers all the same."""
-    if path.suffix.lower() not in (".csv", ".tsv", ".xlsx", ".gpkg", ".geojson") or not path.is_file():
+    """Without reading it as a table, since one that no longer reads may hold someone's answers all the same."""
+    path = path.with_suffix(".dbf") if path.suffix.lower() == ".shp" else path
+    if not path.is_file():
         return False
+    if parts := parts_of(path):
+        return bool(_having(parts, QUESTION_KEY))
     with path.open("rb") as file:
-        heads = [file.read(_HEAD)]
-    with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as book:
-        heads = [book.open(member).read(_HEAD) for member in book.infolist()]
-    text = b"".join(heads).replace(b"\0", b"")  # as UTF-16 has between letters
-    return QUESTION_KEY.encode() in text and bool(_KEYS.search(text))
+        ends = file.read(_END)
+        file.seek(max(path.stat().st_size - _END, len(ends)))
+        text = (ends + file.read()).replace(b"\0", b"").lower()  # UTF-16 has zeros between the letters
+    return _KEY_FIELD.encode() in text and bool(_KEYS.search(text))
+
+
+def refuse_questions(outputs: Iterable[Any]) -> None:
+    for path in filter(None, outputs):
+        require(
+            not holds_questions(Path(path)),
+            f"{path} holds limen's questions, and any answers to them would be lost; choose another name",
+        )
 
 
 def parts_of(path: Any) -> dict[str, list[str]]:
@@ -36,7 +47,7 @@ def parts_of(path: Any) -> dict[str, list[str]]:
         from pyogrio.errors import DataLayerError, DataSourceError
 
         with suppress(DataSourceError, DataLayerError):
-            return {name: list(pyogrio.read_info(path, name)["fields"]) for name, _ in pyogrio.list_layers(path)}
+            return {name: ["fid", *pyogrio.read_info(path, name)["fields"]] for name, _ in pyogrio.list_layers(path)}
     if suffix == ".xlsx":
         from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
@@ -53,12 +64,14 @@ def part_with_answers(path: Any) -> str | None:
     """None if there is no choice."""
     if len(parts := parts_of(path)) < 2:
         return None
-    keyed, answered = (
-        [name for name, headings in parts.items() if any(fold(each).startswith(field) for each in headings)]
-        for field in (QUESTION_KEY, ANSWER)
-    )
+    holding = _having(parts, QUESTION_KEY) or _having(parts, ANSWER)
     require(
-        len(keyed or answered) == 1,
+        len(holding) == 1,
         f"{path} should have its answers in just one of {listing(parts)}; save each that has some as a file of its own",
     )
-    return (keyed or answered)[0]
+    return holding[0]
+
+
+def _having(parts: dict[str, list[str]], field: str) -> list[str]:
+    """It has a number if the table had a column of that name already."""
+    return [name for name, own in parts.items() if any(re.fullmatch(rf"{field}(_\d+)?", fold(each)) for each in own)]

@@ -16,12 +16,10 @@ from limen.data.memory import Published
 from limen.data.options import LabelOptions, Outputs, options_of
 from limen.data.run import Run
 from limen.data.scenes.grid import PIECE_PIXELS, Piece, Tiling
-from limen.data.scenes.labels.base import UNMARKED
 from limen.data.scenes.maps.class_map import NODATA
 from limen.data.scenes.maps.colours import colours_of, read_colours
 from limen.data.scenes.maps.kept import KeptMap, scratch_map
 from limen.data.scenes.maps.legends import legend_xml, qgis_style
-from limen.data.scenes.maps.patches import find_patches
 from limen.data.scenes.maps.seams import map_with_margins
 from limen.data.scenes.maps.sinks import MapSink, ScoreSink
 from limen.data.scenes.matching import describe_bands, draw_pixels, open_matching
@@ -39,8 +37,8 @@ _LAYERS = {"scores": "score", "probabilities": "probability"}  # the argument, a
 _GEOTIFF = (".tif", ".tiff", ".gtif", ".gtiff")
 _LEAST_TASKS_PER_THREAD = 4
 
-Others: TypeAlias = Callable[[Array, Piece], Mask | None]
-"""The pixels of a piece that are known to be of no class that is sought, if any, but for the patches with these ids."""
+Others: TypeAlias = Callable[[Piece], Mask | None]
+"""The pixels of a piece that are known to be of no class that is sought, if there are any."""
 
 
 class SceneSource(Source):
@@ -49,6 +47,7 @@ class SceneSource(Source):
     def __init__(self, data: Any, arguments: Mapping[str, Any], run: Run, schema: Schema | None) -> None:
         options, self._overview = options_of(SceneOptions, arguments), None
         self._others: Others | None = None
+        self._labels: tuple[Any, Any] | None = None  # with their roles
         if schema is None:
             self.data = open_scene(data, options)
         else:
@@ -92,11 +91,20 @@ class SceneSource(Source):
             scene = without_unseen_steps(scene, opened, sought, run.mapper("Sampling"))
             self.data, self._overview = scene, None
         draw = sample_scene(scene, opened, labels, quota, seed, run.mapper("Sampling"))
-        if quota.unlabelled and (against := roles_of(opened, labels).against):
+        self._labels = (opened, roles_of(opened, labels)) if quota.unlabelled else None
+        if self._labels and (against := self._labels[1].against):
             self._others = partial(
                 _labelled, opened, against, frozenset(opened.pieces(scene.tiling, None)), scene.tiling
             )
         return self._with_bands(draw, run)
+
+    def examples_on(self, ids: Array) -> tuple[Array, Array]:
+        from limen.data.scenes.labels.touching import touched
+
+        if self._labels is None:
+            return super().examples_on(ids)
+        (ids, classes), roles = touched(self.data, self._labels[0], ids), self._labels[1]
+        return ids[np.isin(classes, roles.sought)], ids[np.isin(classes, roles.against)]
 
     def _with_bands(self, draw: Draw, run: Run) -> Draw:
         return replace(draw, schema=Schema(self.data.features, bands=describe_bands(self.data, self.overview(run)[0])))
@@ -188,16 +196,9 @@ def _describe(staged: Path, output: Path, legend: Mapping[int, str], colours: An
 
 
 def _labelled(
-    labels: Any, classes: Sequence[int], pieces: frozenset[Piece], tiling: Tiling, revoked: Array, task: Piece
+    labels: Any, classes: Sequence[int], pieces: frozenset[Piece], tiling: Tiling, task: Piece
 ) -> Mask | None:
-    if pieces.isdisjoint(tiling.touched_by([task])):
-        return None
-    burnt, (rows, columns) = labels.burn(task).classes, np.divmod(revoked, tiling.width)
-    known, inside = np.isin(burnt, classes), task.holds(rows, columns)
-    if inside.any():
-        patches = find_patches(burnt, UNMARKED).numbers
-        known &= ~np.isin(patches, patches[rows[inside] - task.row, columns[inside] - task.column])
-    return known
+    return None if pieces.isdisjoint(tiling.touched_by([task])) else np.isin(labels.burn(task).classes, classes)
 
 
 def cut_into_tasks(tiling: Tiling, workers: Workers, radius: int = 0) -> list[Piece]:
@@ -250,11 +251,14 @@ class _Mapping:
 
     def _corrected(self, task: Piece, grids: list[Array], totals: Any) -> tuple[list[Array], Any, Array]:
         """A pixel whose class is known keeps it. The ids of those that this changes stand above their decisions."""
-        others, width = self.others and self.others(self.revoked, task), self.scene.grid.width
+        others, width = self.others and self.others(task), self.scene.grid.width
         near = self.settled and self.settled.between(*np.multiply(task.window[0], width))
         if others is None and not (near and len(near.ids)):
             return grids, totals, np.empty((2, 0), np.int64)
         known = np.where(np.zeros(task.shape, bool) if others is None else others, np.uint8(0), np.uint8(UNDECIDED))
+        rows, columns = np.divmod(self.revoked, width)
+        inside = task.holds(rows, columns)
+        known[rows[inside] - task.row, columns[inside] - task.column] = UNDECIDED
         if near:
             rows, columns = np.divmod(near.ids, width)
             inside = task.holds(rows, columns)

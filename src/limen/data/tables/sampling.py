@@ -143,7 +143,7 @@ def sample_table(
     if not finding:
         return with_holdout(_priced(drawn, table, cells, options, counts), table, cells, options), None
     drawn = replace(drawn, population=data.counts[_UNLABELLED])
-    return drawn if apart or is_blank else replace(drawn, marked_among=data.total_rows), marker
+    return drawn if apart or is_blank else replace(drawn, marked_among=data.total_rows, marked=tuple(counts)), marker
 
 
 def _with_noughts(marker: Marker, known: Drawn, is_searched: bool) -> Marker | None:

@@ -162,11 +162,7 @@ class Examples:
         if mark and mark.number:
             await attempt(self._session.remove, mark.number)
         elif mark:
-            await attempt(self._session.erase, self._on_ground(mark.shape))
-
-    def _on_ground(self, shape: Any) -> Any:
-        grid = self._session.inquiry.source.data.grid
-        return shapely.transform(shape, lambda x, y: points_at(grid, y - 0.5, x - 0.5), interleaved=False)
+            await attempt(self._session.erase, mark)
 
     async def _close(self) -> None:
         if len(self.outline) > 2:
@@ -174,7 +170,7 @@ class Examples:
             self.outline.clear()
             if not shapely.box(0, 0, grid.height, grid.width).intersects(shapely.multipoints(corners).convex_hull):
                 return ui.notify("That polygon lies outside the scene.", type="warning")
-            polygon = self._on_ground(shapely.Polygon(corners[:, ::-1]))
+            polygon = shapely.Polygon(np.column_stack(points_at(grid, *(corners.T - 0.5))))
             await self._add(shapely.make_valid(polygon, method="structure"))
         return None
 

@@ -1,5 +1,6 @@
 """The examples as the page shows them."""
 
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ class Mark(NamedTuple):
     number: int | None
     shape: Any
     is_doubtful: bool
+    ids: tuple[int, ...] = ()  # of the sampled pixels of one that was given
 
 
 def given_marks(draw: Draw) -> dict[int, Mark]:
@@ -38,7 +40,7 @@ def given_marks(draw: Draw) -> dict[int, Mark]:
         is_against = label >= sample.sought
         shape = shapely.Point(centres[0]) if len(centres) == 1 else outline_of(centres, is_whole[is_against])
         key = NONE if is_against else key_of(sample.classes[label])
-        marks[group] = Mark(draw.names[group], key, None, shape, False)
+        marks[group] = Mark(draw.names[group], key, None, shape, False, tuple(np.asarray(sample.ids)[own].tolist()))
     return marks
 
 
@@ -53,9 +55,10 @@ def marks_of(inquiry: Inquiry, given: dict[int, Mark], model: Any) -> tuple[Mark
         name = f"row {entry.spot.ids[0] + 1:,}" if shape is None else name
         marks.append(Mark(name, entry.answer or NONE, entry.number, shape, group in doubtful))
     for entry in inquiry.ledger.erasures:
-        shape = inquiry.population.outline(entry.spot)
-        under = (given[group].name for group in given.keys() - left if given[group].shape.intersects(shape))
-        marks.append(Mark(next(under, entry.name), UNSURE, entry.number, None, False))
+        ids = np.concatenate(inquiry.erased_by(entry))
+        gone = [given[group] for group in given.keys() - left]
+        names = compress((mark.name for mark in gone), np.isin([mark.ids[0] for mark in gone], ids))
+        marks.append(Mark(next(names, entry.name), UNSURE, entry.number, None, False))
     return tuple(marks)
 
 

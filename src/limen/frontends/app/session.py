@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import shapely
 
 from limen.core.records import Array, require
 from limen.data.memory import stamp
+from limen.data.scenes.labels.forms import points_at
 from limen.data.scenes.maps.colours import Colour, colours_of
 from limen.data.source import Settled
 from limen.data.staging import PathLike
@@ -21,9 +23,9 @@ from limen.frontends.report.record import command_of
 from limen.frontends.study import Study
 from limen.jobs.asking import concluding
 from limen.jobs.asking.figures import worth_answering
-from limen.jobs.asking.files import read_answers, save_ledger
+from limen.jobs.asking.files import read_answers, require_one_part, save_ledger
 from limen.jobs.asking.ledger import Entry
-from limen.jobs.asking.words import NONE, OF_NO_CLASS, UNSURE, YES, as_label, key_of, spelt
+from limen.jobs.asking.words import NONE, OF_NO_CLASS, UNSURE, as_label, key_of, spelt
 from limen.jobs.result import Result
 
 _ROUND = 10
@@ -76,6 +78,7 @@ class Session(Study):
         super().__init__(data, answers=answers if self.path.exists() else None, progress=progress, **options)
         self.inquiry, self.is_scene = self._inquiry, self._inquiry.source.unit == "pixel"
         self.inquiry.population.check_name(self.path)
+        require_one_part(self.path)
         require(
             not self.is_scene or self.path.suffix.lower() in (".gpkg", ".geojson"),
             f"{answers} cannot hold polygons; end the name in .gpkg",
@@ -111,10 +114,13 @@ class Session(Study):
             ledger = self.inquiry.ledger
             ledger.entries = [entry for entry in ledger.entries if entry.ticket or entry.number != number]
 
-    def erase(self, where: Any) -> None:
-        """Examples from a file, which stays as it is."""
+    def erase(self, mark: Mark) -> None:
+        """One from a file, which stays as it is. A point does for a shape, and each of a cluster's needs its own."""
         with self._changing(undoable=True):
-            self._pick(where, UNSURE)
+            ids, grid = np.array(mark.ids), self.inquiry.source.data.grid
+            is_shape = np.isin(ids, np.concatenate(self.inquiry.source.examples_on(ids[:1]))).all()
+            points = shapely.points(*points_at(grid, *np.divmod(ids, grid.width)))
+            self._pick(points[0] if is_shape else shapely.multipoints(points), UNSURE)
 
     def undo(self) -> None:
         with self._changing():
@@ -220,7 +226,7 @@ class Session(Study):
             for entry in ledger.picked
             if entry.answer in ledger.names.keys() - names.keys()
         }
-        names = {key: name for key, name in names.items() if key != YES or ledger.is_nameless}
+        names = {key: name for key, name in names.items() if ledger.names[key] is not None or ledger.is_nameless}
         colours = colours_of(dict(enumerate(names.values(), 1)))
         choices = self.in_order(map(Choice, names, names.values(), colours.values()))
         questions = tuple(sorted((*ledger.answered, *worth_answering(self.inquiry)), key=lambda entry: entry.number))

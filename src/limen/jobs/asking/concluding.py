@@ -79,7 +79,7 @@ def write(inquiry: Inquiry, job: Job, precision: float = PRECISION) -> tuple[dic
     kind_of(job.arguments["data"], job.arguments)
     inquiry.source.check_outputs(outputs)
     if (model := present_model(inquiry)) is None or inquiry.draw is None:
-        raise InputError("there is no example yet, and no answer that names a class; give `examples`, or answer more")
+        raise InputError("there is no example to learn from, and no answer that names a class; add one, or answer more")
     inquiry.source.settled, inquiry.source.revoked = inquiry.settled(), inquiry.revoked()
     job.staging.protect(inquiry.source.data.files)
     case = Case.of(inquiry.source, inquiry.draw, model, job)

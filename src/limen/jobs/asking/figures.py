@@ -171,6 +171,8 @@ def caveats(inquiry: Inquiry, figures: Sequence[Estimate | None]) -> Iterator[st
             f"{counted(count, 'answer')} came from questions about other {unit}s than these, as {how}. "
             "Those teach the model, and stay out of the estimates."
         )
+    if len(figures) > 1 and any(figures) and inquiry.opened.marked_among:
+        yield f"The true sizes and errors are of the {inquiry.population.count:,} rows that are not marked."
     if ledger.answered and not all(figures):
         lacking = listed(name for name, each in zip(ledger.sought, figures, strict=True) if not each)
         whose = f"for {lacking} " * any(figures)

@@ -87,9 +87,17 @@ def write_entries(inquiry: Inquiry, entries: Sequence[Entry], path: Path) -> str
     return inquiry.population.write(path, lines, ledger.choices)
 
 
+def require_one_part(path: Path) -> None:
+    parts = [name for name, headings in parts_of(path).items() if headings]
+    require(
+        len(parts) < 2,
+        f"{path} has the sheets or layers {listed(parts)}, and saving would keep only the answers; move the others",
+    )
+
+
 def save_ledger(inquiry: Inquiry, path: Path) -> None:
     """In the place of any file of that name, unless that has other sheets or layers."""
-    require(len(parts_of(path)) < 2, f"{path} has other sheets or layers, which would be lost; move them elsewhere")
+    require_one_part(path)
     with Staging([path], inquiry.source.data.files, overwrite=True) as staging:
         write_entries(inquiry, inquiry.ledger.entries, staging.path(path))
 

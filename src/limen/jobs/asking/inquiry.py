@@ -31,6 +31,7 @@ from limen.maths.find.statistics.learners import LEARNERS
 
 Kept = TypeVar("Kept")
 
+_NO_IDS = np.empty(0, np.int64)
 _STRAYS = 3  # answers of "none of these", from which not every row is given a class; fewer may be slips
 
 
@@ -62,6 +63,7 @@ class Inquiry:
         self.without_data: set[int] = set()  # the ids of questions that lie where there is none now
         self._kept: dict[str, tuple[Any, Any]] = {}
         self._rows: dict[Entry, Sample] = {}
+        self._erased: dict[Entry, tuple[Array, Array]] = {}
 
     def _keep(self, name: str, state: Any, make: Callable[[], Kept]) -> Kept:
         """Made again only when the state that it depends on has changed."""
@@ -87,8 +89,17 @@ class Inquiry:
     @property
     def given(self) -> Draw:
         """What is left of the examples that it was `opened` with."""
-        erasures = self.ledger.erasures
-        return self._keep("given", erasures, lambda: without_erased(self.opened, [each.spot.ids for each in erasures]))
+        return self._keep("given", self.ledger.erasures, lambda: without_erased(self.opened, *self._all_erased()))
+
+    def erased_by(self, entry: Entry) -> tuple[Array, Array]:
+        """The ids of examples, and of counter-examples."""
+        if entry not in self._erased:
+            self._erased[entry] = self.source.examples_on(entry.spot.ids)
+        return self._erased[entry]
+
+    def _all_erased(self) -> list[Array]:
+        parts = [self.erased_by(entry) for entry in self.ledger.erasures]
+        return [np.unique(np.concatenate([_NO_IDS, *(part[side] for part in parts)])) for side in (0, 1)]
 
     @property
     def _given_rows(self) -> Counter[str]:
@@ -102,9 +113,8 @@ class Inquiry:
         return self.opened.marked_among or self.population.count
 
     def marked(self, key: str) -> int:
-        """How many rows of the table itself are marked as examples of a class, by the sample of those."""
-        account = self.opened.account
-        return round(self._given_rows[key] * account["used"] / account["drawn"]) if self.opened.marked_among else 0
+        """How many rows of the table itself are marked as examples of a class."""
+        return dict(zip(map(key_of, self.opened.sample.classes), self.opened.marked, strict=False)).get(key, 0)
 
     @property
     def _teachers(self) -> list[Entry]:
@@ -231,8 +241,7 @@ class Inquiry:
     def revoked(self) -> Array:
         """Where any counter-examples that were given have been erased, or drawn over with a class."""
         over = [entry for entry in self.ledger.picked if entry.answer in self.decided and entry.answer != NONE]
-        shapes = [*self.ledger.erasures, *(entry for entry in over if len(entry.spot.ids) > 1)]
-        return np.concatenate([np.empty(0, np.int64), *(entry.spot.ids for entry in shapes)])
+        return np.concatenate([self._all_erased()[1], *(entry.spot.ids for entry in over)])
 
     def settled(self) -> Settled | None:
         """Single answers stand in the output, and so do shapes that are of no class."""

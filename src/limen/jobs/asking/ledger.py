@@ -101,7 +101,7 @@ class Ledger:
 
     @property
     def erasures(self) -> list[Entry]:
-        """Places that were picked as "cannot tell", which takes back any of a scene's `examples` there."""
+        """Places that were picked as "cannot tell", which erases each shape of a scene's `examples` there."""
         return [entry for entry in self.entries if not entry.ticket and not entry.is_certain]
 
     def next_number(self, of_questions: bool) -> int:
@@ -206,7 +206,7 @@ def _is_as_saved(line: Line) -> bool:
 
 
 def _identity(entry: Entry) -> tuple:
-    return (entry.ticket.round, entry.ticket.id) if entry.ticket else (entry.spot.ids.tobytes(),)
+    return (entry.ticket.round, entry.ticket.id) if entry.ticket else (entry.spot.ids.tobytes(), entry.is_certain)
 
 
 def _require_agreement(entries: Sequence[Entry]) -> None:

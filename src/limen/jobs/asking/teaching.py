@@ -57,21 +57,16 @@ def taught_examples(sample: Sample, picked: range, seed: int) -> tuple[Sample, l
     return sample.take(rows[kept]), keys, ranks[kept]
 
 
-def without_erased(draw: Draw, erased: Sequence[Array]) -> Draw:
-    """Without each polygon, patch or cluster of a scene's labels that lies mostly on the pixels with these ids."""
-    sample, account = draw.sample, dict(draw.account)
-    if not erased or sample.places is None:
+def without_erased(draw: Draw, examples: Array, against: Array) -> Draw:
+    """Without the examples and counter-examples that have these ids."""
+    if not len(examples) + len(against):
         return draw
-    groups, is_under = np.asarray(sample.groups), np.isin(np.asarray(sample.ids), np.concatenate(erased))
-    is_gone = (np.bincount(groups, is_under - 0.5) > 0)[groups] & (sample.labels != UNLABELLED)
-    is_example = np.isin(np.arange(len(groups)), sample.examples)
-    is_against = sample.labels >= sample.sought
-    # The counts are of all labelled pixels, which these stand for if they are only a sample.
-    for name, own in (("used", is_example), ("drawn", is_example), ("counter_examples", is_against)):
-        if own.any():
-            account[name] -= round(account[name] * is_gone[own].mean())
-    account["erased"] = draw.account["used"] - account["used"]
-    return replace(draw, sample=sample.take(np.flatnonzero(~is_gone)), account=account)
+    is_gone = np.isin(np.asarray(draw.sample.ids), np.r_[examples, against]) & (draw.sample.labels != UNLABELLED)
+    sample, account = draw.sample.take(np.flatnonzero(~is_gone)), dict(draw.account)
+    account |= {"used": account["used"] - len(examples), "drawn": len(sample.examples), "erased": len(examples)}
+    if left := account.pop("counter_examples", 0) - len(against):
+        account["counter_examples"] = left
+    return replace(draw, sample=sample, account=account)
 
 
 def with_picked(draw: Draw, picked: Sequence[Picked], sought: Sequence[Any], closed: bool) -> Draw:

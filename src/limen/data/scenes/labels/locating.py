@@ -102,7 +102,8 @@ def to_pixels(
         _refuse_unplaceable(x, y, given or stated, bool(given) or not implied, grid, name)
     readings: list[tuple[str | None, int, str]] = [(given or stated, 1, "")]
     if grid.crs is None:  # QGIS hangs a plain picture below y = 0
-        readings = [(None, sign, "") for sign in ((1,) if grid.is_placed else (1, -1))]
+        likelier = -1 if np.nansum(y.clip(-grid.height, grid.height)) < 0 else 1  # a shape may reach over the edge
+        readings = [(None, sign, "") for sign in ((1,) if grid.is_placed else (likelier, -likelier))]
     elif not (given or stated):
         readings = [(None, 1, "the scene's CRS")] + [(LONGITUDE_LATITUDE, 1, "longitude and latitude")] * in_degrees
     for crs, sign, assumed in readings:
