@@ -6,6 +6,7 @@ python benchmarks/rounds.py scene-10980x10.tif polygons-10980.gpkg cover 1
 The page is timed in Chromium, from an action until the last tile of the picture has arrived.
 """
 
+import atexit
 import shutil
 import statistics
 import subprocess
@@ -61,6 +62,7 @@ def until_drawn(page: Page, selector: str, action: Callable[[], object]) -> floa
 def browse(scene: str, examples: str, label: str, name: str, folder: str) -> None:
     labels = ["--examples", examples, "--label", label, "--class", name, "--answers", f"{folder}/answers.gpkg"]
     process = subprocess.Popen(["limen", "label", scene, *labels, "--no-browser"], stdout=subprocess.PIPE, text=True)
+    atexit.register(process.terminate)
     lines: list[str] = []
     print(f"until the address is printed: {seconds(lambda: lines.append(process.stdout.readline())):.1f} s")
     with sync_playwright() as playwright:
@@ -93,9 +95,9 @@ def browse(scene: str, examples: str, label: str, name: str, folder: str) -> Non
         report("an example, close up", ".overlay img", lambda step: page.mouse.click(400 + 60 * step, 300), 3)
         page.get_by_role("tab", name="Questions").click()
         page.get_by_text("Question 1.").wait_for()
+        settle()
         report("the next question", ".close-up img, .image img", lambda step: page.keyboard.press("yn"[step % 2]), 12)
     print(f"memory: {psutil.Process(process.pid).memory_info().rss >> 20} MiB")
-    process.terminate()
 
 
 if __name__ == "__main__":
