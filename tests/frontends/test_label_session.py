@@ -23,7 +23,7 @@ from scene_files import NORTH, UTM, WEST, cells, write_raster
 import limen
 from limen.data.scenes import grid
 from limen.data.scenes.grid import Piece
-from limen.frontends.app import imagery
+from limen.frontends.app import imagery, tiles
 from limen.frontends.app.session import Session
 from limen.frontends.app.tiles import NATIVE, Tiles
 from limen.jobs.asking.words import NONE
@@ -49,6 +49,18 @@ def test_the_overlay_is_the_map_that_is_written(answers):
     answer(session, answers)
     shown = picture(Tiles(session.inquiry.source.data).overlay(NATIVE, MIDDLE, MIDDLE, session.state, False))
     assert np.count_nonzero((shown[:96, :112, 3] > 0) != (session.write().map == 1)) <= answers // 4
+
+
+@pytest.mark.parametrize("is_large", [False, True])
+def test_zoomed_out_the_overlay_shows_as_much_as_is_written(monkeypatch, is_large):
+    fields = np.kron(np.random.default_rng(0).random((16, 16)) < 0.25, np.ones((16, 16), bool))
+    values = np.random.default_rng(1).normal(500 + 150 * fields, 80, (3, 256, 256)).astype("uint16")
+    labels = write_raster("labels.tif", (fields * (np.arange(256) < 100)).astype("uint8"), nodata=0)
+    session = Session(write_raster("fields.tif", values), "fields.gpkg", examples=labels)
+    monkeypatch.setattr(tiles, "fits_whole", lambda scene: not is_large)
+    png = Tiles(session.inquiry.source.data).overlay(NATIVE - 3, MIDDLE // 8, MIDDLE // 8, session.state, False)
+    shown, written = picture(png)[:32, :32, 3] > 0, session.write().map[::8, ::8].to_numpy() == 1
+    assert shown.sum() == pytest.approx(written.sum(), rel=0.1) and (shown != written).mean() <= 0.1 * is_large
 
 
 def test_several_classes_are_painted_as_they_are_written():

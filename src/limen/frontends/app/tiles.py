@@ -12,6 +12,7 @@ from PIL import Image
 
 from limen.core.records import Array, Bytes
 from limen.core.sample import Canvas
+from limen.data.scenes.canvas import fits_whole
 from limen.data.scenes.grid import Piece
 from limen.data.scenes.sampling import unlabelled_pixels
 from limen.data.scenes.scene import Scene
@@ -58,7 +59,7 @@ class Tiles:
         return self._png(self.imagery(date).picture(Piece(row, column, 1, 1).grown(reach), 1, bands))
 
     def overlay(self, zoom: int, x: int, y: int, state: State, shows_doubt: bool) -> bytes:
-        """Zoomed out, it is the map of the thinned scene, which is near the true one."""
+        """Zoomed out on a large scene, it is a sketch: each pixel that is shown is judged without its neighbours."""
         painted = np.zeros((SIDE * SIDE, 4), np.uint8)
         if state.view and (described := self._described(state.view.prior, *self._area(zoom, x, y))):
             inputs, shown, ids = described
@@ -77,13 +78,25 @@ class Tiles:
 
     def _describe(self, prior: Prior, area: Piece, step: int) -> tuple[Inputs, Array, Array] | None:
         """This takes nearly all the time, and an answer does not change it."""
-        values, valid = self._features.window(area.grown(_MARGIN * step), step)
-        rows, columns = np.nonzero(valid[_MARGIN:-_MARGIN, _MARGIN:-_MARGIN])
+        is_exact, part = step == 1 or fits_whole(self.scene), area.overlap(self.scene.grid.whole)
+        if part is None:
+            return None
+        if is_exact:
+            values, valid = self._features.window(part.grown(_MARGIN), 1)
+            rows, columns = np.nonzero(valid[_MARGIN:-_MARGIN:step, _MARGIN:-_MARGIN:step])
+        else:
+            values, valid = self._features.window(area, step)
+            rows, columns = np.nonzero(valid)
         if not len(rows):
             return None
-        canvas = Canvas(values, valid, (rows + _MARGIN) * len(valid) + columns + _MARGIN)
-        ids = (area.row + rows * step) * self.scene.grid.width + area.column + columns * step
-        return prior.inputs(unlabelled_pixels(self.scene, canvas, ids)), rows * SIDE + columns, ids
+        places = np.column_stack([rows, columns]) * step + area[:2]
+        ids = places[:, 0] * self.scene.grid.width + places[:, 1]
+        if is_exact:
+            canvas = Canvas(values, valid, (rows * step + _MARGIN) * valid.shape[1] + columns * step + _MARGIN)
+            inputs = prior.inputs(unlabelled_pixels(self.scene, canvas, ids))
+        else:
+            inputs = prior.sketch(values.reshape(len(values), -1).take(rows * SIDE + columns, axis=1).T, places)
+        return inputs, rows * SIDE + columns, ids
 
     def _png(self, picture: Bytes) -> bytes:
         packed = io.BytesIO()

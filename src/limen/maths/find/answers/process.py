@@ -29,7 +29,7 @@ class Prior:
     """A model of the examples, and what it makes of a pool of unlabelled rows."""
 
     def __init__(self, model: Finder | MultiFinder, pool: Sample) -> None:
-        self.model = model
+        self.model, self._rows = model, pool.rows
         if described := model.neighbourhood and self._described(pool):
             # Halfway to whitening: the lesser components tell covers apart, but are noisier.
             stretches = (described.looks.std(axis=1) + 1) ** -0.5
@@ -48,8 +48,28 @@ class Prior:
         if self.model.neighbourhood:
             described = self._described(sample)
             return described._replace(looks=self.looks.of_values(described.looks))
-        likeness = self.model.likeness(self.model.plain_scores(sample.rows))
-        return Inputs(likeness, self.looks.of_rows(sample.rows, None), np.empty((0, len(sample.rows)), np.float32))
+        return Inputs(*self._alone(sample.rows), np.empty((0, len(sample.rows)), np.float32))
+
+    def sketch(self, rows: Array, places: Array) -> Inputs:
+        """Of pixels whose neighbours are not at hand.
+
+        Alone, a pixel is noisier than among those, and a class would shrink or spread. So each gets the true likeness
+        of the pool's pixel that has its rank.
+        """
+        likeness, looks = self._alone(rows)
+        ranked = np.array([np.interp(*each) for each in zip(likeness, *self._quantiles, strict=True)], np.float32)
+        return Inputs(ranked, looks, np.ascontiguousarray(places.T, np.float32))
+
+    @cached_property
+    def _quantiles(self) -> tuple[Array, Array]:
+        """Of the pool's likeness alone and in truth, closest at the ends, where a rare class lies."""
+        levels = (1 - np.cos(np.linspace(0, np.pi, 128))) / 2
+        alone, true = (np.quantile(each, levels, axis=1).T for each in (self._alone(self._rows)[0], self.pool.likeness))
+        return alone, true
+
+    def _alone(self, rows: Array) -> tuple[Floats, Floats]:
+        model = self.model
+        return model.likeness(model.plain_scores(rows)), self.looks.of_rows(rows, model.neighbourhood)
 
     def _described(self, sample: Sample) -> Inputs:
         """As the whole scene will be, but with the looks unstretched. A part at a time stays in the core's cache."""
