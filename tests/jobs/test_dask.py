@@ -88,6 +88,8 @@ def test_an_active_client_maps_a_mosaic_and_an_xarray_without_seams(cluster, sma
             limen.apply("lake.json", data, "map.tif", scores="scores.tif", overwrite=True)
             assert tasks_so_far(cluster) >= before + 30
             assert_same_raster("scores.tif", "alone_scores.tif")
+        with pytest.raises(limen.InputError, match="persisted on a cluster"):
+            limen.apply("lake.json", array.persist())
 
 
 def test_several_classes_and_a_smoothed_rule_give_the_same_maps(cluster, monkeypatch):
