@@ -244,6 +244,15 @@ def test_answers_about_one_class_do_not_spread_it_among_all():
     assert "The area of 7 is known" in result.text and not result["caveats"][1:]
 
 
+def test_a_no_about_another_class_is_no_yes_to_the_one_that_is_sought():
+    study = limen.Study(write_cover())
+    study.add_examples([(10, 40), (60, 45)], 7)
+    teach(study, land_cover() == 7).add_examples([(50, 100), (20, 90)], 40)
+    study.save_answers("both.gpkg")
+    found = limen.find("cover.tif", answers="both.gpkg", class_=40).map == 1
+    assert np.mean(found != (land_cover() == 40)) < 0.05
+
+
 def test_naming_a_further_class_leaves_the_first_as_the_answers_made_it():
     study, is_first = limen.Study(write_cover(noise=500)), land_cover() == 7
     study.add_examples([(10, 40), (60, 45)], 7)

@@ -166,7 +166,7 @@ def _heavy(inquiry: Inquiry, key: str, figures: Estimate | None) -> list[int]:
 def caveats(inquiry: Inquiry, figures: Sequence[Estimate | None]) -> Iterator[str]:
     ledger, unit, apart = inquiry.ledger, inquiry.source.unit, _pools_of_other_data(inquiry)
     if count := sum(entry.ticket.pool in apart for entry in ledger.answered if entry.ticket):
-        how = "under another `mask` or `area`, or in bands with other nodata" if unit == "pixel" else "before more came"
+        how = "under another `mask` or `area`, or with other bands" if unit == "pixel" else "when the table has grown"
         yield (
             f"{counted(count, 'answer')} came from questions about other {unit}s than these, as {how}. "
             "Those teach the model, and stay out of the estimates."

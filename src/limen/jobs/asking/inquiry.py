@@ -190,7 +190,7 @@ class Inquiry:
         for entry, own, likeness in zip(questions, signs, inputs.likeness.T, strict=True):
             # A "no" to a question about only some classes is taken for the likest of the others. Were it silent on
             # those, they would learn from the answers only where they are not, and the class asked about would spread.
-            if 0 in own:
+            if 0 in own and -1 in own:
                 guessed[entry] = int(np.where(np.equal(own, 0), likeness, -np.inf).argmax())
                 own[guessed[entry]] = 1
         if questions:
