@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from job_inputs import write_labels, write_scene
 from scene_files import read_raster
@@ -249,6 +250,7 @@ def test_equal_points_have_equal_risks_and_dates_may_be_text():
     estimator = limen.fit(frame, label="outcome", basis="scorecard", terms=14).estimator
     rows = frame[list(estimator.feature_names_in_)]
     assert "issued" in rows and len(set(estimator.predict_proba(rows)[:, 0])) == len(set(estimator.points(rows)))
+    assert (estimator.predict(pl.from_pandas(rows)) == estimator.predict(rows)).all()
 
 
 def test_check_finds_the_decisions_beside_a_feature_called_score():

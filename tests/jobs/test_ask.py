@@ -281,6 +281,14 @@ def test_no_job_replaces_answers_even_in_a_file_that_it_cannot_read(points, name
     assert Path(name).read_bytes() == before
 
 
+@pytest.mark.parametrize("name", ["found.csv", "found.xlsx"])
+def test_a_survey_that_only_looks_like_questions_is_replaced(name):
+    more = {"question_key": ["For example: this"] * 1500}
+    table = write_table(columns=table_columns() | more, without=["outcome"])
+    for _ in range(2):
+        assert limen.find(table, name, label="known", overwrite=True)["found"]
+
+
 def test_answers_are_found_beside_other_layers_and_sheets_and_in_a_shapefile(points):
     clean = figures(points)
     gpd.GeoDataFrame({"answer": ["mine"]}, geometry=[cells(2, 2, 5, 5)], crs=UTM).to_file("both.gpkg", layer="notes")

@@ -117,7 +117,7 @@ def encode_column(column: Column, feature: Feature, missing: Missing) -> Doubles
             return np.array(numbers)[positions]
     if is_text(column.type) and feature.kind == "date":
         with suppress(pa.ArrowInvalid):  # unless they are in ISO's form
-            column = column.cast(pa.timestamp("us"))
+            column = column.cast(pa.large_string()).cast(pa.timestamp("us"))
     if column.null_count == len(column):
         return np.full(len(column), np.nan)
     if not (is_date if feature.kind == "date" else is_number)(column.type):

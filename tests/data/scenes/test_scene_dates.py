@@ -110,6 +110,26 @@ def test_granules_of_one_pass_are_one_date_and_keep_their_own_masks():
     np.testing.assert_array_equal(read_whole(scene)[0][0], np.r_[IMAGES[1, 0, :20], IMAGES[0, 0, 20:]])
 
 
+def test_a_quick_series_keeps_all_its_steps():
+    assert len(open_scene(cube(IMAGES, [f"{DAYS[0]}T10:0{minute}" for minute in range(3)])).dates) == 3
+
+
+def test_a_mask_for_all_dates_stays_so_in_a_dated_folder():
+    Path(f"fire_{DAYS[0]}/images").mkdir(parents=True)
+    data, water = files([f"fire_{DAYS[0]}/images/{day}.tif" for day in DAYS]), np.eye(40, 50, dtype="u1")
+    mask = write_raster(f"fire_{DAYS[0]}/water.tif", water)
+    assert (read_whole(open_scene(data, SceneOptions(mask=(mask,))))[1] == (water == 0)).all()
+    steps = list(cube(IMAGES, DAYS).sel(band="red") > 500)
+    with pytest.raises(InputError, match="only some of the dates"):
+        open_scene(data, options_of(SceneOptions, {"mask": steps[:2]}))
+
+
+def test_the_centres_of_a_cube_that_rioxarray_placed_are_no_corners():
+    data = cube(IMAGES, DAYS).assign_coords(epsg=32633).assign_attrs(transform="| 10, 0, 0|")
+    data = data.assign_coords(x=data.x + 5, y=data.y - 5).rio.write_transform(shifted(0.5, 0.5))
+    assert open_scene(data).grid.transform == shifted(0.5, 0.5)
+
+
 @pytest.mark.parametrize("form", ["folders", "steps"])
 def test_masks_are_dated_as_their_images_are(form):
     clouds = np.arange(40)[:, None] // 15 + np.zeros(50, int) == np.arange(3)[:, None, None]

@@ -78,6 +78,12 @@ def test_a_local_layer_needs_an_area_and_never_becomes_the_image():
     assert scene.grid[:2] == (40, 50) and read_whole(scene)[1].sum() == 100
 
 
+def test_a_drones_image_stays_the_image_beside_a_satellites_whatever_the_area():
+    data = [write_raster("drone.tif", noise(3), transform=shifted(5, 5, 1)), write_raster("satellite.tif", noise(6))]
+    area = write_shapes("plot.gpkg", [cells(6, 6, 2, 2)])
+    assert open_scene(data, SceneOptions(area=(area,))).grid.transform == shifted(5, 5, 1)
+
+
 def soil_scene(name, codes):
     soil = np.random.default_rng(0).choice(codes, (20, 20)).astype("u1")
     write_raster(name, soil, transform=shifted(-4, -4, 40))

@@ -13,8 +13,7 @@ from limen.errors import listing
 
 _END = 4 << 20  # bytes; a file of any other format than a GeoPackage or a workbook names its fields near an end
 _HEAD_ROWS = 30
-_KEY_FIELD = QUESTION_KEY[:10]  # all that a shapefile keeps
-_KEYS = re.compile(rb"k1[a-z2-7]{60}|example: ")
+_KEYS = re.compile(rb"k1[a-z2-7]{60}|(?<![a-z] )example: ")
 
 
 def holds_questions(path: Path) -> bool:
@@ -23,12 +22,14 @@ def holds_questions(path: Path) -> bool:
     if not path.is_file():
         return False
     if parts := parts_of(path):
-        return bool(_having(parts, QUESTION_KEY))
+        cells = "\n".join(cell for name in _having(parts, QUESTION_KEY) for cell in parts[name])
+        return bool(cells) and (path.suffix.lower() == ".gpkg" or bool(_KEYS.search(cells.lower().encode())))
     with path.open("rb") as file:
         ends = file.read(_END)
         file.seek(max(path.stat().st_size - _END, len(ends)))
         text = (ends + file.read()).replace(b"\0", b"").lower()  # UTF-16 has zeros between the letters
-    return _KEY_FIELD.encode() in text and bool(_KEYS.search(text))
+    field = QUESTION_KEY[:10] if path.suffix == ".dbf" else QUESTION_KEY  # a shapefile keeps ten letters
+    return field.encode() in text and bool(_KEYS.search(text))
 
 
 def refuse_questions(outputs: Iterable[Any]) -> None:

@@ -120,7 +120,7 @@ def _left_out(inputs: Inputs, masking: Masking) -> list[int]:
     """The quality layers that GDAL's driver and the catalogues put among spectral bands, unless they mask."""
     texts, masks = inputs.catalogue.descriptions, {*dict(masking.bands), *inputs.cloud_layers}
     is_product = any(map(WAVELENGTH.search, texts))
-    is_cube = not inputs.products and (inputs.cloud_layers or any(text.casefold() == "b04" for text in texts))
+    is_cube = bool(inputs.cloud_layers) and not inputs.products
     return [
         at
         for at, text in enumerate(texts[: inputs.image_bands])
@@ -189,11 +189,18 @@ def _own_clouds(inputs: Inputs, masking: Masking, chosen: list[int]) -> list[str
     return [] if masking.is_own_off else [kind for kind in kinds if kind not in layers]
 
 
-def _day_of(file: Path, inputs: Inputs) -> float | None:
-    """In its name, or else in its folder's, unless the images of several dates share that."""
-    held = ((stack.date, name) for stack in inputs.stacks for raster in stack.rasters for name in raster.files[:1])
-    beside = {date for date, name in held if Path(name).parent == file.absolute().parent}
-    return date_in(file.name) or (date_in(file.parent.name) if len(beside) < 2 else None)
+def _days_of(files: list[Path], inputs: Inputs) -> dict[Path, float | None]:
+    """In a mask's name; or in its folder's, if that holds just one date's image, or is one of several with its like."""
+    held = {
+        (stack.date, Path(name)) for stack in inputs.stacks for raster in stack.rasters for name in raster.files[:1]
+    }
+
+    def of_folder(file: Path) -> float | None:
+        within = {date for date, image in held if image.is_relative_to(file.parent)}
+        is_one_of_many = not within and sum(other.name == file.name for other in files) > 1
+        return date_in(file.parent.name) if len(within) == 1 or is_one_of_many else None
+
+    return {file: date_in(file.name) or of_folder(file.absolute()) for file in files}
 
 
 def _on_day(time: float | None, times: Iterable[float | None]) -> list[Any]:
@@ -201,12 +208,12 @@ def _on_day(time: float | None, times: Iterable[float | None]) -> list[Any]:
     return [each for each in times if time and each and each // 1 == time // 1]
 
 
-def _check_mask_dates(inputs: Inputs, files: list[Path]) -> None:
+def _check_mask_dates(inputs: Inputs, files: dict[Path, float | None]) -> None:
     """Of masks that differ only in their dates, one for a date that is not there would mask all the others."""
     days: set[float | None] = {date // 1 for date in inputs.dates if date}
     days = days or {date_in(Path(raster.name).name) for raster in inputs.stacks[0].rasters} - {None}
-    daily = {without_dates(file.name) for file in files if _day_of(file, inputs) in days}
-    for file in (file for file in files if _day_of(file, inputs) not in {None, *days}):
+    daily = {without_dates(file.name) for file in files if files[file] in days}
+    for file in (file for file in files if files[file] not in {None, *days}):
         require(
             without_dates(file.name) not in daily,
             f"`mask`: {file} is of a date that {inputs.catalogue.source} lacks; leave it out, or add that image",
@@ -218,12 +225,18 @@ def _mask_files(inputs: Inputs, masking: Masking) -> tuple[list[Mask], dict[floa
     common: list[Mask] = []
     daily: dict[float | None, list[Mask]] = {}
     takes_values = any(not words for _, words in masking.bands)
-    _check_mask_dates(inputs, [Path(path) for path, _ in masking.files if isinstance(path, str | Path)])
+    named = _days_of([Path(path) for path, _ in masking.files if isinstance(path, str | Path)], inputs)
+    _check_mask_dates(inputs, named)
     files = [(path, words, masking.flags(words, str(path), layer_in(path))) for path, words in masking.files]
     timed = [masks_by_date(path, inputs.grid, flags) for path, _, flags in files]
     # An array of one step may be meant for all, as one of water is. Of several on the data's days, each has its own.
     days = {date // 1 for date in inputs.times if date}
-    is_listed = len(days & {min(own) // 1 for own in timed if len(own) == 1}) > 1
+    stamped = days & {min(own) // 1 for own in timed if len(own) == 1}
+    is_listed = len(stamped) > 1
+    require(
+        not is_listed or stamped == days,
+        "the `mask` arrays are of only some of the dates; give one for each, or drop their time so that each masks all",
+    )
     for (path, words, flags), own in zip(files, timed, strict=True):
         if len(own) > 1 and days:
             for date in inputs.times:
@@ -235,7 +248,7 @@ def _mask_files(inputs: Inputs, masking: Masking) -> tuple[list[Mask], dict[floa
         mask = open_mask(path, inputs.grid, False, flags)
         require(not words or isinstance(mask, RasterMask), f"`mask`: {path} holds shapes, which have no {words}")
         takes_values |= isinstance(mask, RasterMask) and not words
-        dates = _on_day(_day_of(Path(path), inputs), inputs.times) if isinstance(path, str | Path) else []
+        dates = _on_day(named[Path(path)], inputs.times) if isinstance(path, str | Path) else []
         for step in own if is_listed else ():
             dates = [step] if step in inputs.times else _on_day(step, inputs.times)
             require(bool(dates), f"`mask` has a step on {as_date(step)}, and the data has none; leave it out")

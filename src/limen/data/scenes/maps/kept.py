@@ -129,7 +129,6 @@ def _on_axes_of(scene: Any, array: Any) -> Any:
     own = {name: values.variable for name, values in scene.coords.items() if set() < set(values.dims) <= set(axes)}
     if "epsg" in scene.coords:  # by which stackstac's coordinates are known for corners
         own["epsg"] = scene["epsg"].variable
-        array = array.assign_attrs({name: scene.attrs[name] for name in {"transform"} & scene.attrs.keys()})
     return array.assign_coords(own)
 
 

@@ -162,11 +162,15 @@ def _grid_mapping(array: Any) -> dict[str, Any]:
 
 
 def _of_stackstac(array: Any) -> dict[str, Any]:
-    """Its cubes have a coordinate `epsg`, which outlasts their attributes. By default their pixels' edges are round."""
-    is_one = "epsg" in array.coords and array["epsg"].ndim == 0
-    return (
-        {"crs": f"EPSG:{array['epsg'].item()}", "transform": Affine.identity(), "has_corners": True} if is_one else {}
-    )
+    """Its cubes have a coordinate `epsg`, which outlasts their attributes, and their pixels' edges a `lattice`.
+
+    By default that is of round numbers, unless rioxarray has placed the cube since.
+    """
+    if "epsg" not in array.coords or array["epsg"].ndim:
+        return {}
+    stated, stored = array.attrs.get("transform"), _grid_mapping(array).get("GeoTransform")
+    usual = Affine.from_gdal(*map(float, stored.split())) if stored else Affine.identity()
+    return {"crs": f"EPSG:{array['epsg'].item()}", "lattice": stated if isinstance(stated, Affine) else usual}
 
 
 def _crs(attributes: dict[str, Any], y: Any) -> str | None:
@@ -184,8 +188,7 @@ def _transform(array: Any, y: Any, x: Any, attributes: dict[str, Any]) -> Affine
         return Affine.from_gdal(*map(float, stored.split())) if stored else Affine.identity()
     (top, down), (left, across) = (_edge_and_step(array[name].values.astype(float), name) for name in (y, x))
     transform = Affine(across, 0, left, 0, down, top)
-    if attributes.get("has_corners"):  # unless asked for centres; then these lie between the lines of its lattice
-        stated = Affine(*attributes["transform"][:6])
+    if (stated := attributes.get("lattice")) is not None:  # coordinates on its lines are corners, not centres
         offsets = np.array([(left - stated.c) / across, (top - stated.f) / down]) + 0.5
         is_same_size = stated.is_identity or np.allclose([stated.a, abs(stated.e)], [across, abs(down)])
         if is_same_size and np.abs(offsets - offsets.round()).max() < 1e-3:

@@ -189,10 +189,10 @@ def _is_next_tile(one: Raster, other: Raster) -> bool:
 def arrange_with_layers(rasters: Sequence[Raster], has_area: bool) -> tuple[Grid, list[Stack], list[Layer]]:
     """The image is the ground with the most bands, and its mosaic, provided that all other files cover it.
 
-    A smaller ground with fewer bands may be the image, as a drone's is, unless that would blur one with more.
+    A smaller ground with fewer bands may be the image, as a drone's is. One of a single band is a local layer.
     """
     grounds: list[list[Raster]] = []
-    local = None
+    local: tuple[Grid, list[Stack], list[Raster]] | None = None
     for raster in rasters if all(raster.grid.is_placed for raster in rasters) else ():
         ground = next((ground for ground in grounds if _overlap(ground[0], raster, same_ground)), None)
         if ground is None:
@@ -207,16 +207,15 @@ def arrange_with_layers(rasters: Sequence[Raster], has_area: bool) -> tuple[Grid
         grid, stacks = arrange([raster for raster in rasters if raster in own])
         others = [raster for raster in rasters if raster not in own]
         layers = _joined(others, grid)
+        if local and len(layout(main)) == 1:
+            break
         # What has the image's own bands and covers only some of it may be a tile, or another date.
-        if all(
-            each.cover >= WHOLE_COVER if layout([each]) == layout(main) else each.suffices(has_area) for each in layers
-        ):
-            if not any(each.points > 1 and len(each.bands) > len(layout(main)) for each in layers):
-                return grid, stacks, layers
-        elif all(len(each.bands) < len(layout(main)) and each.suffices(True) for each in layers):
-            local = local or partial(lay, others, grid, main[0].name, has_area)
+        if all(each.cover >= (WHOLE_COVER if layout([each]) == layout(main) else LEAST_COVER) for each in layers):
+            return grid, stacks, layers
+        if not local and all(len(each.bands) < len(layout(main)) and each.suffices(True) for each in layers):
+            local = grid, stacks, others
     if local:
-        local()  # which says how little a layer covers
+        return local[0], local[1], lay(local[2], local[0], local[1][0].rasters[0].name, has_area)
     return *arrange(rasters), []
 
 

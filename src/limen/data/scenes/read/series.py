@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import permutations
+from itertools import pairwise, permutations
 from pathlib import Path
 
 from limen.core.records import Array, require
@@ -79,9 +79,7 @@ def arrange_dates(
     if not insists and not all(mostly_overlap(extent_on(grid, own), grid.whole) for own, _ in parts):
         return None
     moments = sorted(dates)
-    passes = moments[:1]
-    for moment in moments[1:]:
-        passes.append(passes[-1] if grid.crs and moment - passes[-1] < _ONE_PASS else moment)
+    passes = _passes(moments) if grid.crs else moments
     stacks = [
         stack._replace(extent=extent_on(grid, own.part(stack.extent)), date=date, moment=moment)
         for moment, date, (own, tiles) in zip(moments, passes, parts, strict=True)
@@ -89,6 +87,17 @@ def arrange_dates(
     ]
     undated = [raster for raster, own in zip(rasters, stamps, strict=True) if own[0][0] is None]
     return *widened(grid, stacks, rasters[0].name), undated, is_known
+
+
+def _passes(moments: list[float]) -> list[float]:
+    """The start of each one's pass, if they come in short bursts hours apart. A quick series stays as it is."""
+    starts = moments[:1]
+    for before, moment in pairwise(moments):
+        starts.append(moment if moment - before > 1 / 24 else starts[-1])
+    is_bursts = starts[-1] > starts[0] and all(
+        own - start < _ONE_PASS for own, start in zip(moments, starts, strict=True)
+    )
+    return starts if is_bursts else moments
 
 
 def _is_like(first: Raster, other: Raster) -> bool:
