@@ -41,7 +41,7 @@ class RasterArray:
             f"{self.name} has the dimensions {array.dims}; select or stack until only bands and a time with dates are "
             "not spatial",
         )
-        attributes = _of_stackstac(array) | outer_attributes | array.attrs | _grid_mapping(array)
+        attributes = _of_stackstac(array, outer_attributes) | outer_attributes | array.attrs | _grid_mapping(array)
         self.grid = Grid(array.sizes[y], array.sizes[x], _transform(array, y, x, attributes), _crs(attributes, y))
         if (control := _control(array, self.grid, (y, x), attributes)) or self.grid.transform.is_identity:
             self.grid = self.grid._replace(transform=Affine.identity(), crs=None, control=control)
@@ -161,14 +161,14 @@ def _grid_mapping(array: Any) -> dict[str, Any]:
     return next((dict(c.attrs) for c in array.coords.values() if {"crs_wkt", "GeoTransform"} & set(c.attrs)), {})
 
 
-def _of_stackstac(array: Any) -> dict[str, Any]:
+def _of_stackstac(array: Any, outer_attributes: dict[str, Any]) -> dict[str, Any]:
     """Its cubes have a coordinate `epsg`, which outlasts their attributes, and their pixels' edges a `lattice`.
 
     By default that is of round numbers, unless rioxarray has placed the cube since.
     """
     if "epsg" not in array.coords or array["epsg"].ndim:
         return {}
-    stated, stored = array.attrs.get("transform"), _grid_mapping(array).get("GeoTransform")
+    stated, stored = (outer_attributes | array.attrs).get("transform"), _grid_mapping(array).get("GeoTransform")
     usual = Affine.from_gdal(*map(float, stored.split())) if stored else Affine.identity()
     return {"crs": f"EPSG:{array['epsg'].item()}", "lattice": stated if isinstance(stated, Affine) else usual}
 
