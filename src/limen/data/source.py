@@ -125,7 +125,7 @@ class Source(ABC):
     unit: str
     data: Any  # with a `name`, `files` and `notes`
     settled: Settled | None = None  # which stand in the output, whatever the model decides
-    revoked: Array = np.empty(0, np.int64)  # the ids of pixels where counter-examples no longer stand
+    revoked: Settled | None = None  # as `UNDECIDED`: pixels where counter-examples no longer stand
     is_home = False  # whether it is the very scene that the model to be applied learned from
 
     @staticmethod

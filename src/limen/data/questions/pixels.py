@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -112,7 +113,7 @@ class Pixels(Population):
         derivation = self._scene.derivation
         return int(derivation.starts[derivation.learned]) if derivation else super()._stored
 
-    @property
+    @cached_property
     def _days(self) -> list[int]:
         """Of a series. Its gaps are filled from its bands, masks and extent, so only its dates tell it again."""
         dates = list(self._scene.dates)

@@ -9,11 +9,12 @@ from typing import Any
 from limen.core.records import require
 from limen.core.text import fold
 from limen.data.options import ANSWER, QUESTION_KEY
+from limen.data.questions.ticket import PICKED, PREFIX
 from limen.errors import listing
 
 _END = 4 << 20  # bytes; a file of any other format than a GeoPackage or a workbook names its fields near an end
 _HEAD_ROWS = 30
-_KEYS = re.compile(rb"k1[a-z2-7]{60}|(?<![a-z] )example: ")
+_KEYS = re.compile(rf"{PREFIX}[a-z2-7]{{60}}|(?<![a-z] ){PICKED} ".encode())
 
 
 def holds_questions(path: Path) -> bool:

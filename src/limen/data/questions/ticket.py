@@ -14,7 +14,9 @@ import numpy as np
 from limen.core.features import Features
 from limen.core.records import Array
 
-_PREFIX = "k1"  # a letter keeps it text; the digit is the version
+PREFIX = "k1"  # a letter keeps it text; the digit is the version
+# In place of a key, what was picked by hand has this and the answer again, which tells a class from a later correction.
+PICKED = "example:"
 MARKS = 6
 
 
@@ -72,12 +74,12 @@ class Ticket(msgspec.Struct, frozen=True, array_like=True):
     @property
     def text(self) -> str:
         body = msgspec.msgpack.encode(self)
-        return _PREFIX + base64.b32encode(zlib.crc32(body).to_bytes(4) + body).decode().rstrip("=").lower()
+        return PREFIX + base64.b32encode(zlib.crc32(body).to_bytes(4) + body).decode().rstrip("=").lower()
 
 
 def read_ticket(text: str) -> Ticket | None:
     """None if it is damaged."""
-    letters = text.strip().lower().removeprefix(_PREFIX)
+    letters = text.strip().lower().removeprefix(PREFIX)
     try:
         stored = base64.b32decode(letters + "=" * (-len(letters) % 8), casefold=True)
         is_whole = zlib.crc32(stored[4:]).to_bytes(4) == stored[:4]

@@ -1,7 +1,7 @@
 """From the files and options that a user gives to a scene: which bands are read, under which masks, on what scale."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -208,6 +208,11 @@ def _on_day(time: float | None, times: Iterable[float | None]) -> list[Any]:
     return [each for each in times if time and each and each // 1 == time // 1]
 
 
+def _same_steps(time: float | None, times: Collection[float | None]) -> list[Any]:
+    """That very time, or else those on its day."""
+    return [time] if time in times else _on_day(time, times)
+
+
 def _check_mask_dates(inputs: Inputs, files: dict[Path, float | None]) -> None:
     """Of masks that differ only in their dates, one for a date that is not there would mask all the others."""
     days: set[float | None] = {date // 1 for date in inputs.dates if date}
@@ -240,7 +245,7 @@ def _mask_files(inputs: Inputs, masking: Masking) -> tuple[list[Mask], dict[floa
     for (path, words, flags), own in zip(files, timed, strict=True):
         if len(own) > 1 and days:
             for date in inputs.times:
-                steps: list[Any] = [date] if date in own else _on_day(date, own)
+                steps = _same_steps(date, own)
                 require(bool(steps), f"{path} has no step on {as_date(date or 0)}; give it the dates of the data")
                 daily.setdefault(date, []).extend(own[step] for step in steps)
             takes_values = True
@@ -250,7 +255,7 @@ def _mask_files(inputs: Inputs, masking: Masking) -> tuple[list[Mask], dict[floa
         takes_values |= isinstance(mask, RasterMask) and not words
         dates = _on_day(named[Path(path)], inputs.times) if isinstance(path, str | Path) else []
         for step in own if is_listed else ():
-            dates = [step] if step in inputs.times else _on_day(step, inputs.times)
+            dates = _same_steps(step, inputs.times)
             require(bool(dates), f"`mask` has a step on {as_date(step)}, and the data has none; leave it out")
         for masks in [daily.setdefault(date, []) for date in dates if len(inputs.times) > 1] or [common]:
             masks.append(mask)

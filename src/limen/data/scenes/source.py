@@ -222,7 +222,7 @@ class _Mapping:
     decider: Decider
     layers: tuple[str, ...]
     others: Others | None
-    revoked: Array
+    revoked: Settled | None
     settled: Settled | None
 
     def over(self, tasks: Sequence[Piece], workers: Workers) -> Iterator[tuple[list[Array], Any, Array]]:
@@ -252,14 +252,12 @@ class _Mapping:
     def _corrected(self, task: Piece, grids: list[Array], totals: Any) -> tuple[list[Array], Any, Array]:
         """A pixel whose class is known keeps it. The ids of those that this changes stand above their decisions."""
         others, width = self.others and self.others(task), self.scene.grid.width
-        near = self.settled and self.settled.between(*np.multiply(task.window[0], width))
-        if others is None and not (near and len(near.ids)):
+        span = np.multiply(task.window[0], width)
+        revoked, settled = (each and each.between(*span) for each in (self.revoked, self.settled))
+        if others is None and not (settled and len(settled.ids)):
             return grids, totals, np.empty((2, 0), np.int64)
         known = np.where(np.zeros(task.shape, bool) if others is None else others, np.uint8(0), np.uint8(UNDECIDED))
-        rows, columns = np.divmod(self.revoked, width)
-        inside = task.holds(rows, columns)
-        known[rows[inside] - task.row, columns[inside] - task.column] = UNDECIDED
-        if near:
+        for near in filter(None, (revoked, settled)):
             rows, columns = np.divmod(near.ids, width)
             inside = task.holds(rows, columns)
             known[rows[inside] - task.row, columns[inside] - task.column] = near.decisions[inside]

@@ -54,9 +54,9 @@ def marks_of(inquiry: Inquiry, given: dict[int, Mark], model: Any) -> tuple[Mark
         shape, name = inquiry.population.outline(entry.spot), f"example {entry.number}"
         name = f"row {entry.spot.ids[0] + 1:,}" if shape is None else name
         marks.append(Mark(name, entry.answer or NONE, entry.number, shape, group in doubtful))
+    gone = [given[group] for group in given.keys() - left]
     for entry in inquiry.ledger.erasures:
         ids = np.concatenate(inquiry.erased_by(entry))
-        gone = [given[group] for group in given.keys() - left]
         names = compress((mark.name for mark in gone), np.isin([mark.ids[0] for mark in gone], ids))
         marks.append(Mark(next(names, entry.name), UNSURE, entry.number, None, False))
     return tuple(marks)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from limen.core.records import Array, Doubles, require
+from limen.core.records import UNDECIDED, Array, Doubles, require
 from limen.core.sample import Sample
 from limen.core.threads import one_blas_thread
 from limen.data.opening import open_source
@@ -238,10 +238,12 @@ class Inquiry:
             return probabilities, design.chances(fitted.posterior.probabilities, fitted.posterior.variances, open_sizes)
         return probabilities, open_sizes / (open_sizes.sum() or 1)
 
-    def revoked(self) -> Array:
+    def revoked(self) -> Settled:
         """Where any counter-examples that were given have been erased, or drawn over with a class."""
-        over = [entry for entry in self.ledger.picked if entry.answer in self.decided and entry.answer != NONE]
-        return np.concatenate([self._all_erased()[1], *(entry.spot.ids for entry in over)])
+        classes = set(self.decided) - {NONE}
+        over = (entry.spot.ids for entry in self.ledger.picked if entry.answer in classes)
+        ids = np.sort(np.concatenate([self._all_erased()[1], *over]))
+        return Settled(ids, np.full(len(ids), UNDECIDED, np.uint8))
 
     def settled(self) -> Settled | None:
         """Single answers stand in the output, and so do shapes that are of no class."""

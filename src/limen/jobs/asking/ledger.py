@@ -10,12 +10,9 @@ import numpy as np
 from limen.core.phrases import listed
 from limen.core.records import require
 from limen.data.questions.population import KEY, Line, Spot
-from limen.data.questions.ticket import Ticket, read_ticket
+from limen.data.questions.ticket import PICKED, Ticket, read_ticket
 from limen.jobs.asking import words
 from limen.jobs.asking.words import NONE, UNSURE, YES, key_of
-
-# In place of a key, what was picked by hand has this and the answer again, which tells a class from a later correction.
-_PICKED = "example:"
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,14 +138,14 @@ class Ledger:
 
     def line(self, entry: Entry) -> Line:
         word = words.spelt(entry.answer, entry.asked, self.names)
-        key = entry.ticket.text if entry.ticket else f"{_PICKED} {word}"
+        key = entry.ticket.text if entry.ticket else f"{PICKED} {word}"
         return Line(str(entry.number), word, key, entry.spot, notes=entry.notes)
 
     def entries_in(self, lines: Sequence[Line], file: str) -> Iterator[Entry]:
         """A line without a key was added by hand. Any that is damaged, or lies nowhere, is refused."""
         keys = self.keys
         for line in sorted((line for line in lines if line.answer or line.key), key=lambda line: not line.key):
-            is_picked = not line.key or line.key.startswith(_PICKED)
+            is_picked = not line.key or line.key.startswith(PICKED)
             ticket, number = None if is_picked else read_ticket(line.key), line.number[:9]
             where = f"{file}, {f'question {number}' if number and not is_picked else line.place}".lstrip(", ")
             require(
@@ -201,8 +198,8 @@ class Ledger:
 
 def _is_as_saved(line: Line) -> bool:
     """Whether it is one that was picked, and whose answer nobody has changed."""
-    was = line.key.removeprefix(_PICKED).strip()
-    return bool(line.answer) and line.key.startswith(_PICKED) and key_of(was) == key_of(line.answer)
+    was = line.key.removeprefix(PICKED).strip()
+    return bool(line.answer) and line.key.startswith(PICKED) and key_of(was) == key_of(line.answer)
 
 
 def _identity(entry: Entry) -> tuple:

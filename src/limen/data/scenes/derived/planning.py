@@ -104,6 +104,7 @@ def _season(
         return Season(gaps, used, None), (), [f"Each band is the median of {len(used)} dates.", *notes]
     steps = learned.recipe.steps if learned else steps_for(days[used])
     moved, distances = in_year_of(steps, days[used])
+    blend = blend_for(moved, days[used])
     if learned is None:
         said = series_note(steps)
     else:
@@ -111,7 +112,7 @@ def _season(
             f"The dates were interpolated to the model's steps from {as_date(moved[0])} to {as_date(moved[-1])}, "
             f"which lie up to {distances.max():.0f} days from one."
         )
-        if beyond := np.count_nonzero(~blend_for(moved, days[used]).any(axis=0)):
+        if beyond := np.count_nonzero(~blend.any(axis=0)):
             notes.append(f"{beyond} of the dates are near no step, and served only to fill others.")
         require(
             learned.force or distances.max() <= max(FARTHEST, np.diff(steps).max(initial=0) / 2),
@@ -119,7 +120,7 @@ def _season(
             f"date of {scene.name} is {distances.max():.0f} days off; add dates of that season, learn with "
             "`time` median, or give `force`",
         )
-    return Season(gaps, used, blend_for(moved, days[used])), steps, [said, *notes]
+    return Season(gaps, used, blend), steps, [said, *notes]
 
 
 def _sample(scene: Scene) -> tuple[Array, Array]:

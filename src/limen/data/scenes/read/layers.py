@@ -57,9 +57,10 @@ class Layer:
         self.points = 1 if steps.max() < FINER else int(min(np.ceil(steps.max() - 0.01), MOST_POINTS))
         self.is_aligned = all(placement.is_aligned for placement in self._placements)
 
-    def suffices(self, has_area: bool) -> bool:
-        touches = (each.reach(each.source.whole) for each in self._placements)
-        return self.cover >= LEAST_COVER or (has_area and any(touches))
+    @property
+    def touches(self) -> bool:
+        """Whether any of it lies on the scene, which `cover` is too coarse to tell."""
+        return self.cover >= LEAST_COVER or any(each.reach(each.source.whole) for each in self._placements)
 
     @property
     def method(self) -> str:
@@ -162,7 +163,7 @@ def lay(rasters: Sequence[Raster], grid: Grid, image: str, has_area: bool) -> li
     layers = _joined(rasters, grid)
     for layer in layers:
         require(
-            layer.suffices(has_area),
+            layer.touches if has_area else layer.cover >= LEAST_COVER,
             f"{layer.name} covers {layer.cover:.0%} of {image}, and a layer must cover half; give all its tiles, "
             "check its CRS, or name what is to be mapped with `area`",
         )
@@ -212,10 +213,11 @@ def arrange_with_layers(rasters: Sequence[Raster], has_area: bool) -> tuple[Grid
         # What has the image's own bands and covers only some of it may be a tile, or another date.
         if all(each.cover >= (WHOLE_COVER if layout([each]) == layout(main) else LEAST_COVER) for each in layers):
             return grid, stacks, layers
-        if not local and all(len(each.bands) < len(layout(main)) and each.suffices(True) for each in layers):
+        if not local and all(len(each.bands) < len(layout(main)) and each.touches for each in layers):
             local = grid, stacks, others
     if local:
-        return local[0], local[1], lay(local[2], local[0], local[1][0].rasters[0].name, has_area)
+        grid, stacks, others = local
+        return grid, stacks, lay(others, grid, stacks[0].rasters[0].name, has_area)
     return *arrange(rasters), []
 
 
