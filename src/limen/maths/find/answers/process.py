@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from limen.core.clusters import squared_distances
 from limen.core.records import Array, Doubles, Floats
 from limen.core.sample import Sample
-from limen.core.threads import map_threads
+from limen.core.threads import map_threads, one_blas_thread
 from limen.maths.find.answers.probit import fit_sites
 from limen.maths.find.answers.refinement import ALIKE, LOCAL, REGIONAL, Inputs, Looks, Refinement, smoothed_components
 from limen.maths.find.model import Finder
@@ -150,7 +150,8 @@ class Posterior:
         for position, margins in enumerate(pool.likeness - self.prior.zero):
             own = self._signs[position] != 0
             across = covariances[own] + _line_covariance(self._margins[position, own], margins)
-            explained = np.einsum("ij,ij->j", self._inverses[position] @ across, across)
+            with one_blas_thread():  # the last digits decide which rows are asked about
+                explained = np.einsum("ij,ij->j", self._inverses[position] @ across, across)
             variances.append(own_variance + _LEVEL_DOUBT**2 + (_SLOPE_DOUBT * margins) ** 2 - explained)
         return np.array(variances).clip(0)
 
